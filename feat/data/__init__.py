@@ -1,0 +1,1 @@
+"""Streams, readers, data sets and generators."""

@@ -1,0 +1,132 @@
+"""Rows in memory, column by column: what readers produce and models consume."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Name = str | int
+Rows = slice | NDArray[np.integer]
+
+
+@dataclass(frozen=True, slots=True)
+class Categorical:
+    """A column of categories. `values` are distinct, and some may be unused."""
+
+    codes: NDArray[np.signedinteger]  # positions in `values`, or -1 for missing
+    values: Sequence[Hashable]
+    mixed: bool = False  # numbers and text with no declared type: the model settles which it is
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Rows) -> "Categorical":
+        return Categorical(self.codes[rows], self.values, self.mixed)
+
+    def mapped(self, per_value: Sequence[Any] | NDArray[Any], missing: Any, dtype: Any) -> NDArray[Any]:
+        """For each row, the entry of `per_value` that belongs to its value."""
+        lookup = np.empty(len(self.values) + 1, dtype)
+        if lookup.dtype == object:
+            lookup[:-1] = np.fromiter(per_value, object, len(self.values))
+        else:
+            lookup[:-1] = per_value
+        lookup[-1] = missing
+        return lookup.take(self.codes)
+
+    def decoded(self) -> NDArray[np.object_]:
+        return self.mapped(self.values, None, object)
+
+
+# A numeric column is a one-dimensional array of integers or floats, with any stride. NaN is missing.
+Column = NDArray[Any] | Categorical
+
+
+def as_categorical(column: Column) -> Categorical:
+    """Read a column's values as categories. Whole floats become integers."""
+    if isinstance(column, Categorical):
+        return column
+    distinct, codes = np.unique(column, return_inverse=True)
+    values = distinct.tolist()
+    if column.dtype.kind == "f":
+        if values and np.isnan(values[-1]):
+            values.pop()
+            codes[codes == len(values)] = -1
+        values = [int(value) if value.is_integer() else value for value in values]
+    return Categorical(codes.astype(np.int32), values)
+
+
+def join_columns(parts: Sequence[Column]) -> Column:
+    """Put columns end to end."""
+    arrays = [part for part in parts if not isinstance(part, Categorical)]
+    if len(arrays) == len(parts):
+        return np.concatenate(arrays)
+    categoricals = [as_categorical(part) for part in parts]
+    mixed = any(part.mixed for part in categoricals) or any(not np.isnan(array).all() for array in arrays)
+    positions: dict[Hashable, int] = {}
+    codes = []
+    for part in categoricals:
+        # Unused values are dropped, so that joining again and again does not pile them up.
+        used = np.bincount(part.codes.astype(np.intp) + 1, minlength=len(part.values) + 1)[1:]
+        renumbered = [
+            positions.setdefault(value, len(positions)) if count else -1
+            for value, count in zip(part.values, used, strict=True)
+        ]
+        codes.append(part.mapped(renumbered, -1, np.int32))
+    return Categorical(np.concatenate(codes), list(positions), mixed)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Named feature columns of one length."""
+
+    columns: dict[Name, Column]
+    n_rows: int
+    loose: bool = False  # read from a file: names and values match a model's whatever their spelling
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: Rows) -> "Table":
+        n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return replace(self, columns={name: cells[rows] for name, cells in self.columns.items()}, n_rows=n_rows)
+
+    @staticmethod
+    def join(parts: Sequence["Table"]) -> "Table":
+        """Put tables end to end. A column that a part lacks is missing there."""
+        names = dict.fromkeys(name for part in parts for name in part.columns)
+        columns = {name: join_columns([part._column_or_missing(name) for part in parts]) for name in names}
+        return Table(columns, sum(map(len, parts)), any(part.loose for part in parts))
+
+    def _column_or_missing(self, name: Name) -> Column:
+        return self.columns[name] if name in self.columns else np.full(self.n_rows, np.nan)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Consecutive rows of a stream. A row whose label is missing is predicted but not learned."""
+
+    features: Table
+    labels: Categorical
+    weights: NDArray[np.float64] | None = None
+    positions: NDArray[np.int64] | None = None  # each row's place in its source, from 0
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, rows: Rows) -> "Batch":
+        weights = None if self.weights is None else self.weights[rows]
+        positions = None if self.positions is None else self.positions[rows]
+        return Batch(self.features[rows], self.labels[rows], weights, positions)
+
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        weights = positions = None
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate([np.ones(len(p)) if p.weights is None else p.weights for p in parts])
+        placed = [part.positions for part in parts if part.positions is not None]
+        if len(placed) == len(parts):
+            positions = np.concatenate(placed)
+        labels = as_categorical(join_columns([part.labels for part in parts]))
+        return Batch(Table.join([part.features for part in parts]), labels, weights, positions)
