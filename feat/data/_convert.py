@@ -1,0 +1,188 @@
+"""Users' arrays, frames and rows as tables, labels and weights."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import InputError
+from feat.data._cells import array_categories, array_column, distinct, objects
+from feat.data._spelling import listing
+from feat.data._table import Categorical, Column, Name, Table
+from feat.data._task import plain
+
+MAX_WEIGHT = 1e12
+_ACCEPTED = "a 2-D array, a pandas, Polars or Arrow table, or a list of rows"
+
+
+def as_table(X: Any) -> Table:
+    """`X` as named columns. Numeric columns are views, and are not checked for infinity."""
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, np.ndarray):
+        return _array_table(X)
+    named = named_columns(X)
+    if named is None:
+        raise InputError(f"X must be {_ACCEPTED}, not {type(X).__name__}.")
+    cells, n_rows = named
+    return Table({name: as_column(column, f"Column {name!r}") for name, column in cells.items()}, n_rows)
+
+
+def named_columns(X: Any) -> tuple[dict[Name, Any], int] | None:
+    """The columns of `X`, still unconverted, and its number of rows. None if `X` is no table."""
+    if _library(X) == "pandas" and hasattr(X, "columns"):
+        return _named(X.columns, [column for _, column in X.items()]), len(X)
+    if _library(X) == "polars" and hasattr(X, "get_columns"):
+        return _named(X.columns, X.get_columns()), len(X)
+    if _library(X) == "pyarrow" and hasattr(X, "columns"):
+        return _named(X.schema.names, X.columns), X.num_rows
+    if isinstance(X, Mapping):
+        return _mapping_columns(X)
+    if isinstance(X, list | tuple):
+        return _row_columns(X), len(X)
+    if hasattr(X, "__array__"):
+        array = np.asanyarray(X)
+        return _array_columns(array), len(array)
+    return None
+
+
+def as_column(cells: Any, what: str) -> Column:
+    """One column of any library as a feature."""
+    cells = _vector(cells, what)
+    if isinstance(cells, Categorical):
+        return cells
+    if isinstance(cells, np.ndarray):
+        return array_column(cells, what)
+    from feat.data._arrow import arrow_column
+
+    return arrow_column(cells, what)
+
+
+def as_labels(y: Any, n_rows: int) -> Categorical:
+    """One label a row, each as it was given. None and NaN are missing."""
+    cells = _vector(y, "y")
+    if len(cells) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows, but y has {len(cells):,} labels.")
+    if isinstance(cells, Categorical):
+        return cells
+    if isinstance(cells, np.ndarray):
+        return array_categories(cells, "y")
+    from feat.data._arrow import arrow_categories
+
+    return arrow_categories(cells, "y")
+
+
+def as_weights(w: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """One weight a row, from one number or many."""
+    if w is None:
+        return None
+    single = np.isscalar(w) or getattr(w, "ndim", None) == 0 or not hasattr(w, "__len__")
+    column = as_column([plain(np.asarray(w)[()])] if single else w, "w")
+    if isinstance(column, Categorical):
+        if not all(isinstance(value, int | float) for value in column.values):
+            raise InputError(f"Weights must be numbers, but w holds {listing(column.values, 3)}.")
+        column = column.mapped(column.values, np.nan, np.float64)
+    if not single and len(column) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows, but w has {len(column):,} weights.")
+    weights = np.ascontiguousarray(column, np.float64)
+    if len(weights) and not (weights.min() >= 0 and weights.max() <= MAX_WEIGHT):
+        row = int(np.argmin((weights >= 0) & (weights <= MAX_WEIGHT)))
+        which = "The weight" if single else f"The weight of row {row}"
+        raise InputError(f"{which} is {weights[row]:g}. A weight must be a number from 0 to {MAX_WEIGHT:g}.")
+    return np.full(n_rows, weights[0]) if single else weights
+
+
+def _library(value: object) -> str | None:
+    """The table library that a value belongs to, found without importing any."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((package for package in packages if package in ("pandas", "polars", "pyarrow")), None)
+
+
+def _vector(cells: Any, what: str) -> Any:
+    """One column as a 1-D NumPy array, an Arrow array or a `Categorical`."""
+    if isinstance(cells, Categorical) or (type(cells) is np.ndarray and cells.ndim == 1):
+        return cells
+    library = _library(cells)
+    if library and hasattr(cells, "columns"):
+        columns, _ = named_columns(cells) or ({}, 0)
+        if len(columns) != 1:
+            raise InputError(f"{what} must be one column, not a table of {len(columns)}.")
+        return _vector(*columns.values(), what)
+    if library == "pandas":
+        return _pandas_vector(getattr(cells, "array", cells))
+    if library == "polars":
+        return objects(cells.to_list()) if str(cells.dtype) == "Object" else cells.to_arrow()
+    if library == "pyarrow":
+        return cells
+    if hasattr(cells, "__array__"):
+        array = np.asarray(cells) if isinstance(cells, np.matrix) else np.asanyarray(cells)
+        if array.ndim != 1 and array.shape[1:] != (1,):
+            raise InputError(f"{what} must have one value a row, but its shape is {array.shape}.")
+        return array.reshape(-1)
+    if isinstance(cells, str | bytes | Mapping | set | frozenset) or not isinstance(cells, Iterable):
+        raise InputError(f"{what} must have one value a row, not be a single {type(cells).__name__}.")
+    return objects(list(cells))
+
+
+def _pandas_vector(array: Any) -> Any:
+    if hasattr(array, "categories"):
+        return distinct(array.codes, array.categories.tolist())
+    if getattr(array.dtype, "storage", "").startswith("pyarrow"):
+        return array.__arrow_array__()
+    if hasattr(array, "__arrow_array__") and array.dtype.kind in "iufb":
+        if array.isna().any():
+            return array.to_numpy(object, na_value=None)
+        return array.to_numpy(array.dtype.numpy_dtype)
+    return np.asarray(array)
+
+
+def _named(names: Iterable[Any], columns: Sequence[Any]) -> dict[Name, Any]:
+    names = [name if isinstance(name, str | int) else str(name) for name in map(plain, names)]
+    named = dict(zip(names, columns, strict=True))
+    if len(named) < len(names):
+        repeated = listing(name for name, count in Counter(names).items() if count > 1)
+        raise InputError(f"Several columns are named {repeated}. Give each column a name of its own.")
+    return named
+
+
+def _array_table(X: NDArray[Any]) -> Table:
+    columns = _array_columns(X)
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.flags.aligned:
+        return Table(columns, len(X))
+    return Table({name: as_column(cells, f"Column {name!r}") for name, cells in columns.items()}, len(X))
+
+
+def _array_columns(X: NDArray[Any]) -> dict[Name, Any]:
+    if X.ndim == 2 and not X.dtype.names:
+        return dict(enumerate((np.asarray(X) if isinstance(X, np.matrix) else X).T))
+    if X.ndim == 1 and X.dtype.names:
+        return {name: X[name] for name in X.dtype.names}
+    if X.ndim == 1 and (len(X) == 0 or isinstance(X[0], Mapping)):
+        return _row_columns(X.tolist())
+    cure = " Use X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row." if X.ndim == 1 else ""
+    raise InputError(f"X must be {_ACCEPTED}, but its shape is {X.shape}.{cure}")
+
+
+def _mapping_columns(X: Mapping[Any, Any]) -> tuple[dict[Name, Any], int]:
+    if any(isinstance(cells, str | bytes) or not hasattr(cells, "__len__") for cells in X.values()):
+        raise InputError(f"X must be {_ACCEPTED}, but it looks like one row. Put it in a list.")
+    lengths = sorted({len(cells) for cells in X.values()})
+    if len(lengths) > 1:
+        raise InputError(f"The columns of X differ in length: {listing(lengths)}.")
+    return _named(X, list(X.values())), lengths[0] if lengths else 0
+
+
+def _row_columns(rows: Sequence[Any]) -> dict[Name, Any]:
+    types = set(map(type, rows))
+    if all(issubclass(kind, Mapping) for kind in types):
+        names = dict.fromkeys(name for row in rows for name in row)
+        return _named(names, [objects([row.get(name) for row in rows]) for name in names])
+    if not all(issubclass(kind, list | tuple | np.ndarray) for kind in types):
+        found = listing(sorted(kind.__name__ for kind in types))
+        raise InputError(f"The rows of X must be all dicts or all lists, but their types are {found}.")
+    for position, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise InputError(f"Row {position} of X has {len(row)} values, but row 0 has {len(rows[0])}.")
+    return {position: objects(cells) for position, cells in enumerate(zip(*rows, strict=True))}
