@@ -1,0 +1,80 @@
+"""The `feat` command."""
+
+import argparse
+import contextlib
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from feat import __version__
+from feat._errors import InputError
+from feat.cli._output import notice
+
+__all__ = ["main"]
+
+# Each is a module `_<name>` with HELP, add_arguments(parser) and run(args).
+_COMMANDS = ("reproduce",)
+
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="feat", description="Fast, fair decision trees for data streams.")
+    parser.add_argument("--version", action="version", version=f"feat {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMANDS:
+        module = importlib.import_module(f"feat.cli._{name}")
+        command = commands.add_parser(name, help=module.HELP, description=module.HELP, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv or ["--help"])
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: notice(str(message))
+        status = args.run(args)
+    sys.stdout.flush()
+    return status or 0
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return its exit status.
+
+    >>> main(["no-such-command"])
+    2
+    """
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except BrokenPipeError:
+        # Python flushes standard output on exit, which would fail again.
+        with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        notice("interrupted")
+        return _INTERRUPTED
+    except (InputError, OSError, ImportError) as error:
+        notice(f"error: {_described(error)}")
+        return _BAD_INPUT
+    except MemoryError:
+        notice("error: out of memory. A model can be capped with --set max_bytes=N.")
+        return 1

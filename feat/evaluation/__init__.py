@@ -1,0 +1,1 @@
+"""Test-then-train evaluation, comparisons, statistical tests and reports."""
