@@ -1,0 +1,106 @@
+import com.yahoo.labs.samoa.instances.Attribute;
+import com.yahoo.labs.samoa.instances.DenseInstance;
+import com.yahoo.labs.samoa.instances.Instance;
+import com.yahoo.labs.samoa.instances.Instances;
+import com.yahoo.labs.samoa.instances.InstancesHeader;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.DoubleBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import moa.classifiers.Classifier;
+import moa.classifiers.trees.HoeffdingTree;
+import moa.core.Measurement;
+import moa.core.SizeOf;
+import moa.core.Utils;
+import moa.options.ClassOption;
+
+/**
+ * Times a MOA classifier, test-then-train, on rows that are already in memory.
+ *
+ * <p>Arguments: a file of little-endian doubles, row by row with the label last; each column's number
+ * of categories (0 for numeric), joined by commas; the learner; the least number of passes; and the
+ * seconds to go on for. Prints one JSON object.
+ */
+public class MoaRun {
+    public static void main(String[] args) throws Exception {
+        InstancesHeader header = header(args[1].split(","));
+        Instance[] rows = read(Path.of(args[0]), header);
+        int leastPasses = Integer.parseInt(args[3]);
+        double budget = Double.parseDouble(args[4]);
+
+        List<Double> passes = new ArrayList<>();
+        Classifier model = null;
+        int correct = 0;
+        for (double spent = 0; passes.size() < leastPasses || spent < budget; ) {
+            model = (Classifier) ClassOption.cliStringToObject(args[2], Classifier.class, null);
+            model.setModelContext(header);
+            model.prepareForUse();
+            System.gc();
+            long start = System.nanoTime();
+            correct = testThenTrain(model, rows);
+            double seconds = (System.nanoTime() - start) / 1e9;
+            passes.add(seconds);
+            spent += seconds;
+        }
+        System.out.println("{\"passes\": " + passes + ", \"correct\": " + correct
+            + ", \"nodes\": " + nodes(model) + ", \"bytes\": " + SizeOf.fullSizeOf(model) + "}");
+    }
+
+    static int testThenTrain(Classifier model, Instance[] rows) {
+        int correct = 0;
+        for (Instance row : rows) {
+            if (Utils.maxIndex(model.getVotesForInstance(row)) == (int) row.classValue()) {
+                correct++;
+            }
+            model.trainOnInstance(row);
+        }
+        return correct;
+    }
+
+    static InstancesHeader header(String[] sizes) {
+        List<Attribute> attributes = new ArrayList<>();
+        for (String size : sizes) {
+            List<String> values = new ArrayList<>();
+            while (values.size() < Integer.parseInt(size)) {
+                values.add("v" + values.size());
+            }
+            String name = "a" + attributes.size();
+            attributes.add(values.isEmpty() ? new Attribute(name) : new Attribute(name, values));
+        }
+        Instances empty = new Instances("rows", attributes, 0);
+        empty.setClassIndex(sizes.length - 1);
+        return new InstancesHeader(empty);
+    }
+
+    static Instance[] read(Path path, InstancesHeader header) throws Exception {
+        DoubleBuffer cells =
+            ByteBuffer.wrap(Files.readAllBytes(path)).order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer();
+        Instance[] rows = new Instance[cells.remaining() / header.numAttributes()];
+        for (int i = 0; i < rows.length; i++) {
+            double[] values = new double[header.numAttributes()];
+            cells.get(values);
+            rows[i] = new DenseInstance(1.0, values);
+            rows[i].setDataset(header);
+        }
+        return rows;
+    }
+
+    static long nodes(Classifier model) {
+        long total = 0;
+        if (model instanceof HoeffdingTree) {
+            for (Measurement measurement : model.getModelMeasurements()) {
+                if (measurement.getName().equals("tree size (nodes)")) {
+                    total += (long) measurement.getValue();
+                }
+            }
+        } else {
+            for (Classifier tree : model.getSublearners()) {
+                total += nodes(tree);
+            }
+        }
+        return total;
+    }
+}

@@ -1,0 +1,43 @@
+"""The hardware and software that a figure was measured on."""
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+from pathlib import Path
+from typing import Any
+
+_PACKAGES = ("numpy", "pyarrow")
+
+
+def describe() -> dict[str, Any]:
+    import feat
+    import feat_core
+
+    versions = {"feat": feat.__version__, "Python": platform.python_version()}
+    versions |= {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return {
+        "processor": _processor(),
+        "cores": usable_cores(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "simd": feat_core.simd_path(),
+        "versions": versions,
+    }
+
+
+def sentence(machine: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    hardware = f"{machine['processor']}, {machine['cores']} cores, {machine['system']}"
+    return f"Measured on {hardware}, {machine['simd']} path. {versions}."
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _processor() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or "an unknown processor"
