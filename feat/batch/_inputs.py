@@ -1,0 +1,163 @@
+"""Labels, groups and settings, checked once for every batch method."""
+
+import numbers
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import _safe_indexing
+
+from feat._errors import InputError
+from feat.data._convert import as_column, as_labels, as_table
+from feat.data._spelling import fold, listing
+from feat.data._table import Categorical, Table
+from feat.data._task import Task, plain
+
+Flags = NDArray[np.bool_]
+Sides = NDArray[np.signedinteger]  # PRIVILEGED, PROTECTED, or -1 where the group is unknown
+PRIVILEGED, PROTECTED = 0, 1
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Raise scikit-learn's complaints about data as this package's."""
+    try:
+        yield
+    except (InputError, NotFittedError):
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def count_rows(X: Any) -> int:
+    if hasattr(X, "shape") and X.shape:
+        return int(X.shape[0])
+    return len(X if isinstance(X, list | tuple) else as_table(X))
+
+
+def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
+    if isinstance(X, Table | dict):
+        return as_table(X)[rows]
+    return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
+
+
+def check_number(name: str, value: Any, low: float, below: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= float(value) < below:
+        limit = "" if below == np.inf else f" and below {below:g}"
+        raise InputError(f"{name} takes a number of at least {low:g}{limit}, not {value!r}.")
+
+
+def check_count(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < 1:
+        raise InputError(f"{name} takes a whole number of at least 1, not {value!r}.")
+
+
+def used_values(column: Categorical) -> list[Any]:
+    """The values that some row has, sorted."""
+    used = [column.values[code] for code in np.unique(column.codes) if code >= 0]
+    return sorted(used, key=lambda value: (0, value) if isinstance(value, numbers.Real) else (1, str(value)))
+
+
+def label_array(labels: Sequence[Any]) -> NDArray[Any]:
+    """Labels in an array that gives each back as it was."""
+    if len({type(label) for label in labels}) == 1 and np.isscalar(labels[0]):
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))
+
+
+def position_of(label: Hashable, labels: Sequence[Any] | NDArray[Any], what: str) -> int:
+    """Where `label` is among `labels`, whatever its spelling."""
+    known = [plain(other) for other in labels]
+    for spell in (plain, fold):
+        spelled = [spell(other) for other in known]
+        if spell(label) in spelled:
+            return spelled.index(spell(label))
+    raise InputError(f"{what} is {plain(label)!r}, but the labels are {listing(known)}.")
+
+
+@dataclass(frozen=True)
+class TwoClasses:
+    """The two labels, sorted, and which of them is the favourable one."""
+
+    classes: NDArray[Any]
+    positive_at: int
+
+    @staticmethod
+    def of(y: Any, n_rows: int, positive: Hashable) -> "TwoClasses":
+        values = used_values(as_labels(y, n_rows))
+        if len(values) != 2:
+            raise InputError(
+                f"Only binary classification is supported, but y has {len(values):,} "
+                f"class{'' if len(values) == 1 else 'es'}: {listing(values) or 'it is empty'}."
+            )
+        at = 1 if positive is None else position_of(positive, values, "positive")
+        return TwoClasses(label_array(values), at)
+
+    @property
+    def positive(self) -> Any:
+        return plain(self.classes[self.positive_at])
+
+    def flags(self, y: Any, n_rows: int) -> Flags:
+        """Whether each label is the positive one."""
+        labels = as_labels(y, n_rows)
+        if (labels.codes < 0).any():
+            raise InputError(f"The label of row {np.argmin(labels.codes)} is missing. Drop such rows first.")
+        at = {value: position_of(value, self.classes, "A label") for value in used_values(labels)}
+        return labels.mapped([at.get(value) == self.positive_at for value in labels.values], False, bool)
+
+    def labels(self, positive: Flags) -> NDArray[Any]:
+        return self.classes[(positive == bool(self.positive_at)).astype(np.intp)]
+
+
+def sensitive_table(sensitive_features: Any, n_rows: int) -> Table:
+    """One column or several, numbered from 0."""
+    if sensitive_features is None:
+        raise InputError("This needs sensitive_features=, which gives each row's group.")
+    cells = sensitive_features
+    nested = isinstance(cells, list | tuple) and len(cells) > 0 and isinstance(cells[0], list | tuple)
+    if nested or isinstance(cells, Table | dict) or len(getattr(cells, "shape", ())) == 2:
+        columns = list(as_table(cells).columns.values())
+    else:
+        columns = [as_column(cells, "sensitive_features")]
+    found = len(columns[0]) if columns else 0
+    if found != n_rows:
+        raise InputError(f"X has {n_rows:,} rows, but sensitive_features has {found:,}.")
+    return Table(dict(enumerate(columns)), n_rows)
+
+
+def find_groups(sensitive: Table, protected: Any, positive: Flags) -> Task:
+    """Who is protected: those named, or else the one of two groups with fewer positive labels."""
+    names = list(sensitive.columns)
+    groups = Task.of(names).groups(sensitive)
+    values = used_values(groups)
+    if protected is None:
+        if len(values) != 2:
+            cure = "Name the protected ones with protected=." if len(values) > 2 else "It needs two."
+            raise InputError(f"The groups in sensitive_features are {listing(values) or 'missing'}. {cure}")
+        protected = min(values, key=lambda value: positive[groups.codes == groups.values.index(value)].mean())
+    task = Task.of(names, protected)
+    sides = task.groups(sensitive).codes
+    for side, amount in ((PROTECTED, "no"), (PRIVILEGED, "every")):
+        if not (sides == side).any():
+            raise InputError(
+                f"protected={protected!r} matches {amount} row. The values are {listing(values)}."
+            )
+    return task
+
+
+def sides_of(task: Task, sensitive: Table) -> Sides:
+    if len(sensitive.columns) != len(task.sensitive):
+        raise InputError(
+            f"sensitive_features has {len(sensitive.columns)} columns, but had {len(task.sensitive)} in fit."
+        )
+    return task.groups(sensitive).codes
+
+
+def bias_of(positive: Flags, sides: Sides) -> float:
+    """The privileged group's positive rate minus the protected group's. NaN while a group is empty."""
+    privileged, protected = positive[sides == PRIVILEGED], positive[sides == PROTECTED]
+    return float(privileged.mean() - protected.mean()) if len(privileged) and len(protected) else np.nan
