@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import moa.classifiers.Classifier;
+import moa.classifiers.meta.AdaptiveRandomForest;
 import moa.classifiers.trees.HoeffdingTree;
 import moa.core.Measurement;
 import moa.core.SizeOf;
@@ -97,7 +98,7 @@ public class MoaRun {
                 }
             }
         } else {
-            for (Classifier tree : model.getSublearners()) {
+            for (Classifier tree : ((AdaptiveRandomForest) model).getSublearners()) {
                 total += nodes(tree);
             }
         }
