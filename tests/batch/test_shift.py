@@ -1,0 +1,239 @@
+import pickle
+import warnings
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import sklearn
+from fairlearn.metrics import demographic_parity_difference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from support.loans import FirstColumn, gap, loans
+
+from feat import Below, FeatWarning, InputError
+from feat.batch import ShiftedDecisionBoundary, paper_learner, signed_confidence
+
+
+def shifted(confidence, y, sex, **params):
+    X = np.array(confidence, float)[:, None]
+    model = ShiftedDecisionBoundary(FirstColumn(), protected="F", **params)
+    return model.fit(X, y, sensitive_features=sex), X
+
+
+def outcome(decisions, y, sex):
+    """Mistakes and bias, in exact arithmetic."""
+    rate = {
+        group: Fraction(
+            sum(int(d) for d, s in zip(decisions, sex, strict=True) if s == group), sex.count(group)
+        )
+        for group in "MF"
+    }
+    return sum(int(d) != label for d, label in zip(decisions, y, strict=True)), rate["M"] - rate["F"]
+
+
+CONFIDENCES = st.sampled_from([-1, -0.5, np.nextafter(-0.5, 0), 0, 0.5, 1]) | st.floats(-1e300, 1e300)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.lists(
+        st.tuples(CONFIDENCES, st.integers(0, 1), st.sampled_from(["F", "F", "M", None])), max_size=25
+    ),
+    first=st.tuples(CONFIDENCES, CONFIDENCES),
+    epsilon=st.sampled_from([None, 0, 0.0625, 0.25, 0.5, 1]),
+    allow_negative=st.booleans(),
+)
+def test_the_shift_equals_a_search_over_all_thresholds(rows, first, epsilon, allow_negative):
+    rows = [(first[0], 0, "F"), (first[1], 1, "M"), *rows]
+    confidence, y, sex = map(list, zip(*rows, strict=True))
+    thresholds = [t for t in [-np.inf, 0, *confidence] if allow_negative or t <= 0]
+    tried = [outcome([c > (t if s == "F" else 0) for c, _, s in rows], y, sex) for t in thresholds]
+    tried = [(mistakes, abs(bias)) for mistakes, bias in tried]
+    within = [pair for pair in tried if epsilon is not None and pair[1] <= epsilon]
+    best = min(within) if within else min(tried, key=lambda pair: pair[::-1])
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model, X = shifted(confidence, y, sex, epsilon=epsilon, allow_negative=allow_negative)
+    mistakes, bias = outcome(model.predict(X, sensitive_features=sex), y, sex)
+    assert (mistakes, abs(bias)) == best
+    assert (model.error_, model.bias_) == (mistakes / len(y), float(bias))
+    assert epsilon is None or bool(caught) == (not within)
+
+
+def test_every_point_of_the_curve_is_what_that_shift_gives():
+    X, y, sex = loans(200)
+    model, X = shifted(X[:, 0].round(1), y, sex)
+    curve = model.curve_
+    assert len(curve.shift) == len(set(X[sex == "F", 0])) + 1
+    for shift in [*curve.shift, 0.3, -0.3, np.inf, -np.inf]:
+        decisions = model.set_shift(shift).predict(X, sensitive_features=sex)
+        assert curve.at(shift) == pytest.approx(((decisions != y).mean(), gap(decisions, sex)))
+        assert abs(model.bias_) == pytest.approx(
+            demographic_parity_difference(y, decisions, sensitive_features=sex)
+        )
+    assert [curve.at(shift) for shift in curve.shift] == list(zip(curve.error, curve.bias, strict=True))
+
+
+def test_tied_rows_move_together_and_an_epsilon_out_of_reach_is_reported():
+    sex = list("FFFFMMMM")
+    with pytest.warns(FeatWarning, match="No shift gives a bias within 0.1. The nearest, -0.25"):
+        model, X = shifted([-0.5] * 4 + [1, 1, 1, -1], [0, 0, 1, 1, 1, 1, 1, 0], sex, epsilon=0.1)
+    assert model.predict(X, sensitive_features=sex).tolist() == [1, 1, 1, 1, 1, 1, 1, 0]
+
+
+def test_a_protected_group_that_is_ahead_keeps_its_decisions_unless_told_otherwise():
+    case = [0.2, 0.8, 0.5, -0.5], [1, 1, 1, 0], list("FFMM")
+    with pytest.warns(FeatWarning, match="protected group is ahead"):
+        model, _ = shifted(*case)
+    assert (model.shift_, model.bias_) == (0, -0.5)
+    model, _ = shifted(*case, allow_negative=True)
+    assert (model.shift_, model.bias_) == (-0.5, 0)
+
+
+@pytest.mark.parametrize("learner", ["lr", "svm", "adaboost"])
+def test_the_gap_closes_on_new_rows(learner):
+    X, y, sex = loans(3000)
+    X_new, y_new, sex_new = loans(4000, seed=1)
+    model = ShiftedDecisionBoundary(paper_learner(learner, 0), random_state=0).fit(
+        X, y, sensitive_features=sex
+    )
+    decisions = model.predict(X_new, sensitive_features=sex_new)
+    plain = model.estimator_.predict(X_new)
+    assert model.protected_ == "F"
+    assert gap(plain, sex_new) > 0.3 and abs(gap(decisions, sex_new)) < 0.06
+    assert (decisions >= plain).all() and (decisions == plain)[sex_new == "M"].all()
+    curve = model.curve(X_new, y_new, sensitive_features=sex_new)
+    assert curve.at(model.shift_)[0] == pytest.approx(
+        1 - model.score(X_new, y_new, sensitive_features=sex_new)
+    )
+    assert (model.set_shift(0).predict(X_new, sensitive_features=sex_new) == plain).all()
+
+
+def test_the_shift_is_chosen_on_rows_that_the_classifier_never_saw():
+    class Memory(FirstColumn):
+        def fit(self, X, y):
+            self.seen_ = set(X[:, 0])
+
+        def decision_function(self, X):
+            self.asked_ = set(X[:, 0])
+            return X[:, 0] + X[:, 2]
+
+    X, y, sex = loans()
+    model = ShiftedDecisionBoundary(Memory(), prefit=False, holdout=0.25).fit(X, y, sensitive_features=sex)
+    assert model.estimator_.seen_ == set(X[:, 0]) - model.estimator_.asked_
+    assert len(model.estimator_.asked_) == pytest.approx(300, abs=4)
+
+
+def test_a_trained_classifier_is_used_as_it_is():
+    X, y, sex = loans()
+    learner = LogisticRegression().fit(X[:100], y[:100])
+    before = learner.coef_.copy()
+    for model in ShiftedDecisionBoundary(learner), clone(ShiftedDecisionBoundary(learner, prefit=True)):
+        assert (model.fit(X, y, sensitive_features=sex).estimator_.coef_ == before).all()
+    again = ShiftedDecisionBoundary(learner, prefit=False).fit(X, y, sensitive_features=sex)
+    assert (again.estimator_.coef_ != before).all() and (learner.coef_ == before).all()
+
+
+@pytest.mark.parametrize("learner", [LogisticRegression(), LinearSVC()])
+def test_the_positive_label_may_sort_first(learner):
+    X, y, sex = loans()
+    words = np.where(y, "approved", "refused")
+    settings = {"holdout": 0, "protected": " f"}
+    model = ShiftedDecisionBoundary(learner, positive="approved", **settings).fit(
+        X, words, sensitive_features=sex
+    )
+    expected = ShiftedDecisionBoundary(learner, **settings).fit(X, y, sensitive_features=sex)
+    decisions = model.predict(X, sensitive_features=sex)
+    assert ((decisions == "approved") == expected.predict(X, sensitive_features=sex)).all()
+    assert (
+        (model.decision_function(X, sensitive_features=sex) > 0) == (decisions == model.classes_[1])
+    ).all()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        np.ndarray.tolist,
+        sparse.coo_matrix,
+        lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1]),
+        pl.DataFrame,
+        lambda X: pa.table(list(X.T), list("abc")),
+    ],
+)
+def test_tables_and_groups_of_any_kind_agree(table):
+    X, y, sex = loans(300)
+
+    def decide(X, groups, protected):
+        model = ShiftedDecisionBoundary(LogisticRegression(), protected=protected, random_state=0)
+        model = pickle.loads(pickle.dumps(model.fit(X, y, sensitive_features=groups)))
+        return model.predict(X, sensitive_features=groups).tolist()
+
+    expected = decide(X, sex, "F")
+    assert decide(table(X), pd.Series(sex, dtype="category"), "F") == expected
+    assert decide(table(X), np.where(sex == "F", 20, 40), Below(25)) == expected
+    assert decide(table(X), pd.DataFrame({"sex": sex, "site": 1}), ("F", 1)) == expected
+
+
+def test_a_missing_or_new_group_gets_the_unshifted_threshold():
+    model, _ = shifted([-0.2, -0.9, 0.5, -0.5], [1, 0, 1, 0], list("FFMM"))
+    assert model.predict([[-0.2]] * 3, sensitive_features=["F", None, "X"]).tolist() == [1, 0, 0]
+
+
+def test_the_groups_are_routed_through_a_pipeline_and_a_search():
+    X, y, sex = loans()
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), ShiftedDecisionBoundary(random_state=0))
+        search = GridSearchCV(
+            pipeline, {"shifteddecisionboundary__epsilon": [0.02, 1]}, cv=3, error_score="raise"
+        )
+        search.fit(X, y, sensitive_features=sex)
+        assert search.best_params_ == {"shifteddecisionboundary__epsilon": 1}
+        assert gap(search.best_estimator_.predict(X, sensitive_features=sex), sex) > 0.2
+
+
+def test_logistic_confidence_is_the_probability_made_signed():
+    X, y, _ = loans()
+    model = LogisticRegression().fit(X, y)
+    assert signed_confidence(model, X) == pytest.approx(np.tanh(model.decision_function(X) / 2))
+
+
+@pytest.mark.parametrize(
+    ("params", "change", "message"),
+    [
+        ({"protected": "W"}, {}, "matches no row. The values are 'F', 'M'"),
+        ({"protected": ["F", "M"]}, {}, "matches every row"),
+        ({"positive": "yes"}, {}, "positive is 'yes', but the labels are 0, 1"),
+        ({"epsilon": -0.1}, {}, "epsilon takes"),
+        ({"epsilon": np.nan}, {}, "epsilon takes"),
+        ({"holdout": 1}, {}, "holdout takes"),
+        ({"holdout": 0.999}, {}, "too few"),
+        ({"prefit": True}, {}, "needs a trained classifier"),
+        ({"estimator": LinearRegression()}, {}, "gives no confidence"),
+        ({"predict_method": "predict"}, {}, "predict_method takes"),
+        ({}, {"sensitive_features": None}, "needs sensitive_features"),
+        ({}, {"sensitive_features": ["F", "M"]}, "60 rows, but sensitive_features has 2"),
+        ({}, {"sensitive_features": list("abc") * 20}, "Name the protected"),
+        ({}, {"y": [0, 1, 2] * 20}, "3 classes"),
+        ({}, {"y": [0, 1, None] * 20}, "row 2 is missing"),
+        ({"estimator": FirstColumn()}, {"X": np.full((60, 1), np.nan)}, "must be finite"),
+    ],
+)
+def test_bad_input_is_named(params, change, message):
+    X, y, sex = loans(60)
+    model = ShiftedDecisionBoundary(**params)
+    with pytest.raises(InputError, match=message):
+        model.fit(**{"X": X, "y": y, "sensitive_features": sex} | change)
+    with pytest.raises(NotFittedError):
+        model.predict(X, sensitive_features=sex)
