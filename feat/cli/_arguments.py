@@ -63,6 +63,15 @@ def add_result_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_evaluation_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--delay", type=at_least(0), default=0, metavar="N", help="each label arrives N rows late"
+    )
+    parser.add_argument(
+        "--window", type=at_least(1), metavar="N", help="rows in each window of the report's figures"
+    )
+
+
 def _setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:

@@ -1,13 +1,14 @@
 """One HTML page that needs no other file, no script and no network."""
 
 import base64
+import contextlib
 import html
 import importlib.metadata
 import io
 import os
 import platform
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from feat._errors import import_extra
@@ -34,7 +35,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .7rem; text-align: left; border-bottom: 1px solid #dde2e8; vertical-align: top }
 th { border-bottom: 2px solid #1c2430; vertical-align: bottom }
 .figure { text-align: right } td.figure { white-space: nowrap }
-figure { margin: 1rem 0 } img { max-width: 100% }
+summary { cursor: pointer } figure { margin: 1rem 0 } img { max-width: 100% }
 figcaption, .caption { color: #55606e; font-size: .9rem }
 """
 
@@ -47,6 +48,12 @@ def _row(tag: str, cells: Iterable[object], n_labels: int) -> str:
     kinds = ("", ' class="figure"')
     parts = (f"<{tag}{kinds[i >= n_labels]}>{_escaped(cell)}</{tag}>" for i, cell in enumerate(cells))
     return f"<tr>{''.join(parts)}</tr>"
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name}={item!r}" for name, item in value.items())
+    return str(value)
 
 
 def versions() -> dict[str, str]:
@@ -92,9 +99,16 @@ class Page:
             f'<figure><img alt="{text}" src="{source}"><figcaption>{text}</figcaption></figure>'
         )
 
+    @contextlib.contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        """What is added within this block stays hidden until its summary is clicked."""
+        self._parts.append(f"<details><summary>{_escaped(summary)}</summary>")
+        yield
+        self._parts.append("</details>")
+
     def settings(self, settings: Mapping[str, object]) -> None:
         """What is needed to repeat the run: these settings, and the versions in use."""
-        rows = [(name, str(value)) for name, value in {**settings, **versions()}.items()]
+        rows = [(name, _setting(value)) for name, value in {**settings, **versions()}.items()]
         self.table(TextTable("Settings and versions", ("Name", "Value"), rows, n_labels=2))
 
     def html(self) -> str:

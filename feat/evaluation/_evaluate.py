@@ -1,0 +1,217 @@
+"""The test-then-train loop."""
+
+import contextlib
+import numbers
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from feat._errors import FeatWarning, InputError
+from feat._files import replacing
+from feat.data._stream import Stream
+from feat.data._table import Batch
+from feat.data._task import Task
+from feat.evaluation._matching import Matches, measured_task
+from feat.evaluation._outside import OutsideSession, node_count
+from feat.evaluation._predictions import CsvWriter, KeptPredictions
+from feat.evaluation._report import EVENTS, Report
+from feat.evaluation._tally import Tally
+from feat.evaluation._text import Progress
+from feat.models._base import StreamModel
+from feat.models._session import TRACE_FIELDS, Session
+
+_FIRST_WINDOW = 1_000
+_MAX_AUTOMATIC_WINDOWS = 128
+_MAX_WINDOWS = 4_096
+_OUTSIDE_STEP = 4_096  # rows between two updates of the progress bar, for a model in Python
+_SECONDS = TRACE_FIELDS.index("seconds")
+
+
+def check_count(name: str, value: Any, minimum: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Integral)
+        or not minimum <= int(value) < 2**40
+    ):
+        raise InputError(f"{name} takes a whole number from {minimum} to 2**40, not {value!r}.")
+    return int(value)
+
+
+def check_model(model: Any) -> None:
+    if isinstance(model, type):
+        raise InputError(f"Expected a model, not its class. Call it: {model.__name__}().")
+    if not (hasattr(model, "learn_one") and hasattr(model, "predict_one")):
+        raise InputError(
+            f"Expected a model with learn_one and predict_one, such as feat.FEAT(), not {model!r}."
+        )
+
+
+def model_name(model: Any) -> str:
+    return model.name if isinstance(model, StreamModel) else type(model).__name__
+
+
+class _Run:
+    """One model on one stream, a batch at a time."""
+
+    def __init__(self, model: Any, stream: Stream, window: int | None, delay: int) -> None:
+        self._started = time.perf_counter()
+        self._model, self._stream, self._delay = model, stream, delay
+        self._is_ours = isinstance(model, StreamModel)
+        self._task = measured_task(stream.task, model.task if self._is_ours else Task())
+        self._matches = Matches(self._task, cut_short="rows" in stream.settings)
+        self._session: Any = None
+        limit = _MAX_AUTOMATIC_WINDOWS if window is None else _MAX_WINDOWS
+        self._tally = Tally(self._task, window or _FIRST_WINDOW, limit)
+        self._ends = np.empty(0, np.int64)
+        self._trace = np.empty((0, len(TRACE_FIELDS)))
+        earlier = model.counters if self._is_ours else {}
+        self._offsets = np.array([-earlier.get(name, 0) * (name in EVENTS) for name in TRACE_FIELDS], float)
+        self._earlier_rows = model.n_rows if self._is_ours else 0
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self._stream.batches():
+            if not self._is_ours:
+                yield from (batch[i : i + _OUTSIDE_STEP] for i in range(0, len(batch), _OUTSIDE_STEP))
+            elif len(batch):
+                yield batch
+
+    def step(self, batch: Batch, sink: CsvWriter | KeptPredictions | None) -> int:
+        """Test then train on the batch, and return the number of rows read so far."""
+        first = self._tally.n_rows
+        groups = self._task.groups(batch.features)
+        self._matches.watch(batch, groups)
+        if first + len(batch) == self._stream.n_rows:
+            self._matches.check()
+        if self._session is None:
+            self._session = (Session if self._is_ours else OutsideSession)(
+                self._model, self._task, self._delay
+            )
+        marks = self._tally.window_ends(len(batch))
+        outcome = self._session.step(batch, scores=sink is not None, marks=marks)
+        self._tally.add(groups, batch.labels, outcome.predictions, batch.features.loose)
+        self._extend_trace(first + marks, outcome.trace + self._offsets)
+        if sink is not None:
+            rows = np.arange(first, first + len(batch)) if batch.positions is None else batch.positions
+            scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
+            sink.add(rows, groups, batch.labels, outcome.predictions, scores)
+        return self._tally.n_rows
+
+    def _extend_trace(self, ends: np.ndarray, trace: np.ndarray) -> None:
+        self._offsets[_SECONDS] = trace[-1, _SECONDS]
+        ends, trace = np.concatenate([self._ends, ends]), np.concatenate([self._trace, trace])
+        kept = ends % self._tally.window == 0
+        kept[-1] = True
+        self._ends, self._trace = ends[kept], trace[kept]
+
+    def finish(self, kept: KeptPredictions | None) -> Report:
+        if self._session is not None:
+            self._session.finish()
+        self._matches.check()
+        model = self._model
+        settings = {
+            "parameters": model.params if self._is_ours else repr(model),
+            "stream": self._stream.settings,
+            "target": self._stream.target,
+            **self._task.arguments(),
+            "delay": self._delay,
+            "window": self._tally.window,
+        }
+        if self._earlier_rows:
+            settings["rows_learned_before"] = self._earlier_rows
+        return Report(
+            model=model_name(model),
+            source=self._stream.name,
+            settings=settings,
+            nodes=node_count(model),
+            bytes=model.n_bytes if self._is_ours else None,
+            seconds=time.perf_counter() - self._started,
+            notices=list(self._stream.notices),
+            skipped_rows=self._stream.skipped_rows,
+            _tally=self._tally,
+            _trace=self._trace,
+            _kept=kept,
+        )
+
+
+@contextlib.contextmanager
+def _interruptions() -> Iterator[list[int]]:
+    """Note the first Ctrl-C instead of raising it, so that the batch in hand is finished and counted."""
+    noted: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield noted
+        return
+
+    def note(number: int, frame: object) -> None:
+        noted.append(number)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield noted
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _show_progress(progress: Progress, stream: Stream, n_rows: int) -> None:
+    if stream.n_rows is not None:
+        progress(n_rows, stream.n_rows)
+    else:
+        progress(n_rows, n_rows / stream.fraction_read if stream.fraction_read else None)
+
+
+def evaluate(
+    model: Any,
+    stream: Stream,
+    *,
+    window: int | None = None,
+    delay: int = 0,
+    predictions: bool | str | os.PathLike[str] = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Predict each row of the stream, then learn it, and report how the predictions did.
+
+    The model is trained in place. It may be any object with `learn_one` and `predict_one`.
+    An endless stream runs until Ctrl-C, which ends it and returns the report.
+
+    `window` is the rows in each window: by default 1,000, doubled until there are at most 128 windows.
+    With `delay`, a row's label arrives after that many further rows have been predicted.
+    `predictions` is True to keep each row's prediction in the report, or the path of a CSV file for them.
+    `progress` is called with the rows read and their total, or None, after each batch.
+
+    >>> import feat
+    >>> report = feat.evaluate(feat.FEAT(), feat.datasets.adult(shuffle=0))
+    >>> report.rows, report.accuracy > report.majority_accuracy
+    (48842, True)
+    """
+    check_model(model)
+    if not isinstance(stream, Stream):
+        raise InputError(
+            f"Expected a feat.Stream, not a {type(stream).__name__}. Wrap it in feat.Stream(...)."
+        )
+    window = None if window is None else check_count("window", window, 1)
+    run = _Run(model, stream, window, check_count("delay", delay, 0))
+    with contextlib.ExitStack() as stack:
+        to_file = isinstance(predictions, str | os.PathLike)
+        kept = KeptPredictions() if predictions and not to_file else None
+        sink = CsvWriter(stack.enter_context(replacing(predictions))) if to_file else kept  # type: ignore[arg-type]
+        interrupted = stack.enter_context(_interruptions()) if stream.endless else []
+        for batch in run.batches():
+            n_rows = run.step(batch, sink)
+            if progress is not None:
+                _show_progress(progress, stream, n_rows)
+            if interrupted:
+                break
+        report = run.finish(kept)
+    if window not in (None, report.window):
+        message = (
+            f"Windows of {window:,} rows were too many to keep, and were merged to {report.window:,} rows."
+        )
+        warnings.warn(message, FeatWarning, stacklevel=2)
+    return report
