@@ -1,0 +1,125 @@
+"""ADWIN on any real numbers, where each bucket also keeps its sum of squared deviations."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from feat_core._buckets cimport (
+    BUCKETS_PER_LEVEL, CHECK_PERIOD, MAX_LEVELS, Level, Window, drop_first, drop_oldest, has_cut
+)
+from feat_core._vectors cimport scalar_log
+
+
+cdef class Adwin:
+    cdef Window window
+    cdef Level levels[MAX_LEVELS]
+    cdef double squares[MAX_LEVELS][BUCKETS_PER_LEVEL]
+    cdef double delta
+    cdef double least_d
+    cdef double origin  # the first input. Sums are taken about it, so that a large offset costs no precision
+    cdef double deviations
+    cdef readonly int64_t n_inputs
+    cdef readonly int64_t n_detections
+    cdef readonly bint detected
+
+    def __cinit__(self, double delta):
+        self.window.levels = self.levels
+        self.delta = delta
+        self.least_d = scalar_log(2 * scalar_log(10) / delta)
+
+    def __reduce__(self):
+        cdef int32_t k, i
+        buckets = [
+            [(self.levels[k].totals[i], self.squares[k][i]) for i in range(self.levels[k].count)]
+            for k in range(self.window.n_levels)
+        ]
+        sums = (self.origin, self.window.total, self.deviations)
+        return Adwin, (self.delta,), (buckets, sums, self.n_inputs, self.n_detections, self.detected)
+
+    def __setstate__(self, state):
+        cdef int32_t k, i
+        buckets, sums, self.n_inputs, self.n_detections, self.detected = state
+        self.origin, self.window.total, self.deviations = sums
+        if len(buckets) >= MAX_LEVELS or not all([0 < len(level) <= BUCKETS_PER_LEVEL for level in buckets]):
+            raise ValueError("This is not the state of an ADWIN.")
+        self.window.n_levels, self.window.width = len(buckets), 0
+        for k in range(self.window.n_levels):
+            self.levels[k].count = len(buckets[k])
+            self.window.width += <int64_t>self.levels[k].count << k
+            for i in range(self.levels[k].count):
+                self.levels[k].totals[i], self.squares[k][i] = buckets[k][i]
+
+    @property
+    def width(self):
+        return self.window.width
+
+    @property
+    def mean(self):
+        return self.origin + self.window.total / self.window.width if self.window.width else 0.0
+
+    @property
+    def variance(self):
+        return self.deviations / self.window.width if self.window.width else 0.0
+
+    def update_many(self, const double[::1] values):
+        """Returns the positions at which the window was cut."""
+        cdef Py_ssize_t i
+        return [i for i in range(values.shape[0]) if self.update(values[i])]
+
+    cpdef bint update(self, double value) noexcept:
+        cdef Window* window = &self.window
+        cdef double deviation
+        if window.width == 0:
+            self.origin = value
+        else:
+            deviation = value - self.origin - window.total / window.width
+            self.deviations += deviation * deviation * window.width / (window.width + 1)
+        self.insert(value - self.origin)
+        self.n_inputs += 1
+        self.detected = False
+        if self.n_inputs % CHECK_PERIOD == 0:
+            while window.width > 10 and has_cut(
+                window, self.deviations / window.width, self.delta, self.least_d
+            ):
+                self.forget_oldest()
+                self.detected = True
+        self.n_detections += self.detected
+        return self.detected
+
+    cdef void insert(self, double total) noexcept:
+        cdef double square = 0, merged_total, merged_square, difference
+        cdef int32_t k = 0
+        cdef Level* level
+        self.window.width += 1
+        self.window.total += total
+        while k < self.window.n_levels and self.levels[k].count == BUCKETS_PER_LEVEL:
+            level = &self.levels[k]
+            difference = level.totals[0] - level.totals[1]
+            merged_total = level.totals[0] + level.totals[1]
+            merged_square = self.squares[k][0] + self.squares[k][1] + difference**2 / (<int64_t>2 << k)
+            drop_first(level.totals, BUCKETS_PER_LEVEL, 2)
+            drop_first(self.squares[k], BUCKETS_PER_LEVEL, 2)
+            level.count -= 2
+            self.append(k, total, square)
+            total, square, k = merged_total, merged_square, k + 1
+        self.window.n_levels = max(self.window.n_levels, k + 1)
+        self.append(k, total, square)
+
+    cdef inline void append(self, int32_t k, double total, double square) noexcept:
+        self.levels[k].totals[self.levels[k].count] = total
+        self.squares[k][self.levels[k].count] = square
+        self.levels[k].count += 1
+
+    cdef void forget_oldest(self) noexcept:
+        """Sums the rest afresh: subtracting a large old bucket would leave its rounding error behind."""
+        cdef int32_t k = self.window.n_levels - 1, i
+        cdef double size, mean
+        drop_first(self.squares[k], self.levels[k].count, 1)
+        drop_oldest(&self.window)
+        self.window.total = self.deviations = 0
+        for k in range(self.window.n_levels):
+            for i in range(self.levels[k].count):
+                self.window.total += self.levels[k].totals[i]
+        mean = self.window.total / self.window.width
+        for k in range(self.window.n_levels):
+            size = <int64_t>1 << k
+            for i in range(self.levels[k].count):
+                self.deviations += self.squares[k][i] + size * (self.levels[k].totals[i] / size - mean) ** 2

@@ -1,0 +1,35 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Bins of one numeric feature for logistic leaves: quantiles of its recent distinct values."""
+
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef enum:
+    FINE_BINS = 32
+    COARSE_BINS = 4
+    SLOTS_PER_NUMBER = 36
+    DRIFT_BINS = 8
+
+
+cdef struct Bins:
+    double edges[FINE_BINS - 1]
+    double shares[DRIFT_BINS]  # how the values lay when the edges were set
+    int32_t first_slot
+    bint active                # False while the feature is constant, when it would only repeat the bias
+    int64_t n_seen
+    int64_t n_binned           # n_seen when the edges were set
+    double* recent             # a ring of the last values
+
+
+cdef bint bins_are_stale(const Bins* bins, int32_t window) noexcept nogil
+
+# Sets new edges. origins[j] becomes the old bin that new bin j mostly lies in.
+# `work` holds twice `window` values.
+cdef void bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origins) noexcept nogil
+
+
+cdef inline int32_t find_bin(const Bins* bins, double x) noexcept nogil:
+    cdef const double* edges = bins.edges
+    cdef Py_ssize_t found = 8 * ((x >= edges[7]) + (x >= edges[15]) + (x >= edges[23]))
+    found += 4 * (x >= edges[found + 3])
+    return found + (x >= edges[found]) + (x >= edges[found + 1]) + (x >= edges[found + 2])

@@ -1,0 +1,121 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""How a leaf predicts and learns, under each leaf model."""
+
+from libc.math cimport ceil
+from libc.stdint cimport int32_t
+
+from feat_core._bayes cimport bayes_scores
+from feat_core._logistic cimport logistic_scores, logistic_step
+from feat_core._nodes cimport Node, Tree, fit_leaf
+from feat_core._rows cimport Row
+from feat_core._schema cimport slots_per_row
+from feat_core._scores cimport best_class, shares, softmax
+from feat_core._settings cimport BAYES, MAJORITY_OR_BAYES
+from feat_core._statistics cimport statistics_add
+
+
+cdef enum:
+    MAX_STEPS = 16
+
+
+cdef struct Verdict:
+    int32_t best
+    int32_t majority
+    int32_t bayes
+    int32_t n_scores   # how many of `tree.scores` hold the leaf's answer, or 0 if it goes by the counts
+
+
+cdef inline int32_t logistic_probabilities(
+    Tree* tree, const Node* node, const Row* row, int32_t* best
+) noexcept nogil:
+    cdef int32_t n_scores = logistic_scores(node.weights, row.slots, slots_per_row(tree.schema), tree.scores)
+    best[0] = best_class(tree.scores, n_scores) if tree.schema.n_classes > 1 else 0
+    softmax(tree.scores, n_scores)
+    return n_scores
+
+
+cdef inline Verdict judge(
+    Tree* tree, const Node* node, Py_ssize_t n_classes, const Row* row, bint learning
+) noexcept nogil:
+    """`n_classes` is the node's own. It is an argument so that a caller can make it a constant."""
+    cdef Verdict verdict = Verdict(0, 0, 0, 0)
+    cdef int32_t model = tree.settings.leaf_model
+    cdef bint trusts_bayes = model == BAYES or (model == MAJORITY_OR_BAYES and node.bayes_lead >= 0)
+    cdef Py_ssize_t label
+    if node.weights != NULL:
+        verdict.n_scores = logistic_probabilities(tree, node, row, &verdict.best)
+        return verdict
+    for label in range(1, n_classes):
+        verdict.majority = label if node.counts[label] > node.counts[verdict.majority] else verdict.majority
+    verdict.best = verdict.bayes = verdict.majority
+    if node.statistics != NULL and (trusts_bayes or (learning and model == MAJORITY_OR_BAYES)):
+        bayes_scores(node.statistics, tree.schema.categories, node.counts, n_classes, row, tree.scores, tree.work)
+        verdict.bayes = best_class(tree.scores, n_classes)
+        verdict.best = verdict.bayes if trusts_bayes else verdict.majority
+        verdict.n_scores = n_classes if trusts_bayes else 0
+    return verdict
+
+
+cdef inline Verdict score_leaf(Tree* tree, const Node* node, const Row* row, bint learning) noexcept nogil:
+    if node.n_classes == 2:
+        return judge(tree, node, 2, row, learning)
+    return judge(tree, node, node.n_classes, row, learning)
+
+
+cdef inline void write_probabilities(
+    Tree* tree, const Node* node, Verdict verdict, double* probabilities
+) noexcept nogil:
+    cdef int32_t n_classes = tree.schema.n_classes, label
+    cdef int32_t n_known = min(verdict.n_scores or node.n_classes, n_classes)
+    if verdict.n_scores == 0 and n_known > 0:
+        shares(node.counts, n_known, probabilities)
+    elif n_known > 1:
+        if node.weights == NULL:
+            softmax(tree.scores, n_known)
+        for label in range(n_known):
+            probabilities[label] = tree.scores[label]
+    else:  # one class is known, or this leaf has learned nothing
+        n_known = n_classes
+        for label in range(n_classes):
+            probabilities[label] = 1.0 / n_classes
+    for label in range(n_known, n_classes):
+        probabilities[label] = 0
+
+
+cdef inline void train_logistic(
+    Tree* tree, Node* node, const Row* row, double weight, bint scored
+) noexcept nogil:
+    """AdaGrad cancels the size of a gradient, so a heavy row takes several steps instead."""
+    cdef int32_t n_steps = 1, step, best
+    cdef double scale = weight
+    if row.weight > 1:
+        n_steps = <int32_t>ceil(min(row.weight, <double>MAX_STEPS))
+        scale = weight / n_steps
+    for step in range(n_steps):
+        if step > 0 or not scored:
+            logistic_probabilities(tree, node, row, &best)
+        logistic_step(
+            node.weights, row.slots, slots_per_row(tree.schema), tree.scores, row.label, scale,
+            <float>tree.settings.learning_rate,
+        )
+
+
+cdef inline bint train_leaf(
+    Tree* tree, Node* node, const Row* row, double weight, Verdict verdict
+) noexcept nogil:
+    """Returns whether it is time to attempt a split."""
+    cdef bint fitted = node.version == tree.schema.version
+    if not fitted and not fit_leaf(tree, node):
+        return False
+    node.counts[row.label] += weight
+    node.counts[node.n_classes + row.label] += weight
+    if row.group_cell >= 0:
+        node.counts[2 * node.n_classes + row.group_cell] += weight
+    if node.weights != NULL:
+        train_logistic(tree, node, row, weight, fitted)
+    if node.statistics == NULL:
+        return False
+    statistics_add(node.statistics, row, weight, tree.work)
+    node.bayes_lead += weight * ((verdict.bayes == row.label) - (verdict.majority == row.label))
+    node.since_attempt += weight
+    return node.since_attempt >= tree.settings.grace_period

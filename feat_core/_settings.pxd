@@ -1,0 +1,52 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""A model's parameters, as numbers."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef enum:  # criteria
+    IG, FEIG, FEIG_MEAN, FIG, IG_MINUS_IGS, IG_OVER_IGS, IG_PLUS_IGS
+
+cdef enum:  # leaf models
+    MAJORITY, BAYES, MAJORITY_OR_BAYES, LOGISTIC
+
+cdef enum:  # which nodes watch their error
+    WATCH_NONE, WATCH_ALL, WATCH_ROOT
+
+cdef enum:  # notions of parity
+    NO_PARITY, STATISTICAL, OPPORTUNITY
+
+
+cdef struct Settings:
+    int32_t criterion
+    int32_t leaf_model
+    int32_t watch
+    double grace_period
+    double delta
+    double tau
+    bint count_inherited     # n in the Hoeffding bound includes the weight inherited from the split
+    bint paper_null_merit
+    bint swap_at_alarms
+    bint binary_split
+    bint remove_poor_features
+    int32_t max_depth
+    int64_t max_bytes
+    double learning_rate
+
+    int32_t n_trees
+    double bagging_rate      # the mean of each tree's Poisson weights, or 0 for no bagging
+    double max_features      # a count from 1 up, a share below 1, 0 for all, −1 for the square root
+    uint64_t seed
+
+
+cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
+    """SplitMix64 (Steele, Lea and Flood 2014)."""
+    state[0] += 0x9e3779b97f4a7c15ULL
+    cdef uint64_t z = state[0]
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL
+    z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL
+    return z ^ (z >> 31)
+
+
+cdef inline double next_uniform(uint64_t* state) noexcept nogil:
+    return <int64_t>(next_random(state) >> 11) * (1.0 / 9007199254740992.0)

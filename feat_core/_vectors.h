@@ -1,0 +1,75 @@
+/* Four doubles at a time, as GCC and Clang vector types, which Cython cannot declare.
+ * Every operation is exact or correctly rounded, so the AVX2 and portable builds give the same bits. */
+#ifndef FEAT_VECTORS_H
+#define FEAT_VECTORS_H
+
+#include <stdint.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+typedef double f64x4 __attribute__((vector_size(32), aligned(8), may_alias));
+typedef double f64x2 __attribute__((vector_size(16), aligned(8), may_alias));
+typedef uint64_t mask4 __attribute__((vector_size(32), aligned(8)));
+
+#define FEAT_OP static inline __attribute__((always_inline, unused))
+
+FEAT_OP f64x4 splat(double x) { return (f64x4){x, x, x, x}; }
+FEAT_OP f64x4 pack(double a, double b, double c, double d) { return (f64x4){a, b, c, d}; }
+FEAT_OP f64x2 splat2(double x) { return (f64x2){x, x}; }
+FEAT_OP f64x2 pack2(double a, double b) { return (f64x2){a, b}; }
+FEAT_OP f64x4 widen(f64x2 x) { return (f64x4){x[0], x[1], x[0], x[1]}; }
+FEAT_OP f64x2 narrow(f64x4 x) { return (f64x2){x[0], x[1]}; }
+#define lane(x, i) ((x)[i])
+
+FEAT_OP mask4 greater(f64x4 a, f64x4 b) { return (mask4)(a > b); }
+FEAT_OP mask4 at_least(f64x4 a, f64x4 b) { return (mask4)(a >= b); }
+FEAT_OP mask4 is_known(f64x4 a) { return (mask4)(a == a); }
+FEAT_OP f64x4 keep(mask4 m, f64x4 a) { return (f64x4)(m & (mask4)a); }
+FEAT_OP f64x4 magnitude(f64x4 a) { return (f64x4)((mask4)a & 0x7fffffffffffffffULL); }
+FEAT_OP f64x4 choose(mask4 m, f64x4 a, f64x4 b) { return (f64x4)((m & (mask4)a) | (~m & (mask4)b)); }
+
+/* larger and smaller give b where either is NaN. */
+#ifdef __AVX2__
+FEAT_OP f64x4 larger(f64x4 a, f64x4 b) { return _mm256_max_pd(a, b); }
+FEAT_OP f64x4 smaller(f64x4 a, f64x4 b) { return _mm256_min_pd(a, b); }
+FEAT_OP f64x4 square_root(f64x4 a) { return _mm256_sqrt_pd(a); }
+FEAT_OP int any_lane(mask4 m) { return _mm256_movemask_pd((__m256d)m); }
+#else
+FEAT_OP f64x4 larger(f64x4 a, f64x4 b) { return choose(greater(a, b), a, b); }
+FEAT_OP f64x4 smaller(f64x4 a, f64x4 b) { return choose(greater(b, a), a, b); }
+FEAT_OP f64x4 square_root(f64x4 a) {
+    return pack(__builtin_sqrt(a[0]), __builtin_sqrt(a[1]), __builtin_sqrt(a[2]), __builtin_sqrt(a[3]));
+}
+FEAT_OP int any_lane(mask4 m) { return (m[0] | m[1] | m[2] | m[3]) != 0; }
+#endif
+
+/* The sums, and the products, of the lanes of a and of b. */
+FEAT_OP f64x2 lane_sums(f64x4 a, f64x4 b) {
+    f64x4 pairs = (f64x4){a[0], b[0], a[2], b[2]} + (f64x4){a[1], b[1], a[3], b[3]};
+    return (f64x2){pairs[0], pairs[1]} + (f64x2){pairs[2], pairs[3]};
+}
+FEAT_OP f64x2 lane_products(f64x4 a, f64x4 b) {
+    f64x4 pairs = (f64x4){a[0], b[0], a[2], b[2]} * (f64x4){a[1], b[1], a[3], b[3]};
+    return (f64x2){pairs[0], pairs[1]} * (f64x2){pairs[2], pairs[3]};
+}
+
+/* Writes x as m * 2^e with m in [sqrt(1/2), sqrt(2)), and returns m. */
+FEAT_OP f64x4 split_exponent(f64x4 x, f64x4 *e) {
+    mask4 bits = (mask4)x + (0x3ff0000000000000ULL - 0x3fe6a09e667f3bcdULL);
+    *e = (f64x4)((bits >> 52) | 0x4330000000000000ULL) - (4503599627370496.0 + 1023.0);
+    return (f64x4)((bits & 0x000fffffffffffffULL) + 0x3fe6a09e667f3bcdULL);
+}
+
+/* 2^k, given k + 1.5 * 2^52. */
+FEAT_OP f64x4 power_of_two(f64x4 shifted) { return (f64x4)(((mask4)shifted + 1023) << 52); }
+
+FEAT_OP int has_avx2(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx2");
+#else
+    return 0;
+#endif
+}
+
+#endif
