@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from feat._errors import InputError
 from feat.batch._inputs import Flags, Sides, TwoClasses, count_rows, find_groups, sensitive_table, sides_of
-from feat.batch._learners import fit_copy, is_fitted, paper_learner
+from feat.batch._learners import fit_copy, is_fitted
+from feat.batch._paper_learners import paper_learner
 from feat.batch._streams import is_stream_model, sensitive_inside, task_of
 from feat.data._table import Table
 

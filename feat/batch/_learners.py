@@ -1,4 +1,4 @@
-"""One way to fit and ask any classifier, and the paper's three."""
+"""One way to fit and ask any classifier."""
 
 import inspect
 from collections.abc import Hashable
@@ -8,10 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from feat._errors import InputError
@@ -20,26 +16,6 @@ from feat.batch._streams import is_stream_model, sensitive_inside, task_of, untr
 from feat.data._table import Table
 
 _METHODS = ("predict_proba", "decision_function")
-
-
-def paper_learner(name: str, random_state: int | None = None) -> Any:
-    """One of the paper's learners, unfitted: "lr", "svm" or "adaboost".
-
-    The first two standardise their input. The SVM has C = 1 and a Gaussian kernel with γ = 0.1.
-    AdaBoost has 20 stumps, each fitted on 500 rows drawn by weight.
-
-    >>> paper_learner("adaboost", random_state=0)
-    AdaBoost(random_state=0, sample_size=500)
-    """
-    from feat.batch._boosting import AdaBoost
-
-    if name == "lr":
-        return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    if name == "svm":
-        return make_pipeline(StandardScaler(), SVC(gamma=0.1))
-    if name == "adaboost":
-        return AdaBoost(sample_size=500, random_state=random_state)
-    raise InputError(f"The paper's learners are 'lr', 'svm' and 'adaboost', not {name!r}.")
 
 
 def is_fitted(learner: Any) -> bool:

@@ -13,7 +13,10 @@ _STUDIES = {
     "sdb": "The tables of the Shifted Decision Boundary paper, on adult, german and singles.",
 }
 # For each study, the keywords of its `run` that are flags, with their arguments to `add_argument`.
-_FLAGS: dict[str, dict[str, dict]] = {"feat": {}, "sdb": {}}
+_FLAGS: dict[str, dict[str, dict]] = {
+    "feat": {},
+    "sdb": {"exact": {"action": "store_true", "help": "train the exact kernel SVM on adult too (slow)"}},
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
