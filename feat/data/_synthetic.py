@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from feat.data._table import Batch, Categorical, Column, Name, Table
 
 GROUPS = ("A", "B")
+NEVER = 2**62  # the period of a stream that does not change
 
 # Each block has its own random generator and is always drawn whole, so a row depends on its position alone.
 _BLOCK_ROWS = 16_384
@@ -38,7 +39,7 @@ class Recipe:
     positive_rate: float
     biases: tuple[float, ...]
     shares: tuple[float, ...]
-    period: int = 2**62
+    period: int
     n_concepts: int | None = 1  # None: a concept never comes back
     width: int = 0  # rows after a change over which the new concept takes over
     interacting: bool = False
@@ -83,6 +84,8 @@ class Recipe:
             # Flipping a normal value by another's sign leaves it normal, and independent of that other.
             x = x.copy()
             x[1::2] *= np.sign(x[:-1:2])
+        if self.n_concepts is not None:
+            concepts = concepts % self.n_concepts
         signals = np.zeros((2, _BLOCK_ROWS))
         first, last = int(concepts.min()), int(concepts.max())
         for concept in range(first, last + 1):
@@ -99,8 +102,6 @@ class Recipe:
     def _concept(self, number: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The features that a concept reads, heaviest first, and their weights, whose squares sum to 1."""
         features = np.arange(self.n_features)
-        if self.n_concepts is not None:
-            number %= self.n_concepts
         random = np.random.default_rng([_WEIGHTS, number, self.seed])
         if self.n_concepts != 1:
             # Neighbouring concepts share no feature, so every change is a whole one.
