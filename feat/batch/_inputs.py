@@ -1,7 +1,7 @@
 """Labels, groups and settings, checked once for every batch method."""
 
 import numbers
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -56,10 +56,14 @@ def check_count(name: str, value: Any) -> None:
         raise InputError(f"{name} takes a whole number of at least 1, not {value!r}.")
 
 
+def sorted_values(values: Iterable[Any]) -> list[Any]:
+    """Numbers in order, then the rest by their text."""
+    return sorted(values, key=lambda one: (0, one) if isinstance(one, numbers.Real) else (1, str(one)))
+
+
 def used_values(column: Categorical) -> list[Any]:
     """The values that some row has, sorted."""
-    used = [column.values[code] for code in np.unique(column.codes) if code >= 0]
-    return sorted(used, key=lambda value: (0, value) if isinstance(value, numbers.Real) else (1, str(value)))
+    return sorted_values(column.values[code] for code in np.unique(column.codes) if code >= 0)
 
 
 def label_array(labels: Sequence[Any]) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from feat._errors import InputError
-from feat.batch._inputs import position_of
+from feat.batch._inputs import position_of, sorted_values
 from feat.batch._streams import is_stream_model, sensitive_inside, task_of, untrained, with_sensitive
 from feat.data._table import Table
 
@@ -95,7 +95,7 @@ def confidence_with(
     if len(classes) != 2:
         raise InputError(f"A signed confidence needs two classes, but the classifier knows {len(classes)}.")
     positive = task_of(learner).positive if positive is None else positive
-    at = position_of(max(classes) if positive is None else positive, classes, "positive")
+    at = position_of(sorted_values(classes)[1] if positive is None else positive, classes, "positive")
     scores = np.asarray(_call(learner, method, X, sensitive), np.float64)
     if method == "decision_function":
         confidence = scores.reshape(-1) if at else -scores.reshape(-1)

@@ -1,0 +1,206 @@
+"""Stream models as scikit-learn classifiers. Needs the `sklearn` extra."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import FeatWarning, InputError, import_extra
+from feat.compat._models import checked
+from feat.data._convert import as_labels, as_table, as_weights
+from feat.data._spelling import listing
+from feat.data._table import Name, Table
+from feat.models._base import StreamModel
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, clone  # noqa: E402
+from sklearn.metrics import accuracy_score  # noqa: E402
+from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+from feat.batch._inputs import as_input_errors, label_array, sensitive_table, sorted_values  # noqa: E402
+from feat.batch._streams import sensitive_inside, untrained, with_sensitive  # noqa: E402
+
+__all__ = ["Classifier"]
+
+_GROUPS = {"sensitive_features": True}
+_PREFIX = "model__"
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A stream model for scikit-learn's pipelines and searches. `model` itself is never changed.
+
+    `fit` trains a fresh copy, `model_`, in one pass over the rows. `partial_fit` goes on from where it is.
+    A model that is already trained can predict at once. Its parameters are `model__grace_period` and so on.
+
+    `X` may hold text and NaN. The groups are the model's sensitive columns in `X`, or `sensitive_features`.
+
+    >>> import feat
+    >>> X, y = [[1, "red"], [2, "red"], [8, "blue"], [9, None]], ["no", "no", "yes", "yes"]
+    >>> Classifier(feat.HoeffdingTree(leaf_prediction="nb")).fit(X, y).predict([[8.5, "blue"]]).tolist()
+    ['yes']
+    """
+
+    __metadata_request__fit: ClassVar = _GROUPS
+    __metadata_request__partial_fit: ClassVar = _GROUPS
+    __metadata_request__predict: ClassVar = _GROUPS
+    __metadata_request__predict_proba: ClassVar = _GROUPS
+    __metadata_request__score: ClassVar = _GROUPS
+
+    model_: StreamModel
+
+    def __init__(self, model: StreamModel) -> None:
+        self.model = model
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels that were learned or declared, sorted."""
+        return label_array(sorted_values({*self._trained().classes, *getattr(self, "_declared", ())}))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> Self:
+        """Learn the rows in order, from the start."""
+        fresh = type(self)(checked(self.model).clone())
+        fresh.partial_fit(X, y, sample_weight=sample_weight, sensitive_features=sensitive_features)
+        if not fresh.model_.classes:
+            raise InputError("Nothing was learned: every sample weight is zero.")
+        task = fresh.model_.task
+        if task.positive is not None and not any(map(task.is_positive, fresh.model_.classes)):
+            message = f"positive={task.positive!r} is not among the labels: {listing(fresh.model_.classes)}."
+            warnings.warn(message, FeatWarning, stacklevel=2)
+        return self._adopt(fresh)
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+    ) -> Self:
+        """Learn more rows. New labels may come at any call, and `classes` may declare them in advance."""
+        first = not hasattr(self, "model_")
+        state = type(self)(self.model) if first else self  # a refused first call must leave no trace
+        table = state._table(X, reset=first)
+        with as_input_errors():
+            y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
+            check_classification_targets(y)
+        labels, weights = as_labels(y, len(table)), as_weights(sample_weight, len(table))
+        declared = {*getattr(state, "_declared", ()), *labels.values}
+        declared.update(() if classes is None else as_labels(classes, len(classes)).values)
+        model = self._first_model(table, declared, sensitive_features) if first else self.model_
+        model.learn_many(self._with_groups(model, table, sensitive_features), labels, weights)
+        state.model_, state._declared = model, declared
+        return self._adopt(state) if first else self
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> NDArray[Any]:
+        """The model's decisions. Under parity they need not be the most probable labels."""
+        decisions = self._trained().predict_many(self._rows_to_predict(X, sensitive_features))
+        return np.asarray(decisions).astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> NDArray[np.float64]:
+        """One column for each of `classes_`."""
+        model, classes = self._trained(), self.classes_.tolist()
+        known = model.predict_proba_many(self._rows_to_predict(X, sensitive_features))
+        chances = np.zeros((len(known), len(classes)))
+        chances[:, [classes.index(label) for label in model.classes]] = known
+        return chances
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> float:
+        """The accuracy of `predict`."""
+        decisions = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """`model`, and with `deep` each of its parameters as `model__<name>`."""
+        inner = self.model.params if deep and isinstance(self.model, StreamModel) else {}
+        return {"model": self.model} | {_PREFIX + name: value for name, value in inner.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """A change to `model__<name>` replaces the model with an untrained copy."""
+        inner = {
+            key.removeprefix(_PREFIX): params.pop(key) for key in list(params) if key.startswith(_PREFIX)
+        }
+        super().set_params(**params)
+        if inner:
+            self.model = checked(self.model).clone(**inner)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        twin = type(self)(self.model.clone() if isinstance(self.model, StreamModel) else self.model)
+        if hasattr(self, "_metadata_request"):
+            twin._metadata_request = clone(self._metadata_request, safe=False)
+        return twin
+
+    def __sklearn_is_fitted__(self) -> bool:
+        model = getattr(self, "model_", self.model)
+        return isinstance(model, StreamModel) and model.n_rows > 0
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _trained(self) -> StreamModel:
+        check_is_fitted(self)
+        return getattr(self, "model_", self.model)
+
+    def _adopt(self, other: "Classifier") -> Self:
+        for name in ("model_", "n_features_in_", "feature_names_in_", "_columns", "_declared"):
+            self.__dict__.pop(name, None)
+            if hasattr(other, name):
+                setattr(self, name, getattr(other, name))
+        return self
+
+    def _first_model(self, table: Table, labels: Iterable[Any], sensitive_features: Any) -> StreamModel:
+        if checked(self.model).n_rows:
+            return copy.deepcopy(self.model)
+        given = None if sensitive_features is None else sensitive_table(sensitive_features, len(table))
+        values = sorted_values(labels)
+        return untrained(self.model, given, None, values[1] if len(values) == 2 else None)
+
+    def _rows_to_predict(self, X: Any, sensitive_features: Any) -> Table:
+        return self._with_groups(self._trained(), self._table(X, reset=False), sensitive_features)
+
+    @staticmethod
+    def _with_groups(model: StreamModel, table: Table, sensitive_features: Any) -> Table:
+        table = with_sensitive(model.task, table, sensitive_features)
+        if model.task.sensitive and sensitive_inside(model.task, table) is None:
+            warnings.warn(
+                f"X lacks {listing(model.task.sensitive)} and no sensitive_features were given, "
+                "so these rows belong to no group.",
+                FeatWarning,
+                stacklevel=3,
+            )
+        return table
+
+    def _table(self, X: Any, reset: bool) -> Table:
+        """`X` under the names that its columns had in `fit`: scikit-learn goes by position."""
+        if isinstance(X, Table | Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+            return as_table(X)
+        with as_input_errors():
+            X = X if hasattr(X, "columns") else _checked_array(X)
+            if reset or hasattr(self, "n_features_in_"):
+                validate_data(self, X, skip_check_array=True, reset=reset)
+        table = as_table(X)
+        if reset:
+            self._columns: list[Name] = list(table.columns)
+        names = getattr(self, "_columns", table.columns)
+        return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+
+
+def _checked_array(X: Any) -> NDArray[Any]:
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, object)  # or else the numbers beside the text would become text too
+    if hasattr(X, "toarray"):
+        raise InputError(
+            "Sparse input is not supported. Use X.toarray(), or give the categories as they are."
+        )
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
