@@ -26,7 +26,9 @@ def numbers_of(array: Any, missing: float) -> NDArray[Any]:
     cells = np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
     if array.null_count == 0:
         return cells
-    bits = np.unpackbits(np.frombuffer(validity, np.uint8), count=array.offset + len(array), bitorder="little")
+    bits = np.unpackbits(
+        np.frombuffer(validity, np.uint8), count=array.offset + len(array), bitorder="little"
+    )
     if letter != "f" and missing != missing:
         cells = cells.astype(np.float64)
     return np.where(bits[array.offset :].view(bool), cells, cells.dtype.type(missing))

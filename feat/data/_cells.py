@@ -52,7 +52,9 @@ def array_categories(cells: NDArray[Any], what: str) -> Categorical:
     if kind in "OT":
         return _object_categories(cells.astype(object, copy=False), what)
     if kind not in "iufUS":
-        raise InputError(f"{what} has the type {cells.dtype}. Convert it to numbers or text, or leave it out.")
+        raise InputError(
+            f"{what} has the type {cells.dtype}. Convert it to numbers or text, or leave it out."
+        )
     if kind in "iu" and len(cells):
         low, high = int(cells.min()), int(cells.max())
         if high - low <= 1:
@@ -64,7 +66,9 @@ def array_categories(cells: NDArray[Any], what: str) -> Categorical:
 def distinct(codes: NDArray[np.signedinteger], values: Sequence[Any], mixed: bool = False) -> Categorical:
     """A `Categorical` from values that may repeat or be missing."""
     positions: dict[Hashable, int] = {}
-    moved = [-1 if is_missing(value) else positions.setdefault(plain(value), len(positions)) for value in values]
+    moved = [
+        -1 if is_missing(value) else positions.setdefault(plain(value), len(positions)) for value in values
+    ]
     if len(positions) < len(values):
         codes = np.array([*moved, -1], codes.dtype).take(codes)
     return Categorical(codes, list(positions), mixed)

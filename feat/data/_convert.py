@@ -32,6 +32,8 @@ def as_table(X: Any) -> Table:
 
 def named_columns(X: Any) -> tuple[dict[Name, Any], int] | None:
     """The columns of `X`, still unconverted, and its number of rows. None if `X` is no table."""
+    if isinstance(X, Table):
+        return X.columns, len(X)
     if _library(X) == "pandas" and hasattr(X, "columns"):
         return _named(X.columns, [column for _, column in X.items()]), len(X)
     if _library(X) == "polars" and hasattr(X, "get_columns"):

@@ -49,7 +49,12 @@ def cells_of(column):
 def test_every_kind_of_table_gives_the_same_columns(X):
     table = as_table(X)
     assert {name: cells_of(column) for name, column in table.columns.items()} == COLUMNS
-    assert [isinstance(column, Categorical) for column in table.columns.values()] == [False, False, True, True]
+    assert [isinstance(column, Categorical) for column in table.columns.values()] == [
+        False,
+        False,
+        True,
+        True,
+    ]
     assert not table.columns["t"].mixed
 
 
@@ -105,7 +110,17 @@ def test_unusable_tables_are_refused(X, message):
 @pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series, pa.array])
 @pytest.mark.parametrize(
     "labels",
-    [[-1, 1, 1], [0, 1], [True, False], ["b", "a"], [3, 10**12], [1.0, 0.0], [*range(-9, 9)] * 9, [*"abcdefghi"], []],
+    [
+        [-1, 1, 1],
+        [0, 1],
+        [True, False],
+        ["b", "a"],
+        [3, 10**12],
+        [1.0, 0.0],
+        [*range(-9, 9)] * 9,
+        [*"abcdefghi"],
+        [],
+    ],
 )
 def test_labels_come_back_as_given(labels, wrap):
     decoded = as_labels(wrap(labels), len(labels)).decoded().tolist()

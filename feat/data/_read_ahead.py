@@ -1,0 +1,44 @@
+"""Reading the next batch on a thread while this one is learned."""
+
+import atexit
+import contextlib
+import queue
+import threading
+
+from feat.data._reading import Batches
+from feat.data._table import Batch
+
+_PATIENCE = 2.0  # seconds to wait for the thread, which may be blocked on a silent pipe
+
+
+def read_ahead(batches: Batches) -> Batches:
+    """The same batches and the same error, each made one step before it is asked for."""
+    wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
+    made: queue.SimpleQueue[Batch | BaseException | None] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            with contextlib.closing(batches):
+                while wanted.get():
+                    made.put(next(batches, None))
+        except BaseException as error:
+            made.put(error)
+
+    def stop() -> None:
+        wanted.put(False)
+        if thread is not threading.current_thread():
+            thread.join(_PATIENCE)
+
+    thread = threading.Thread(target=work, name="feat-read-ahead", daemon=True)
+    thread.start()
+    atexit.register(stop)  # a thread that is still inside pyarrow at exit would abort the process
+    try:
+        wanted.put(True)
+        while (batch := made.get()) is not None:
+            if isinstance(batch, BaseException):
+                raise batch
+            wanted.put(True)
+            yield batch
+    finally:
+        atexit.unregister(stop)
+        stop()

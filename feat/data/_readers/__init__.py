@@ -1,0 +1,1 @@
+"""Reading files: from bytes, through lines and raw cells, to typed columns."""

@@ -1,0 +1,121 @@
+"""One file or several as a source of batches."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from feat._errors import InputError
+from feat.data._readers.columns import Columns
+from feat.data._readers.containers import Content, contents, display_name
+from feat.data._readers.options import FileOptions
+from feat.data._readers.raw import RawRows
+from feat.data._readers.text import MAX_LINE_BYTES, Block, Text
+from feat.data._reading import Batches, Reading
+from feat.data._roles import Roles
+
+_ARFF = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\b", re.IGNORECASE)
+_JSON_OBJECT = re.compile(rb'\s*\{\s*["}]')
+_JSON_ARRAY = re.compile(rb"\s*\[\s*[{\[]")
+_MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
+_NOTHING_YET = re.compile(rb"(?:\s*+%[^\n,;\t]*+)*+\s*+")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
+
+
+class FileSource:
+    """Reads its files from the start each time that it is called."""
+
+    def __init__(self, files: Sequence[Any], roles: Roles, options: FileOptions) -> None:
+        self._names = [display_name(file) for file in files]
+        # Absolute, so that the stream outlives a change of directory.
+        self._files = [os.path.abspath(file) if _is_path(file) else file for file in files]
+        self._roles = roles
+        self._options = options
+        self.name = (
+            " + ".join(self._names) if len(files) <= 3 else f"{self._names[0]} + {len(files) - 1} more"
+        )
+        self.repeatable = all(_is_path(file) and os.path.isfile(file) for file in files)
+        for file, name in zip(self._files, self._names, strict=True):
+            if _is_path(file) and not os.path.exists(file):
+                next(contents(file, name, None))  # to fail now, rather than after the files before it
+
+    def __call__(self, reading: Reading) -> Batches:
+        columns = Columns(self._roles, self._options, self.name, reading)
+        formats: dict[str, None] = {}
+        for index, (file, name) in enumerate(zip(self._files, self._names, strict=True)):
+            with contextlib.closing(contents(file, name, self._options.member)) as parts:
+                for content in parts:
+                    columns.begin_file(content.name)
+                    described = ""
+                    for raw, described in _raw_rows(content, columns):
+                        for batch in columns.batches(raw):
+                            details = [*content.layers, *columns.number_format.described()]
+                            described = ", ".join([described, *details])
+                            detected = "; ".join({**formats, described: None})
+                            reading.descriptions["files"] = f"{self.name}: {detected}. {columns.described()}"
+                            share = content.fraction()
+                            reading.fraction = None if share is None else (index + share) / len(self._files)
+                            yield batch
+                    formats[described] = None
+        columns.schema.finish()
+
+
+def _is_path(file: Any) -> bool:
+    return isinstance(file, str | os.PathLike) and file != "-"
+
+
+def _raw_rows(content: Content, columns: Columns) -> Iterator[tuple[RawRows, str]]:
+    """The file's rows, each time with what is known of its format by then."""
+    options = columns.options
+    details: list[str] = []
+    if options.format == "parquet" or (options.format is None and re.match(rb"PAR1[^ -~]", content.start())):
+        from feat.data._readers.parquet import read_parquet
+
+        yield from ((raw, details[0]) for raw in read_parquet(content, columns, details))
+        return
+    text = Text(content, options)
+    blocks = text.blocks()
+    first = _first_block(blocks, content.name)
+    kind = options.format or _text_format(first, content.name)
+    if kind == "arff":
+        from feat.data._readers.arff import read_arff as read
+    elif kind == "jsonl":
+        from feat.data._readers.json_lines import read_json_lines as read
+    else:
+        from feat.data._readers.delimited import read_delimited as read
+    for raw in read(itertools.chain([first], blocks), columns, details):
+        yield raw, ", ".join([*details, text.encoding or "UTF-8"])
+
+
+def _first_block(blocks: Iterator[Block], name: str) -> Block:
+    """Lines up to the first that can tell the format."""
+    first = None
+    for block in blocks:
+        first = first.followed_by(block) if first and first.data else block
+        if not _NOTHING_YET.fullmatch(first.data) or len(first.data) > MAX_LINE_BYTES:
+            break
+    if first is None or not first.data.strip():
+        raise InputError(f"{name} is empty.")
+    return first
+
+
+def _text_format(block: Block, name: str) -> str:
+    start = block.data[:4096]
+    if len(_CONTROL.findall(start)) > max(len(start) / 25, 2):
+        raise InputError(
+            f"{name} is not text, Parquet, gzip or zip. If it is text, name its --encoding, or give its --format."
+        )
+    if _MARKUP.match(start):
+        raise InputError(
+            f"{name} is HTML or XML, not a table. If it was downloaded, fetch the raw file instead."
+        )
+    if _JSON_ARRAY.match(start):
+        raise InputError(
+            f"{name} holds JSON arrays, but feat reads JSON Lines: one object a line. "
+            "One array of objects converts with: jq -c '.[]'"
+        )
+    if _JSON_OBJECT.match(start) or re.search(r"\.(jsonl|ndjson)(\.\w+)?$", name, re.IGNORECASE):
+        return "jsonl"
+    return "arff" if _ARFF.match(block.data) or name.lower().endswith((".arff", ".arff.gz")) else "csv"

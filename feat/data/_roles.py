@@ -1,0 +1,198 @@
+"""Which column is the label, which are sensitive, and which are left out."""
+
+import difflib
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from feat._errors import InputError
+from feat.data._convert import as_column, as_labels, as_weights
+from feat.data._spelling import fold, listing, suggestion
+from feat.data._table import Batch, Categorical, Column, Name, Table, as_categorical
+from feat.data._task import Task, plain
+
+MAX_COLUMNS = 100_000
+
+
+def _column_names(value: Any, argument: str) -> tuple[Name, ...]:
+    """One name or several, as a tuple."""
+    if value is None:
+        return ()
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    names = tuple(map(plain, value if several else [value]))
+    if not all(isinstance(name, str | int) for name in names):
+        raise InputError(f"{argument} takes column names or positions, not {listing(names, 3)}.")
+    return names
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that a user named, spelled as the user did."""
+
+    task: Task
+    target: Name | None = None
+    weight: Name | None = None
+    order_by: Name | None = None
+    ignore: tuple[Name, ...] = ()
+    categorical: tuple[Name, ...] = ()
+    labelled: bool = True
+    optional: frozenset[Name] = frozenset()  # named by a saved model, so the source may lack them
+
+    @staticmethod
+    def of(
+        target: Any = None,
+        positive: Any = None,
+        sensitive: Any = None,
+        protected: Any = None,
+        ignore: Any = None,
+        categorical: Any = None,
+        weight: Any = None,
+        order_by: Any = None,
+    ) -> "Roles":
+        """Check and normalise the arguments as users give them."""
+        single = {"target": plain(target), "weight": plain(weight), "order_by": plain(order_by)}
+        for argument, name in single.items():
+            if not isinstance(name, str | int | None):
+                raise InputError(
+                    f"{argument} takes one column's name or position, not a {type(name).__name__}."
+                )
+        return Roles(
+            Task.of(sensitive, protected, positive),
+            ignore=_column_names(ignore, "ignore"),
+            categorical=_column_names(categorical, "categorical"),
+            **single,
+        )
+
+    def named(self) -> list[tuple[str, Name]]:
+        """Each name, with the argument that gave it."""
+        single = [("target", self.target), ("weight", self.weight), ("order-by", self.order_by)]
+        lists = {"sensitive": self.task.sensitive, "ignore": self.ignore, "categorical": self.categorical}
+        return [(role, name) for role, name in single if name is not None] + [
+            (role, name) for role, names in lists.items() for name in names
+        ]
+
+
+class Schema:
+    """The roles matched to a source's columns."""
+
+    def __init__(self, roles: Roles, source: str) -> None:
+        self.roles = roles
+        self.source = source
+        self.names: dict[Name, None] = {}
+        self.target = roles.target
+        self.weight = roles.weight
+        self.order_by = roles.order_by
+        self.sensitive = roles.task.sensitive
+        self.drops_order_column = False
+        self.ignored: set[Name | None] = set()
+        self.categorical: set[Name] = set()
+        self._absent: list[tuple[str, Name]] = []
+
+    def add(self, names: Iterable[Name], complete: bool, last_is_target: bool = False) -> None:
+        """Meet columns. Unless they are `complete`, more may appear in later rows."""
+        n_known = len(self.names)
+        self.names.update(dict.fromkeys(names))
+        if len(self.names) == n_known:
+            return
+        if len(self.names) > MAX_COLUMNS:
+            raise InputError(f"{self.source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+        self._match(complete)
+        if self.target is None and self.roles.labelled:
+            if not last_is_target:
+                raise InputError(
+                    f"Say which column of {self.source} holds the label, with --target (target= in Python). "
+                    f"The columns are {listing(self.names, 50)}."
+                )
+            self.target = list(self.names)[-1]
+        self._refuse_clashes()
+        spellings = [str(name).casefold() for name in self.names]
+        for role, name in self._absent:
+            # A column may still come, but one that is nearly the name of another is a typing mistake.
+            if (
+                complete
+                or role == "target"
+                or difflib.get_close_matches(str(name).casefold(), spellings, 1, 0.8)
+            ):
+                raise self._unknown(role, name)
+
+    def finish(self) -> None:
+        """Refuse the names that no row turned out to have."""
+        if self._absent:
+            raise self._unknown(*self._absent[0])
+
+    def batch(self, cells: Mapping[Name, Any], n_rows: int) -> Batch:
+        """Split columns of any library into features, labels and weights."""
+        features = {}
+        for name, column in cells.items():
+            if name not in self.ignored and name not in (self.target, self.weight):
+                features[name] = self._feature(name, column)
+        labels = Categorical(np.full(n_rows, -1, np.int8), ())
+        if self.target is not None and self.target in cells:
+            labels = as_labels(cells[self.target], n_rows)
+        weights = None
+        if self.weight is not None:
+            weights = as_weights(cells.get(self.weight, np.full(n_rows, np.nan)), n_rows)
+        return Batch(Table(features, n_rows), labels, weights)
+
+    def _feature(self, name: Name, cells: Any) -> Column:
+        column = as_column(_times_as_numbers(cells) if name == self.order_by else cells, f"Column {name!r}")
+        return replace(as_categorical(column), mixed=False) if name in self.categorical else column
+
+    def _match(self, complete: bool) -> None:
+        in_order = list(self.names)
+        folded: dict[Hashable, Name] = {fold(name): name for name in reversed(in_order)}
+        found: dict[str, list[Name]] = {}
+        self._absent = []
+        for role, name in self.roles.named():
+            key = fold(name)
+            required = name not in self.roles.optional
+            if name not in self.names:
+                if key in folded:
+                    name = folded[key]
+                elif complete and required and isinstance(key, int) and -len(in_order) <= key < len(in_order):
+                    name = in_order[key]
+                elif required:
+                    self._absent.append((role, name))
+            found.setdefault(role, []).append(name)
+        self.target, self.weight, self.order_by = (
+            found[role][0] if role in found else None for role in ("target", "weight", "order-by")
+        )
+        self.sensitive = tuple(found.get("sensitive", ()))
+        self.categorical = set(found.get("categorical", ()))
+        self.ignored = set(found.get("ignore", ()))
+        # The column that orders the rows is read even if it is ignored, and dropped once they are in order.
+        self.drops_order_column = self.order_by in self.ignored
+        self.ignored.discard(self.order_by)
+
+    def _refuse_clashes(self) -> None:
+        left_out = self.ignored | ({self.order_by} if self.drops_order_column else set())
+        if self.target is not None and self.target in (*self.sensitive, *left_out, self.weight):
+            raise InputError(
+                f"Column {self.target!r} is the target, so it cannot be sensitive, ignored or the weight."
+            )
+        for name in self.sensitive:
+            if name in left_out or name == self.weight:
+                raise InputError(
+                    f"Column {name!r} is sensitive, so it cannot be ignored or the weight. To keep it out of the "
+                    "model's features, give the model use_sensitive=False (--set use_sensitive=false)."
+                )
+        self.ignored.discard(self.weight)
+
+    def _unknown(self, role: str, name: Name) -> InputError:
+        advice = suggestion(name, self.names)
+        if all(isinstance(known, int) for known in self.names):
+            advice = (
+                f"Its columns have no names: give a position from 0 to {max(len(self.names) - 1, 0)}. "
+                "For a file, name them with --names, or say with --header that its first row does."
+            )
+        return InputError(f"{self.source} has no column {name!r} (given as {role}). {advice}")
+
+
+def _times_as_numbers(cells: Any) -> Any:
+    kind = str(getattr(cells, "dtype", None) or getattr(cells, "type", "")).lower()
+    if not kind.startswith(("date", "timestamp")):
+        return cells
+    times = np.asarray(cells, "datetime64[us]")
+    return np.where(np.isnat(times), np.nan, times.view(np.int64) / 1e6)
