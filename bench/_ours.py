@@ -8,7 +8,13 @@ from bench._timing import Effort, Result, accuracy, row_by_row, time_passes
 from bench._workloads import Workload
 
 LIBRARY = "feat"
-BATCH, TWO_THREADS, DICTS, EVALUATE = "batch", "batch, 2 threads", "dicts", "evaluate"
+BATCH, TEXT, TWO_THREADS, DICTS, EVALUATE = (
+    "batch",
+    "batch, plain text",
+    "batch, 2 threads",
+    "dicts",
+    "evaluate",
+)
 
 
 def make(name: str, work: Workload, n_jobs: int = 1) -> Any:
@@ -25,7 +31,7 @@ def run(name: str, call: str, work: Workload, effort: Effort) -> Result:
             return row_by_row(model, rows, labels)
         if call == EVALUATE:
             return feat.evaluate(model, work.stream)
-        return model.prequential(work.X, work.y)
+        return model.prequential(work.X_text if call == TEXT else work.X, work.y)
 
     n_jobs = 2 if call == TWO_THREADS else 1
     passes, model, outcome = time_passes(lambda: make(name, work, n_jobs), one_pass, effort)

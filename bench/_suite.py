@@ -124,7 +124,7 @@ def _calls(model: str, stream: str) -> list[str]:
     calls = [_ours.BATCH]
     if stream in MAIN:
         if model == "ht":
-            calls.append(_ours.DICTS)
+            calls += [_ours.TEXT, _ours.DICTS]
         if model == "feat":
             calls.append(_ours.EVALUATE)
         if model == "fairforest" and _machine.usable_cores() > 1:

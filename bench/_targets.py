@@ -65,7 +65,7 @@ def _targets_of(result: Result, results: Sequence[Result]) -> Iterator[Target]:
         if result.family == "plain":
             rust = fastest(result, results, lambda other: other.call == RUST)
             yield against(rust, "river's Rust tree", 2 if result.stream == "adult" else 1)
-    else:
+    elif result.call != _ours.TEXT:
         bare = fastest(
             result, results, lambda other: (other.model, other.call) == (result.model, _ours.BATCH)
         )

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 import feat.datasets
@@ -32,15 +33,20 @@ def numeric(rows: int, n_numeric: int, n_classes: int = 2) -> Stream:
 
 
 class Workload:
-    """One stream's rows. `X` is an Arrow table, `y` its labels, and `task` a model's task arguments."""
+    """One stream's rows. `X` is an Arrow table, `y` its labels, and `task` a model's task arguments.
+
+    Their categories are dictionary-encoded, as the peers get theirs as codes. `X_text` has plain text.
+    """
 
     def __init__(self, name: str, stream: Stream) -> None:
         self.name = name
         self.stream = stream.in_memory()
         self.task = stream.task.arguments()
         table = self.stream.to_arrow().combine_chunks()
-        self.X = table.drop_columns([stream.target])
-        self.y = table[stream.target]
+        coded = [c.dictionary_encode() if pa.types.is_string(c.type) else c for c in table.columns]
+        self.X = pa.table(coded[:-1], table.column_names[:-1])
+        self.X_text = table.drop_columns([stream.target])
+        self.y = coded[-1]
         self.n_rows: int = table.num_rows
 
     @staticmethod

@@ -56,8 +56,8 @@ def test_missing_peers_are_reported_and_the_rest_runs(tmp_path, monkeypatch, cap
     record = json.loads((tmp_path / "throughput.json").read_text())
     assert set(record["missing"]) == {"moa", "samlb"}
     assert {target["status"] for target in record["targets"]} == {"not measured"}
-    batch, dicts = record["results"]
-    assert batch["accuracy"] == dicts["accuracy"] > 0.8
+    batch, text, dicts = record["results"]
+    assert batch["accuracy"] == text["accuracy"] == dicts["accuracy"] > 0.8
     assert "java is not on the PATH" in capsys.readouterr().out
 
 
