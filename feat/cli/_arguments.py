@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import glob
 import os
 from collections.abc import Callable
 from typing import Any
@@ -43,7 +44,9 @@ def output_path(text: str) -> str:
 
 
 def refuse_overwriting(inputs: list[str], outputs: list[str | None]) -> None:
-    taken = {os.path.realpath(path) for path in inputs if os.path.isfile(path)}
+    taken = {
+        os.path.realpath(path) for name in inputs for path in [name, *glob.glob(name)] if os.path.isfile(path)
+    }
     for path in filter(None, outputs):
         if os.path.realpath(path) in taken:
             raise InputError(f"{path} is named twice, and would be overwritten. Give each file its own name.")

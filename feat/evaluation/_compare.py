@@ -20,6 +20,7 @@ from feat.models._base import StreamModel
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
+_ORDERED = ("order_by", "chain", "seed")  # the settings of a sorted, a chained and a generated stream
 
 Source = Stream | Callable[..., Stream]
 
@@ -58,13 +59,18 @@ def _source_name(source: Any) -> str:
     return getattr(getattr(source, "func", source), "__name__", "stream")
 
 
-def _sources(streams: Any, seeds: list[int | None]) -> dict[str, Source]:
+def _sources(streams: Any, shuffled: bool, sent: bool) -> dict[str, Source]:
     sources = _named(streams, _source_name, "streams")
     for name, source in sources.items():
         if isinstance(source, Stream):
             _check_ends(source)
-            # Once for all runs: a shuffle needs every row, and a pipe can be read only once.
-            sources[name] = source.in_memory()
+            if shuffled and any(key in source.settings for key in _ORDERED):
+                raise InputError(
+                    f"Seeds would shuffle {name}, and undo the order that it was given. Leave seeds out, or "
+                    "pass a function from seed to stream, such as lambda seed: abrupt(seed=seed, rows=100_000)."
+                )
+            if shuffled or sent or not source.repeatable:
+                sources[name] = source.in_memory()
         elif not callable(source):
             raise InputError(f"Expected a feat.Stream, or a function from seed to Stream, not {source!r}.")
     return sources
@@ -99,7 +105,8 @@ def _evaluate_copy(model: Any, stream: Stream, seed: int | None, **options: Any)
         fresh = model.clone() if seed is None else model.clone(seed=seed)
     else:
         fresh = model.clone() if hasattr(model, "clone") else copy.deepcopy(model)
-    return evaluate(fresh, stream, **options)
+    # A stream notes how far its latest reading has come, so each run reads its own.
+    return evaluate(fresh, copy.copy(stream), **options)
 
 
 def _finished(cell: _Cell, future: Any) -> Run:
@@ -226,7 +233,7 @@ def compare(
     if check_count("jobs", jobs, 1) > 1 and scheduler is not None:
         raise InputError("Give jobs or a scheduler, not both: a cluster's workers set their own threads.")
     models, all_seeds = _models(models), _seeds(seeds)
-    sources = _sources(streams, all_seeds)
+    sources = _sources(streams, shuffled=seeds is not None, sent=scheduler is not None)
     order = [_Cell(source, model, seed) for source in sources for model in models for seed in all_seeds]
     if scheduler is None:
         finished = _on_threads(models, sources, all_seeds, jobs, **options)

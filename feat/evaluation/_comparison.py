@@ -74,7 +74,7 @@ class Comparison:
         return records
 
     def summary(self) -> list[dict[str, Any]]:
-        """One dict a stream and model: each metric's mean over the seeds, and its spread as `<metric>_std`."""
+        """One dict a stream and model: each metric's mean over seeds, and its spread as `<metric>_std`."""
         cells: dict[tuple[str, str], list[Run]] = {}
         for run in self.runs:
             cells.setdefault((run.source, run.model), []).append(run)

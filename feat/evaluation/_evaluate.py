@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ class _Run:
         self._model, self._stream, self._delay = model, stream, delay
         self._is_ours = isinstance(model, StreamModel)
         self._task = measured_task(stream.task, model.task if self._is_ours else Task())
-        self._matches = Matches(self._task, cut_short="rows" in stream.settings)
+        self._matches = Matches(self._task, stream)
         self._session: Any = None
         limit = _MAX_AUTOMATIC_WINDOWS if window is None else _MAX_WINDOWS
         self._tally = Tally(self._task, window or _FIRST_WINDOW, limit)
@@ -74,12 +74,13 @@ class _Run:
         self._offsets = np.array([-earlier.get(name, 0) * (name in EVENTS) for name in TRACE_FIELDS], float)
         self._earlier_rows = model.n_rows if self._is_ours else 0
 
-    def batches(self) -> Iterator[Batch]:
-        for batch in self._stream.batches():
-            if not self._is_ours:
-                yield from (batch[i : i + _OUTSIDE_STEP] for i in range(0, len(batch), _OUTSIDE_STEP))
-            elif len(batch):
-                yield batch
+    def batches(self) -> Generator[Batch, None, None]:
+        with contextlib.closing(self._stream.batches()) as batches:
+            for batch in batches:
+                if self._is_ours:
+                    yield batch
+                else:
+                    yield from (batch[i : i + _OUTSIDE_STEP] for i in range(0, len(batch), _OUTSIDE_STEP))
 
     def step(self, batch: Batch, sink: CsvWriter | KeptPredictions | None) -> int:
         """Test then train on the batch, and return the number of rows read so far."""
@@ -202,7 +203,7 @@ def evaluate(
         kept = KeptPredictions() if predictions and not to_file else None
         sink = CsvWriter(stack.enter_context(replacing(predictions))) if to_file else kept  # type: ignore[arg-type]
         interrupted = stack.enter_context(_interruptions()) if stream.endless else []
-        for batch in run.batches():
+        for batch in stack.enter_context(contextlib.closing(run.batches())):
             n_rows = run.step(batch, sink)
             if progress is not None:
                 _show_progress(progress, stream, n_rows)

@@ -1,15 +1,13 @@
 """Checks that a task names things that the stream holds, since a slip would pass for fairness."""
 
-import itertools
-from collections.abc import Hashable, Iterable
-from typing import Any
-
 from feat._errors import InputError
-from feat.data._spelling import fold, listing, suggestion
+from feat.data._spelling import suggestion
+from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name
-from feat.data._task import TWO_GROUPS, Below, Task, find_name
+from feat.data._task import TWO_GROUPS, Task, find_name
+from feat.data._task_check import TaskCheck
 
-_SHOWN = 12
+_PROTECTED = TWO_GROUPS.index("protected")
 
 
 def measured_task(of_stream: Task, of_model: Task) -> Task:
@@ -21,63 +19,39 @@ def measured_task(of_stream: Task, of_model: Task) -> Task:
     return Task(groups.sensitive, groups.protected, positive)
 
 
-def _sample(found: dict[Any, None], values: Iterable[Any]) -> None:
-    for value in values:
-        if len(found) > _SHOWN:
-            return
-        found[value] = None
-
-
-def _found(values: dict[Any, None]) -> str:
-    if not values:
-        return "Every value is missing."
-    shown = listing(itertools.islice(values, _SHOWN))
-    return f"The values found are {shown}{' and others' if len(values) > _SHOWN else ''}."
-
-
 class Matches:
-    """Watches batches until the positive label and every protected value have been met."""
+    """Watches batches until the sensitive columns, the positive label and each protected value are met."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, stream: Stream) -> None:
         self._task = task
+        self._check = TaskCheck(task, stream.target, stream.name)
         self._n_rows = 0
-        self._lacks_positive = task.positive is not None
-        self._absent_columns = list(task.sensitive)
-        wanted = [task.protected] if isinstance(task.protected, Below) else task.protected or []
-        self._unmet: list[Any] = list(wanted)
-        self._n_wanted = len(self._unmet)
-        self._labels: dict[Hashable, None] = {}
+        self._all_met = task.positive is None
         self._names: dict[Name, None] = {}
-        self._values: dict[Hashable, None] = {}
 
     def watch(self, batch: Batch, groups: Categorical) -> None:
         self._n_rows += len(batch)
-        if self._lacks_positive:
-            self._lacks_positive = not any(map(self._task.is_positive, batch.labels.values))
-            _sample(self._labels, batch.labels.values)
-        columns = batch.features.columns
-        if self._absent_columns:
-            self._absent_columns = [name for name in self._absent_columns if find_name(name, columns) is None]
-            self._names = dict.fromkeys(columns)
-        if self._n_wanted == len(self._unmet) == 1 and (groups.codes == TWO_GROUPS.index("protected")).any():
-            self._unmet = []
-        if self._unmet:
-            values = Task(self._task.sensitive).groups(batch.features).values
-            _sample(self._values, values)
-            met = {fold(value if isinstance(value, tuple) else (value,)) for value in values}
-            self._unmet = [value for value in self._unmet if fold(value) not in met]
+        self._all_met = self._all_met or self._plainly_holds_all(batch.labels, groups)
+        if not self._all_met:
+            self._check.see(batch)
+            self._names |= dict.fromkeys(batch.features.columns)
+            self._all_met = self._problem() is None
 
     def check(self) -> None:
-        """Call this when the last batch has been watched."""
-        if self._n_rows and self._absent_columns:
-            name = self._absent_columns[0]
-            raise InputError(f"The sensitive column {name!r} is not there. {suggestion(name, self._names)}")
-        if self._n_rows < 2:  # too few to hold both labels or both groups, and no gap is reported
-            return
-        if self._lacks_positive:
-            raise InputError(f"positive={self._task.positive!r} matches no row. {_found(self._labels)}")
-        if self._unmet:
-            value = self._unmet[0]
-            value = value[0] if isinstance(value, tuple) and len(value) == 1 else value
-            where = listing(self._task.sensitive)
-            raise InputError(f"protected={value!r} matches no row of {where}. {_found(self._values)}")
+        """Call this once the last batch is watched. One row cannot hold two groups, so it has no gap."""
+        if not self._all_met and self._n_rows > 1:
+            raise InputError(self._problem())
+
+    def _plainly_holds_all(self, labels: Categorical, groups: Categorical) -> bool:
+        """A far cheaper test than the full one, for the usual task of one protected value."""
+        protected = self._task.protected
+        if protected is None or (isinstance(protected, tuple) and len(protected) > 1):
+            return False
+        positives = (code for code, label in enumerate(labels.values) if self._task.is_positive(label))
+        return _PROTECTED in groups.codes and any(code in labels.codes for code in positives)
+
+    def _problem(self) -> str | None:
+        for name in self._task.sensitive:
+            if find_name(name, self._names) is None:
+                return f"There is no sensitive column {name!r}. {suggestion(name, self._names)}"
+        return self._check.mismatch()

@@ -1,6 +1,6 @@
 """Metrics from counts: for each group first, then combined. Undefined values are NaN.
 
-Leading axes, such as the window, pass through. With `signed`, the groups are the privileged and the protected.
+Leading axes, such as the window, pass through. `signed` means two groups: privileged, then protected.
 """
 
 from typing import Any

@@ -3,17 +3,16 @@
 import math
 import time
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feat.data._table import Batch, Categorical, Name, Table
+from feat.data._stream import Stream
+from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Task, plain
 from feat.models._session import TRACE_FIELDS
-
-_ROWS_AT_ONCE = 2_048
 
 
 class Outcome(NamedTuple):
@@ -25,15 +24,6 @@ class Outcome(NamedTuple):
 def node_count(model: Any) -> int | None:
     nodes = getattr(model, "n_nodes", None)
     return nodes if isinstance(nodes, int) else None
-
-
-def _dicts(table: Table) -> Iterator[dict[Name, Any]]:
-    """Each row as a dict without its missing values, which is how river reads them."""
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        part = table[start : start + _ROWS_AT_ONCE]
-        cells = [(c.decoded() if isinstance(c, Categorical) else c).tolist() for c in part.columns.values()]
-        for _, *row in zip(range(len(part)), *cells, strict=True):
-            yield {name: v for name, v in zip(part.columns, row, strict=True) if v is not None and v == v}
 
 
 class OutsideSession:
@@ -50,8 +40,8 @@ class OutsideSession:
         weights = [1.0] * len(batch) if batch.weights is None else batch.weights.tolist()
         known: dict[Hashable, int] = {}
         codes, chances, trace = [], [], []
-        rows = zip(_dicts(batch.features), batch.labels.decoded(), weights, strict=True)
-        for done, (x, label, weight) in enumerate(rows, 1):
+        rows = zip(Stream(batch.features, labelled=False), batch.labels.decoded(), weights, strict=True)
+        for done, ((x, _), label, weight) in enumerate(rows, 1):
             if scores:
                 chances.append(self._score(x))
             prediction = plain(self._model.predict_one(x))

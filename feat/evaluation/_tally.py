@@ -10,14 +10,13 @@ from feat._errors import InputError
 from feat.data._spelling import fold, listing
 from feat.data._table import Categorical
 from feat.data._task import TWO_GROUPS, Task
+from feat.data._task_check import MAX_CLASSES, MAX_GROUPS
 
 # What can happen to a row. With several classes, a true negative may still be a wrong prediction.
 TRUE_POSITIVE, FALSE_NEGATIVE, FALSE_POSITIVE, RIGHT_NEGATIVE, WRONG_NEGATIVE = range(5)
 # A class's rows: those that have it as their label, as their prediction, and as both.
 ACTUAL, PREDICTED, RIGHT = range(3)
 
-MAX_CLASSES = 1_000
-MAX_GROUPS = 10_000
 _MAX_COUNTS = 2**21  # over all windows, so many groups mean fewer windows
 _MAX_DENSE_CELLS = 2**16
 

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import feat
-from feat._errors import InputError
-from feat.data._spelling import suggestion
 from feat.data._stream import Stream
 from feat.evaluation._comparison import mean_and_spread
 from feat.evaluation._evaluate import check_count, evaluate
@@ -19,6 +17,7 @@ from feat.evaluation._statistics import McNemar, mcnemar, pearson
 from feat.evaluation._text import Progress, TextTable
 from feat.studies._feat_published import CORRELATIONS, published
 from feat.studies._feat_tables import study_tables
+from feat.studies._loading import load_datasets
 
 __all__ = ["DATASETS", "Study", "run"]
 
@@ -165,20 +164,6 @@ class Study:
         page.write(path)
 
 
-def _load(datasets: Sequence[str], notes: list[str]) -> dict[str, Stream]:
-    if unknown := [name for name in datasets if name not in DATASETS]:
-        raise InputError(f"The FEAT paper has no data set {unknown[0]!r}. {suggestion(unknown[0], DATASETS)}")
-    streams = {}
-    for name in datasets:
-        try:
-            streams[name] = getattr(feat.datasets, name)().in_memory()
-        except (InputError, OSError) as error:
-            if name == "adult" or "adult" not in datasets:
-                raise
-            notes.append(f"{name} was left out. {error}")
-    return streams
-
-
 def run(datasets: Sequence[str] | None = None, seeds: int = 10, progress: Progress | None = None) -> Study:
     """Run every method on `seeds` shuffles of each data set. If Census cannot be had, Adult is still run.
 
@@ -187,7 +172,7 @@ def run(datasets: Sequence[str] | None = None, seeds: int = 10, progress: Progre
     """
     check_count("seeds", seeds, 1)
     notes: list[str] = []
-    streams = _load([datasets] if isinstance(datasets, str) else datasets or DATASETS, notes)
+    streams = load_datasets(datasets, DATASETS, notes)
     total = seeds * len(_METHODS) * sum(stream.n_rows or 0 for stream in streams.values())
     done, records = 0, []
     for dataset, stream in streams.items():

@@ -1,0 +1,66 @@
+"""`feat evaluate`: one model, test-then-train, on one stream."""
+
+import argparse
+
+from feat.cli._arguments import (
+    add_evaluation_arguments,
+    add_model_arguments,
+    add_result_arguments,
+    at_least,
+    build_model,
+    output_path,
+    refuse_overwriting,
+)
+from feat.cli._output import notice, print_json, print_table, progress
+from feat.cli._source import add_source_arguments, open_stream
+from feat.evaluation._evaluate import evaluate
+from feat.evaluation._tables import report_tables
+
+HELP = "Predict each row of a stream, then learn it, and report accuracy and fairness."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a built-in stream's name, a file, or -; several are chained",
+    )
+    add_source_arguments(parser)
+    add_model_arguments(parser)
+    parser.add_argument(
+        "--shuffle", type=at_least(0), metavar="SEED", help="shuffle the rows first, or seed a generator"
+    )
+    add_evaluation_arguments(parser)
+    add_result_arguments(parser)
+    parser.add_argument("--predictions", type=output_path, metavar="OUT.csv", help="write each prediction")
+    parser.add_argument("--save", type=output_path, metavar="MODEL", help="save the trained model")
+
+
+def run(args: argparse.Namespace) -> None:
+    refuse_overwriting(args.sources, [args.predictions, args.report, args.save])
+    model = build_model(args)
+    stream = open_stream(args.sources, args, seed=args.shuffle)
+    with progress(stream.name) as advance:
+        report = evaluate(
+            model,
+            stream,
+            window=args.window,
+            delay=args.delay,
+            predictions=args.predictions or False,
+            progress=advance,
+        )
+    for message in report.notices:
+        notice(message)
+    # A file that cannot be written must not cost the results, nor a closed pipe the files.
+    try:
+        if args.save:
+            model.save(args.save)
+        if args.report:
+            report.write_report(args.report)
+    finally:
+        if args.json:
+            print_json(report.to_dict())
+        else:
+            for table in report_tables(report):
+                print_table(table)
