@@ -1,0 +1,193 @@
+"""Row calls: from a dict straight to the engine.
+
+Each call handles a row of plain values that the model already knows how to read. For anything else it
+returns `UNUSUAL` with nothing changed, and the caller sends the row down the batch path, which checks
+it, admits what is new and explains what is wrong.
+"""
+
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
+from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_Check
+from libc.math cimport NAN, isinf
+from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdlib cimport free
+
+from feat_core._engine cimport Engine, require
+from feat_core._model cimport Chunk, Model, fit_chunk, model_step, take_failure
+from feat_core._rows cimport Job, Rows, clamped
+from feat_core._runner cimport Plan, plan_for
+from feat_core._settings cimport NO_PARITY
+from feat_core._vocabulary cimport Feature, Vocabulary
+
+UNUSUAL = object()
+
+cdef enum:
+    REMEMBERED_GROUPS = 4096
+    NOT_PLAIN = -2
+
+
+cdef class RowEncoder:
+    cdef Vocabulary vocabulary
+    cdef Engine engine
+    cdef Model* model
+    cdef Chunk chunk
+    cdef list last_names       # rows tend to repeat their keys, in order and as the same objects
+    cdef list last_features
+    cdef tuple sensitive
+    cdef frozenset ignored
+    cdef object group_of
+    cdef dict group_codes
+    cdef tuple number_types
+    cdef int64_t review_row
+    cdef int32_t prediction
+
+    def __cinit__(
+        self, Vocabulary vocabulary not None, tuple sensitive not None, frozenset ignored not None, group_of,
+        tuple number_types not None, int64_t review_row,
+    ):
+        """`group_of` maps a row to its group or None. The row that would be number `review_row` is unusual."""
+        self.vocabulary, self.engine, self.model = vocabulary, vocabulary.engine, &vocabulary.engine.model
+        self.sensitive, self.ignored, self.group_of, self.number_types = sensitive, ignored, group_of, number_types
+        self.review_row = review_row
+        self.last_names, self.last_features, self.group_codes = [], [], {}
+
+    def __dealloc__(self):
+        free(self.chunk.block)
+
+    def predict(self, x, bint issues):
+        cdef Plan plan = plan_for(self.engine, True, False, issues)
+        if not self.encode(x, plan):
+            return UNUSUAL
+        self.step(plan, False, -1)
+        return self.vocabulary.classes.values[self.prediction] if self.prediction >= 0 else None
+
+    def probabilities(self, x):
+        cdef Plan plan = plan_for(self.engine, True, False, False)
+        cdef Py_ssize_t label
+        if not self.encode(x, plan):
+            return UNUSUAL
+        self.step(plan, True, -1)
+        classes = self.vocabulary.classes.values
+        return {classes[label]: self.model.votes[label] for label in range(len(classes))}
+
+    def learn(self, x, y, w, int8_t granted):
+        cdef Plan plan = plan_for(self.engine, False, True, False)
+        cdef double weight
+        if not self.read_number(w, &weight) or not 0 < weight <= 1e12 or self.model.n_rows + 1 == self.review_row:
+            return UNUSUAL
+        if not (PyUnicode_Check(y) or PyLong_Check(y) or PyFloat_Check(y) or isinstance(y, self.number_types)):
+            return UNUSUAL
+        cdef int32_t code = self.vocabulary.classes.codes.get(y, 0)
+        if code == 0 or not self.encode(x, plan):
+            return UNUSUAL
+        self.chunk.rows.labels[0], self.chunk.rows.weights[0] = code - 1, weight
+        self.step(plan, False, granted)
+        require(not take_failure(self.model))
+
+    cdef int step(self, Plan plan, bint wants_probabilities, int8_t granted) except -1:
+        cdef Rows* rows = &self.chunk.rows
+        cdef Rows* asked = rows if plan.asks else NULL
+        cdef Rows* taught = rows if plan.teaches else NULL
+        cdef Job job = Job(
+            asked, taught, 1, wants_probabilities, &self.prediction,
+            &granted, &granted, plan.record_asked, plan.record_taught,
+        )
+        return require(model_step(self.model, &job))
+
+    cdef bint encode(self, x, Plan plan) except -1:
+        if type(x) is not dict:
+            return False
+        cdef int32_t group = -1
+        if self.sensitive and (plan.teaches or self.model.books.notion != NO_PARITY):
+            group = self.group_code(x, plan.teaches or plan.record_asked)
+        if group == NOT_PLAIN:
+            return False
+        require(fit_chunk(self.model, &self.chunk, 1))
+        cdef Rows* rows = &self.chunk.rows
+        cdef Py_ssize_t cursor = 0, i
+        cdef PyObject* name
+        cdef PyObject* value
+        rows.groups[0] = group
+        for i in range(rows.n_numbers):
+            rows.numbers[i] = NAN
+        for i in range(rows.n_codes):
+            rows.codes[i] = 0
+        i = 0
+        while PyDict_Next(x, &cursor, &name, &value):
+            if i < len(self.last_names) and <PyObject*>self.last_names[i] == name:
+                if not self.put(<Feature>self.last_features[i], <object>value, plan.teaches):
+                    return False
+            elif not self.look_up_and_put(i, <object>name, <object>value, plan.teaches):
+                return False
+            i += 1
+        return True
+
+    cdef bint look_up_and_put(self, Py_ssize_t i, name, value, bint learning) except -1:
+        cdef Feature feature = self.vocabulary.features.get(name)
+        cdef double number
+        if feature is None:
+            if value is None or name in self.ignored:
+                return True
+            if PyUnicode_Check(value):
+                return not learning or self.vocabulary.full
+            return self.read_number(value, &number) and (not learning or self.vocabulary.full or number != number)
+        while i >= len(self.last_names):
+            self.last_names.append(name)
+            self.last_features.append(feature)
+        self.last_names[i], self.last_features[i] = name, feature
+        return self.put(feature, value, learning)
+
+    cdef inline bint put(self, Feature feature, value, bint learning) except -1:
+        cdef double number = 0
+        cdef PyObject* code
+        if value is None:
+            return True
+        if not feature.categorical:
+            if not self.read_number(value, &number):
+                return False
+            self.chunk.rows.numbers[feature.index] = clamped(number)
+            return True
+        if not PyUnicode_Check(value) and not self.read_number(value, &number):
+            return False
+        code = PyDict_GetItemWithError(feature.codes, value)
+        if code == NULL:
+            return not learning or feature.full or number != number
+        self.chunk.rows.codes[feature.index] = <object>code
+        return True
+
+    cdef inline bint read_number(self, value, double* number) except -1:
+        cdef int overflow = 0
+        if PyFloat_Check(value):
+            number[0] = PyFloat_AS_DOUBLE(value)
+        elif PyLong_Check(value):
+            number[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
+        elif isinstance(value, self.number_types):
+            number[0] = value
+        else:
+            return False
+        return not overflow and not isinf(number[0])
+
+    cdef int32_t group_code(self, dict x, bint must_be_known) except -3:
+        if len(self.sensitive) == 1:
+            key = x.get(self.sensitive[0])
+            complete = key is not None
+        else:
+            key = tuple([x.get(name) for name in self.sensitive])
+            complete = all([part is not None for part in key])
+        try:
+            code = self.group_codes.get(key)
+        except TypeError:
+            return NOT_PLAIN
+        if code is not None:
+            return code
+        group = self.group_of(x)
+        if group is None or group is UNUSUAL:
+            return -1 if group is None else NOT_PLAIN
+        code = self.vocabulary.groups.codes.get(group, 0) - 1
+        if code < 0:
+            return NOT_PLAIN if must_be_known else -1
+        if complete and len(self.group_codes) < REMEMBERED_GROUPS:
+            self.group_codes[key] = code
+        return code

@@ -1,0 +1,70 @@
+"""The Python object that owns a model."""
+
+import os
+
+from libc.stdint cimport int32_t
+
+from feat_core cimport _kernel_avx2, _kernel_portable
+from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
+from feat_core._parity cimport threshold
+from feat_core._vectors cimport has_avx2
+
+cdef bint USE_AVX2 = has_avx2() and os.environ.get("FEAT_SIMD") != "portable"
+
+
+def simd_path():
+    """Which vector code runs: "avx2" or "portable". Both give the same bits."""
+    return "avx2" if USE_AVX2 else "portable"
+
+
+cdef int require(bint allocated) except -1 nogil:
+    if not allocated:
+        with gil:
+            raise MemoryError("The model ran out of memory. It is still valid, and has learned n_rows rows.")
+    return 0
+
+
+cdef class Engine:
+    def __cinit__(self, dict settings):
+        require(model_init(&self.model, settings, _kernel_avx2.kernel() if USE_AVX2 else _kernel_portable.kernel()))
+
+    def __dealloc__(self):
+        model_free(&self.model)
+
+    def set_threads(self, int32_t n_threads):
+        self.model.n_threads = n_threads
+
+    def set_parity(self, int32_t notion, double tolerance, bint one_sided, bint record_at_decision):
+        self.model.books.notion = notion
+        self.model.books.tolerance = tolerance
+        self.model.books.one_sided = one_sided
+        self.record_at_decision = record_at_decision
+
+    def ledgers(self):
+        """For each group: its recorded decisions, how many were granted, and its threshold."""
+        cdef int32_t group
+        return [
+            (self.model.books.groups[group].n, self.model.books.groups[group].granted,
+             threshold(&self.model.books, group))
+            for group in range(self.model.books.n_groups)
+        ]
+
+    @property
+    def positive(self):
+        return self.model.schema.positive
+
+    @property
+    def n_rows(self):
+        return self.model.n_rows
+
+    @property
+    def n_nodes(self):
+        return model_nodes(&self.model)
+
+    @property
+    def n_bytes(self):
+        return model_bytes(&self.model)
+
+    @property
+    def counters(self):
+        return model_counters(&self.model)

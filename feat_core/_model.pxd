@@ -1,0 +1,50 @@
+"""A whole model: one schema, one tree or several, and the parity books. Every call comes through here."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from feat_core._nodes cimport Counters, Kernel, Tree
+from feat_core._parity cimport Books
+from feat_core._rows cimport Job, Rows
+from feat_core._schema cimport Schema
+from feat_core._settings cimport Settings
+
+
+cdef struct Model:
+    Settings settings
+    Schema schema
+    Kernel kernel
+    Books books
+    Tree* trees
+    int32_t n_threads
+    int64_t n_rows
+    int64_t dictionary_bytes  # names and values, which the encoder holds
+    double* votes             # after a step: each asked row's probabilities, if they were wanted
+    int32_t* choices
+    int64_t votes_capacity
+    int64_t choices_capacity
+
+
+cdef struct Chunk:            # room for some rows, laid out for the schema as it was last seen
+    Rows rows
+    int32_t capacity
+    int32_t n_features
+    void* block
+
+
+# Each of these returns False, with nothing changed, when memory runs out.
+cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept nogil
+cdef bint reserve_scratch(Model* model) noexcept nogil  # enough for one more class, group and feature
+cdef bint add_class(Model* model, bint positive) noexcept nogil
+cdef bint add_group(Model* model) noexcept nogil
+cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexcept nogil
+cdef bint model_step(Model* model, const Job* job) noexcept nogil
+
+cdef void model_free(Model* model) noexcept nogil
+cdef int64_t longest_step(const Model* model) noexcept nogil  # how many rows the next step may learn
+cdef bint take_failure(Model* model) noexcept nogil           # whether an allocation failed since the last call
+cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_slots) noexcept nogil
+cdef void charge_dictionary(Model* model, int64_t new_bytes) noexcept nogil
+cdef int64_t shared_bytes(const Model* model) noexcept nogil
+cdef int64_t model_bytes(const Model* model) noexcept nogil
+cdef int64_t model_nodes(const Model* model) noexcept nogil
+cdef Counters model_counters(const Model* model) noexcept nogil

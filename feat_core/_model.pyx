@@ -1,0 +1,249 @@
+from libc.math cimport NAN
+from libc.stdint cimport INT32_MAX, uint64_t
+from libc.stdlib cimport free
+
+from feat_core._adaptation cimport watched_leaf
+from feat_core._binning cimport assign_slots, next_review, remember_numbers, review_bins
+from feat_core._budget cimport enforce_limit
+from feat_core._forest cimport run_forest
+from feat_core._logistic cimport n_outputs_for, weights_bytes
+from feat_core._memory cimport reserve
+from feat_core._nodes cimport NO_NODE, free_subtree, node_new
+from feat_core._parity cimport Ledger, decide, record
+from feat_core._schema cimport (
+    class_room, group_room, n_feature_ids, round_up, schema_free, schema_init, slot_room, slots_per_row
+)
+from feat_core._settings cimport LOGISTIC, NO_PARITY, STATISTICAL, WATCH_NONE, next_random
+
+# A tree's chunk stays in the first-level cache. A forest's is larger, so that each tree stays there instead.
+cdef int64_t TREE_CHUNK_BYTES = 24 * 1024
+cdef int64_t FOREST_CHUNK_BYTES = 1024 * 1024
+
+
+cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept nogil:
+    cdef int64_t capacity = 0
+    cdef uint64_t seeds = settings.seed
+    cdef Tree* tree
+    cdef int32_t i
+    model.settings, model.kernel, model.n_threads = settings, kernel, 1
+    schema_init(&model.schema, settings.leaf_model == LOGISTIC, settings.max_bytes)
+    if not reserve(&model.trees, &capacity, settings.n_trees, sizeof(Tree)):
+        return False
+    for i in range(settings.n_trees):
+        tree = model.trees + i
+        tree.settings, tree.schema, tree.kernel = &model.settings, &model.schema, &model.kernel
+        tree.waiting = tree.free_list = NO_NODE
+        tree.random = next_random(&seeds)
+        tree.n_nodes = 1
+        tree.root = node_new(tree, NO_NODE, 0) if settings.watch == WATCH_NONE else watched_leaf(tree, NO_NODE)
+        if tree.root == NO_NODE:
+            return False
+    charge_dictionary(model, 0)
+    return reserve_scratch(model)
+
+
+cdef void model_free(Model* model) noexcept nogil:
+    cdef Tree* tree
+    cdef int32_t i
+    for i in range(model.settings.n_trees if model.trees != NULL else 0):
+        tree = model.trees + i
+        if tree.nodes != NULL and tree.root != NO_NODE:
+            free_subtree(tree, tree.root)
+        free(tree.nodes)
+        free(tree.scores)
+        free(tree.work)
+    free(model.trees)
+    free(model.votes)
+    free(model.choices)
+    free(model.books.groups)
+    schema_free(&model.schema)
+
+
+cdef bint reserve_scratch(Model* model) noexcept nogil:
+    cdef int64_t n_classes = class_room(&model.schema) + 2
+    cdef int64_t n_cells = n_classes + 2 * (group_room(&model.schema) + 2)
+    cdef int64_t n_work = 3 * (n_feature_ids(&model.schema) + 8) + 12 * n_cells
+    cdef Tree* tree
+    cdef int32_t i
+    for i in range(model.settings.n_trees):
+        tree = model.trees + i
+        if not reserve(&tree.scores, &tree.scores_capacity, max(n_classes + 4, 64), sizeof(double)):
+            return False
+        if not reserve(&tree.work, &tree.work_capacity, n_work, sizeof(double)):
+            return False
+    return True
+
+
+cdef bint add_class(Model* model, bint positive) noexcept nogil:
+    if not reserve_scratch(model):
+        return False
+    if positive:
+        model.schema.positive = model.schema.n_classes
+    model.schema.n_classes += 1
+    model.schema.version += 1
+    return True
+
+
+cdef bint add_group(Model* model) noexcept nogil:
+    cdef Books* books = &model.books
+    if not reserve_scratch(model) or not reserve(&books.groups, &books.capacity, books.n_groups + 1, sizeof(Ledger)):
+        return False
+    books.n_groups += 1
+    model.schema.n_groups += 1
+    model.schema.bytes += sizeof(Ledger)
+    model.schema.version += 1
+    return True
+
+
+cdef int64_t shared_bytes(const Model* model) noexcept nogil:
+    return model.schema.bytes + model.dictionary_bytes
+
+
+cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_slots) noexcept nogil:
+    """The schema takes half of the memory at most, and leaves each tree room for a few leaves' weights."""
+    cdef int64_t wanted = shared_bytes(model) + new_bytes
+    if model.schema.logistic:
+        wanted += model.settings.n_trees * weights_bytes(
+            slot_room(&model.schema) + new_slots, n_outputs_for(model.schema.n_classes)
+        )
+    return wanted <= model.settings.max_bytes // 2
+
+
+cdef void charge_dictionary(Model* model, int64_t new_bytes) noexcept nogil:
+    cdef int32_t i
+    model.dictionary_bytes += new_bytes
+    for i in range(model.settings.n_trees):
+        model.trees[i].limit = (model.settings.max_bytes - shared_bytes(model)) // model.settings.n_trees
+        if model.trees[i].account.bytes > model.trees[i].limit:
+            enforce_limit(model.trees + i)
+
+
+cdef int64_t model_bytes(const Model* model) noexcept nogil:
+    cdef int64_t total = shared_bytes(model)
+    cdef int32_t i
+    for i in range(model.settings.n_trees):
+        total += model.trees[i].account.bytes
+    return total
+
+
+cdef int64_t model_nodes(const Model* model) noexcept nogil:
+    cdef int64_t total = 0
+    cdef int32_t i
+    for i in range(model.settings.n_trees):
+        total += model.trees[i].n_nodes
+    return total
+
+
+cdef Counters model_counters(const Model* model) noexcept nogil:
+    cdef Counters total = Counters(0, 0, 0, 0, 0)
+    cdef size_t field
+    cdef int32_t i
+    for i in range(model.settings.n_trees):
+        for field in range(sizeof(Counters) // sizeof(int64_t)):
+            (<int64_t*>&total)[field] += (<const int64_t*>&model.trees[i].counters)[field]
+    return total
+
+
+cdef bint take_failure(Model* model) noexcept nogil:
+    cdef bint failed = False
+    cdef int32_t i
+    for i in range(model.settings.n_trees):
+        failed |= model.trees[i].account.failed
+        model.trees[i].account.failed = False
+    return failed
+
+
+cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexcept nogil:
+    """A new layout starts with every value missing, so a caller writes only the features that it has."""
+    cdef const Schema* schema = &model.schema
+    cdef int32_t n_features = schema.n_numeric + schema.n_categorical
+    if chunk.block != NULL and chunk.n_features == n_features:
+        return True
+    cdef Py_ssize_t n_numbers = round_up(schema.n_numeric, 4), n_slots = slots_per_row(schema), i
+    cdef int64_t row_bytes = (n_numbers + 1) * sizeof(double) + (schema.n_categorical + n_slots + 2) * sizeof(int32_t)
+    cdef int64_t n_rows = max(TREE_CHUNK_BYTES // row_bytes, 16), capacity = 0
+    cdef void* block = NULL
+    if model.settings.n_trees > 1:
+        n_rows = max(FOREST_CHUNK_BYTES // row_bytes, 16)
+    n_rows = min(n_rows, max(wanted_rows, 1))
+    if not reserve(&block, &capacity, n_rows, row_bytes):
+        return False
+    free(chunk.block)
+    chunk.block, chunk.capacity, chunk.n_features = block, n_rows, n_features
+    cdef Rows* rows = &chunk.rows
+    rows.n_numbers, rows.n_codes, rows.n_slots = n_numbers, schema.n_categorical, n_slots
+    rows.numbers = <double*>block
+    rows.weights = rows.numbers + n_rows * n_numbers
+    rows.codes = <int32_t*>(rows.weights + n_rows)
+    rows.slots = rows.codes + n_rows * rows.n_codes
+    rows.labels = rows.slots + n_rows * n_slots
+    rows.groups = rows.labels + n_rows
+    for i in range(n_rows * n_numbers):
+        rows.numbers[i] = NAN
+    return True
+
+
+cdef int64_t longest_step(const Model* model) noexcept nogil:
+    cdef int64_t for_votes = max(2**22 // (<int64_t>model.settings.n_trees * class_room(&model.schema)), 1)
+    return min(next_review(model.n_rows) - model.n_rows if model.schema.logistic else INT32_MAX, for_votes)
+
+
+cdef void keep_books(Model* model, const Job* job) noexcept nogil:
+    cdef Books* books = &model.books
+    cdef int32_t n_classes = model.schema.n_classes, positive = model.schema.positive, group
+    cdef Py_ssize_t i
+    for i in range(job.n_rows):
+        if job.asked != NULL:
+            group = job.asked.groups[i]
+            if n_classes > 0:
+                job.predictions[i] = decide(
+                    books, group, model.votes + i * n_classes, n_classes, positive, job.predictions[i]
+                )
+            job.issued[i] = positive >= 0 and job.predictions[i] == positive
+            if job.record_asked and group >= 0:
+                record(books, group, job.issued[i])
+        if job.record_taught and job.taught != NULL and job.taught.weights[i] > 0:
+            group = job.taught.groups[i]
+            if group >= 0 and job.returned[i] >= 0:
+                if books.notion == STATISTICAL or job.taught.labels[i] == positive:
+                    record(books, group, job.returned[i])
+
+
+cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noexcept nogil:
+    cdef int64_t due = next_review(model.n_rows), n_learned = 0
+    cdef int32_t i
+    for i in range(n_rows):
+        n_learned += rows.weights[i] > 0
+    model.n_rows += n_learned
+    if model.schema.logistic:
+        remember_numbers(&model.schema, rows, n_rows)
+        if model.n_rows == due:
+            review_bins(&model.schema, model.trees, model.settings.n_trees)
+
+
+cdef bint model_step(Model* model, const Job* job) noexcept nogil:
+    cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
+    cdef bint has_parity = model.books.notion != NO_PARITY
+    cdef bint voting = job.asked != NULL and (job.wants_probabilities or has_parity or n_trees > 1)
+    cdef int32_t i
+    if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_trees + 1), sizeof(double)):
+        return False
+    if n_trees > 1 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
+        return False
+    if model.schema.logistic and job.asked != NULL:
+        assign_slots(&model.schema, job.asked, job.n_rows)
+    if model.schema.logistic and job.taught != NULL and job.taught != job.asked:
+        assign_slots(&model.schema, job.taught, job.n_rows)
+
+    if model.schema.n_classes == 0:
+        for i in range(job.n_rows if job.asked != NULL else 0):
+            job.predictions[i] = -1
+    elif n_trees == 1:
+        model.kernel.run(model.trees, job, job.predictions, model.votes if voting else NULL)
+    else:
+        run_forest(model.trees, n_trees, model.n_threads, job, model.votes, model.choices)
+    if has_parity:
+        keep_books(model, job)
+    if job.taught != NULL:
+        note_learned_rows(model, job.taught, job.n_rows)
+    return True

@@ -1,0 +1,44 @@
+"""Compiles the engine. Everything else about the package is in pyproject.toml."""
+
+import os
+import platform
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-ffp-contract=off",  # a fused multiply-add would round differently on different machines
+    "-fno-math-errno",
+    "-Wno-psabi",
+]
+# The row loop is built from many small functions, and is fast only as one.
+KERNEL_MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
+SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-wrapv"]
+
+
+def extension(source: Path) -> Extension:
+    sanitizers = SANITIZERS if os.environ.get("FEAT_SANITIZE") else []
+    on_x86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
+    vectors = ["-mavx2"] if source.stem.endswith("avx2") and on_x86 else []
+    return Extension(
+        f"feat_core.{source.stem}",
+        [source.as_posix()],
+        include_dirs=["feat_core"],
+        depends=["feat_core/_vectors.h"],
+        define_macros=list(KERNEL_MACROS) if source.stem.startswith("_kernel") else [],
+        extra_compile_args=FLAGS + vectors + sanitizers,
+        extra_link_args=["-pthread", *sanitizers],
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(Path("feat_core").glob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True},
+    ),
+    options={"build_ext": {"parallel": os.cpu_count() or 1}},
+)
