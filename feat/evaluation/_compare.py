@@ -67,7 +67,7 @@ def _sources(streams: Any, shuffled: bool, sent: bool) -> dict[str, Source]:
             if shuffled and any(key in source.settings for key in _ORDERED):
                 raise InputError(
                     f"Seeds would shuffle {name}, and undo the order that it was given. Leave seeds out, or "
-                    "pass a function from seed to stream, such as lambda seed: abrupt(seed=seed, rows=100_000)."
+                    "pass a function from seed to stream, such as lambda seed: abrupt(seed=seed, rows=9000)."
                 )
             if shuffled or sent or not source.repeatable:
                 sources[name] = source.in_memory()
