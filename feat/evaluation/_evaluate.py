@@ -3,6 +3,7 @@
 import contextlib
 import numbers
 import os
+import re
 import signal
 import threading
 import time
@@ -30,6 +31,7 @@ _FIRST_WINDOW = 1_000
 _MAX_AUTOMATIC_WINDOWS = 128
 _MAX_WINDOWS = 4_096
 _OUTSIDE_STEP = 4_096  # rows between two updates of the progress bar, for a model in Python
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")  # in a repr, it would make equal runs differ
 _SECONDS = TRACE_FIELDS.index("seconds")
 
 
@@ -116,7 +118,7 @@ class _Run:
         self._matches.check()
         model = self._model
         settings = {
-            "parameters": model.params if self._is_ours else repr(model),
+            "parameters": model.params if self._is_ours else _ADDRESS.sub("", repr(model)),
             "stream": self._stream.settings,
             "target": self._stream.target,
             **self._task.arguments(),

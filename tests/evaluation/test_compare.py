@@ -60,7 +60,7 @@ def test_threads_and_a_cluster_of_two_processes_give_identical_results():
     addresses = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **addresses) as cluster:
         np.testing.assert_equal(grid(scheduler=cluster.scheduler_address), serial)
-        assert any("_evaluate_copy" in name for name in cluster.scheduler.task_prefixes)
+        assert any("evaluate_copy" in name for name in cluster.scheduler.task_prefixes)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

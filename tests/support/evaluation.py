@@ -42,7 +42,7 @@ def in_batches(stream, size):
     """The same rows, handed over `size` at a time."""
     whole = stream.in_memory()
     parts = [batch[i : i + size] for batch in whole.batches() for i in range(0, len(batch), size)]
-    whole.batches = lambda: iter(parts)
+    whole.batches = lambda: (part for part in parts)
     return whole
 
 
