@@ -111,7 +111,7 @@ def open_stream(
     if not built_in:
         roles = _with_saved(_roles(args, task, need_target), task, target, categorical)
         paths = [path for name in names for path in _paths(name, [*DATA_SETS, *GENERATORS])]
-        stream = Stream._of(paths, roles, options, **conduct)._arranged(seed)
+        stream = Stream._of(paths, roles, options, None, **conduct)._arranged(seed)
     elif flags := replace(options, live=False, on_bad_row="error").given():
         raise InputError(f"{names[0]} is built in, so --{min(flags).replace('_', '-')} does not apply to it.")
     elif names[0] in DATA_SETS:

@@ -111,7 +111,7 @@ def _vector(cells: Any, what: str) -> Any:
         columns, _ = named_columns(cells) or ({}, 0)
         if len(columns) != 1:
             raise InputError(f"{what} must be one column, not a table of {len(columns)}.")
-        return _vector(*columns.values(), what)
+        return _vector(next(iter(columns.values())), what)
     if library == "pandas":
         return _pandas_vector(getattr(cells, "array", cells))
     if library == "polars":

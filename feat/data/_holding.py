@@ -79,7 +79,7 @@ def ascending(column: Column, name: Name) -> NDArray[np.intp]:
         for key in keys:
             if isinstance(key, str) and _UNSORTABLE_DATE.match(key):
                 raise InputError(
-                    f"Column {name!r} holds dates such as {key!r}, whose order cannot be told from their text. "
+                    f"Column {name!r} holds dates such as {key!r}, whose text does not sort by time. "
                     "Write them as year-month-day, like 2024-01-31."
                 )
         keys = [(0, key) if isinstance(key, int | float) else (1, str(key)) for key in keys]

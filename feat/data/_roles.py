@@ -175,8 +175,8 @@ class Schema:
         for name in self.sensitive:
             if name in left_out or name == self.weight:
                 raise InputError(
-                    f"Column {name!r} is sensitive, so it cannot be ignored or the weight. To keep it out of the "
-                    "model's features, give the model use_sensitive=False (--set use_sensitive=false)."
+                    f"Column {name!r} is sensitive, so it cannot be ignored or the weight. "
+                    "To keep it out of the features, give the model use_sensitive=False (--set use_sensitive=false)."
                 )
         self.ignored.discard(self.weight)
 

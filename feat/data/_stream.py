@@ -172,11 +172,11 @@ class Stream:
         return self._holding(rows, reading, _checks_task=False)
 
     def shuffled(self, seed: int) -> "Stream":
-        """The rows in the order `numpy.random.default_rng(seed).permutation(n)`, in place of any earlier shuffle."""
+        """The rows in the order `numpy.random.default_rng(seed).permutation(n)`. It replaces a shuffle."""
         seed = _count(seed, "shuffle takes a seed, which is a whole number from 0")
         plain_order = (self._unshuffled or self).in_memory()
         order = np.random.default_rng(seed).permutation(plain_order.n_rows or 0)
-        return plain_order._reordered(order, shuffle=seed)._changed(_unshuffled=plain_order)
+        return plain_order._reordered(order, shuffle=seed)._changed(_unshuffled=copy.copy(plain_order))
 
     def ordered_by(self, column: Name) -> "Stream":
         """The rows in rising order of a column. Equal rows keep their order, and missing values come last."""
@@ -311,7 +311,7 @@ class Stream:
             self._source = _sources.SinglePass(first, batches, self._reading, self.name)
 
     def _arranged(self, shuffle: int | None) -> "Stream":
-        """A stream just opened, in the order that was asked for. The shuffle settles the order of equal rows."""
+        """A stream just opened, in the order that was asked for. The shuffle settles ties."""
         stream = self if shuffle is None else self.shuffled(shuffle)
         column = self._schema.order_by
         if column is None:

@@ -69,8 +69,8 @@ class TaskCheck:
         else:
             return
         raise InputError(
-            f"{self._source}: the values of {self._labels_name} ({listing(list(self._labels)[:4])}, ...) {problem}. "
-            "feat predicts classes: choose another --target, or put the values into bands."
+            f"{self._source}: the values of {self._labels_name} ({listing(list(self._labels)[:4])}, ...) "
+            f"{problem}. feat predicts classes: choose another --target, or put the values into bands."
         )
 
     def _see_groups(self, features: Table) -> None:
@@ -86,8 +86,8 @@ class TaskCheck:
                 self._unmatched.pop(fold(value), None)
         elif len(self._groups) > MAX_GROUPS:
             raise InputError(
-                f"{self._source}: column {listing(task.sensitive)} makes more than {MAX_GROUPS:,} groups, which is "
-                "the limit. Make two groups with --protected or --protected-below, or choose another column."
+                f"{self._source}: column {listing(task.sensitive)} makes more than {MAX_GROUPS:,} groups, "
+                "which is the limit. Make two with --protected or --protected-below, or use another column."
             )
 
 

@@ -1,10 +1,11 @@
 """Public data sets as streams that know their task.
 
-Rows keep their source's order, the training file before the test file. Each function takes `shuffle`, a seed,
-and `Stream`'s `target`, `positive`, `sensitive`, `protected`, `ignore`, `categorical`, `weight` and `order_by`.
+Rows keep their source's order, the training file before the test file. Each function takes `shuffle`, a
+seed, and these arguments of `Stream`: `target`, `positive`, `sensitive`, `protected`, `ignore`,
+`categorical`, `weight` and `order_by`.
 
-Adult and German credit ship with the package. Census and Singles are downloaded on first use, unless the folder
-that `FEAT_DATA_HOME` names holds them.
+Adult and German credit ship with the package. Census and Singles are downloaded on first use, unless the
+folder that `FEAT_DATA_HOME` names holds them.
 """
 
 from typing import Any

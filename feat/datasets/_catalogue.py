@@ -37,8 +37,8 @@ class DataSet:
 DATA_SETS = {
     "adult": DataSet(
         n_rows=48_842,
-        columns="age workclass fnlwgt education education-num marital-status occupation relationship race sex "
-        "capital-gain capital-loss hours-per-week native-country income",
+        columns="age workclass fnlwgt education education-num marital-status occupation relationship "
+        "race sex capital-gain capital-loss hours-per-week native-country income",
         target="income",
         task=Task.of("sex", "Female", ">50K"),
         shipped=("adult.data.xz", "adult.test.xz"),
@@ -46,9 +46,9 @@ DATA_SETS = {
     ),
     "german": DataSet(
         n_rows=1_000,
-        columns="checking-account duration credit-history purpose amount savings employed-since installment-rate "
-        "personal-status other-debtors residence-since property age other-plans housing existing-credits job "
-        "dependents telephone foreign-worker credit",
+        columns="checking-account duration credit-history purpose amount savings employed-since "
+        "installment-rate personal-status other-debtors residence-since property age "
+        "other-plans housing existing-credits job dependents telephone foreign-worker credit",
         target="credit",
         task=Task.of("age", Below(25), "good"),
         shipped=("german.data.xz",),
@@ -56,13 +56,15 @@ DATA_SETS = {
     ),
     "census": DataSet(
         n_rows=299_285,
-        columns="age class-of-worker industry-code occupation-code education wage-per-hour enrolled-in-education "
-        "marital-status major-industry major-occupation race hispanic-origin sex labor-union-member "
-        "unemployment-reason employment-status capital-gains capital-losses stock-dividends tax-filer-status "
-        "previous-region previous-state household-status household-summary instance-weight migration-msa "
-        "migration-region migration-within-region same-house-last-year previous-sunbelt employer-size "
-        "family-under-18 father-birth-country mother-birth-country birth-country citizenship self-employed "
-        "veterans-questionnaire veterans-benefits weeks-worked year income",
+        columns="age class-of-worker industry-code occupation-code education wage-per-hour "
+        "enrolled-in-education marital-status major-industry major-occupation race "
+        "hispanic-origin sex labor-union-member unemployment-reason employment-status "
+        "capital-gains capital-losses stock-dividends tax-filer-status previous-region "
+        "previous-state household-status household-summary instance-weight migration-msa "
+        "migration-region migration-within-region same-house-last-year previous-sunbelt "
+        "employer-size family-under-18 father-birth-country mother-birth-country "
+        "birth-country citizenship self-employed veterans-questionnaire veterans-benefits "
+        "weeks-worked year income",
         target="income",
         task=Task.of("sex", "Female", "50000+."),
         remote=(
@@ -81,8 +83,8 @@ DATA_SETS = {
     ),
     "singles": DataSet(
         n_rows=3_654,
-        columns="income sex marital-status age education occupation years-in-area dual-income household-size "
-        "under-18 householder-status home-type ethnicity language",
+        columns="income sex marital-status age education occupation years-in-area dual-income "
+        "household-size under-18 householder-status home-type ethnicity language",
         target="income",
         task=Task.of("sex", 2, ">=25K"),
         remote=(
@@ -93,7 +95,8 @@ DATA_SETS = {
             ),
         ),
         # The other codes are ordered bands or counts, and stay numeric.
-        categorical="sex marital-status occupation dual-income householder-status home-type ethnicity language",
+        categorical="sex marital-status occupation dual-income householder-status home-type ethnicity "
+        "language",
         label=lambda band: ">=25K" if band >= 5 else "<25K",
     ),
 }

@@ -10,7 +10,7 @@ import warnings
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from feat._errors import FeatWarning, InputError
 from feat._files import replacing
@@ -67,8 +67,8 @@ def download(remote: RemoteFile, companions: list[RemoteFile]) -> Path:
     except (OSError, ValueError, http.client.HTTPException) as error:
         urls = " and ".join(file.url for file in companions)
         raise InputError(
-            f"{remote.name} could not be downloaded: {getattr(error, 'reason', error)}. Fetch {urls} by hand, "
-            f"into {folders()[0]} or into a folder that the variable FEAT_DATA_HOME names."
+            f"{remote.name} could not be downloaded: {getattr(error, 'reason', error)}. Fetch {urls} "
+            f"by hand, into {folders()[0]} or into a folder that the variable FEAT_DATA_HOME names."
         ) from None
 
 
@@ -95,6 +95,7 @@ def _sha256(file: BinaryIO) -> str | None:
     compressed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
     try:
-        return hashlib.file_digest(gzip.open(file) if compressed else file, "sha256").hexdigest()  # type: ignore[arg-type]  # noqa: SIM115
+        content: Any = gzip.GzipFile(fileobj=file) if compressed else file
+        return hashlib.file_digest(content, "sha256").hexdigest()
     except (OSError, EOFError, zlib.error):
         return None

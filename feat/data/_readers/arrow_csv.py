@@ -1,5 +1,6 @@
 """The fast way through a block of delimited lines: pyarrow, for as long as nothing is unusual."""
 
+import contextlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,7 +53,10 @@ def parse_block(
             continue
         if quoted and table.num_rows != block.n_lines and table.num_rows != sum(map(bool, data.split(b"\n"))):
             return None  # a quote spans lines, rightly or not
-        return {name: _column(table[key]) for key, name in wanted.items()}, table.num_rows
+        return {
+            name: _column(table[key], typed[key] if decimal != "," else _WORDS)
+            for key, name in wanted.items()
+        }, table.num_rows
     return None
 
 
@@ -74,8 +78,11 @@ def _has_odd_quotes(data: bytes, separator: str, quote: str) -> bool:
     return separator != " " and bool(np.isin(before, [ord(separator), ord(" "), ord("\n")]).any())
 
 
-def _column(chunks: pa.ChunkedArray) -> Column:
+def _column(chunks: pa.ChunkedArray, hoped_for: pa.DataType) -> Column:
     array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    if array.type != hoped_for and array.type == _WORDS:
+        with contextlib.suppress(pa.ArrowInvalid):  # one column's odd cell need not slow the others
+            array = array.dictionary.cast(hoped_for).take(array.indices)
     if array.type != _WORDS:
         return numbers_of(array, np.nan)
     return Categorical(numbers_of(array.indices, -1), array.dictionary.to_pylist())

@@ -52,7 +52,7 @@ class ColumnReader:
             self.kind = Kind.CODES if kind is Kind.NUMBERS and self.categorical else kind
 
     def settle_kind(self, cells: Column) -> None:
-        """Numbers if at least half of the cells with a value are, so that a stray word is caught as a bad cell."""
+        """Numeric if at least half of the values are numbers, so that a stray word is a bad cell."""
         if not isinstance(cells, Categorical):
             if not np.isnan(cells).all():
                 self.kind = Kind.CODES if self.categorical else Kind.NUMBERS
@@ -121,7 +121,7 @@ class ColumnReader:
             return f"{excerpt(text)} is not in the unit of the column's other numbers. Write them all alike"
         if any_number(text):
             return (
-                f"{excerpt(text)} is not written like the file's other numbers. Say how they are written with "
+                f"{excerpt(text)} is not written like the file's other numbers. Say how they are with "
                 "--decimal and --thousands, or read the column as categories with --categorical"
             )
         return (

@@ -71,7 +71,7 @@ class Content:
             yield self.file
             return
         with tempfile.TemporaryFile() as spool:
-            shutil.copyfileobj(self, spool)  # type: ignore[misc]
+            shutil.copyfileobj(self, spool)
             yield spool
 
     def _read(self, size: int) -> bytes:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,8 +15,10 @@ from feat.data._readers.raw import Header, RawRows, excerpt, from_records
 from feat.data._readers.splitting import UNCLOSED, records
 from feat.data._readers.text import MAX_LINE_BYTES, Block
 from feat.data._readers.vocabulary import stripped
+from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name
 
+_MAX_TITLE_LINES = 20
 _SEPARATOR_NAMES = {"\t": "TSV", ",": "CSV", " ": "text separated by spaces"}
 
 
@@ -50,13 +53,9 @@ def _start(blocks: Iterator[Block], columns: Columns, separator: str | None) -> 
     block = next(blocks)
     while True:
         layout = find_layout(block, columns, separator)
-        is_table = layout is not None and (
-            len(layout.names) > 1
-            or layout.names[0] != 0
-            and (layout.header is None or block.n_lines > 20)
-            or bool(columns.expected_names() & {str(layout.names[0]).casefold()})
-        )
-        more = None if is_table or len(block.data) > MAX_LINE_BYTES else next(blocks, None)
+        may_be_title = layout is None or (columns.options.live and _is_lone_stranger(layout, columns))
+        is_short = block.n_lines < _MAX_TITLE_LINES and len(block.data) < MAX_LINE_BYTES
+        more = next(blocks, None) if may_be_title and is_short else None
         if more is None:
             if layout is None:
                 raise InputError(
@@ -64,6 +63,13 @@ def _start(blocks: Iterator[Block], columns: Columns, separator: str | None) -> 
                 )
             return block, layout
         block = block.followed_by(more)
+
+
+def _is_lone_stranger(layout: Layout, columns: Columns) -> bool:
+    """Whether the header may be a title: a line with no separator and no name that was asked for."""
+    is_unsplit = len(layout.names) == 1 or layout.separator == " "
+    is_expected = not columns.expected_names().isdisjoint(map(fold, layout.names))
+    return layout.header is not None and is_unsplit and not is_expected
 
 
 def _quickly(block: Block, layout: Layout, columns: Columns) -> RawRows | None:
@@ -84,12 +90,14 @@ def _quickly(block: Block, layout: Layout, columns: Columns) -> RawRows | None:
 
 
 def _may_hold_filler(columns: dict[Name, Column], layout: Layout) -> bool:
-    """Whether some row may be bare separators, or the header again."""
+    """Whether `_is_filler` could be true of some row."""
     header = dict(zip(layout.names, layout.header or (), strict=False))
-    suspects = True
+    suspects = np.ones(1, bool)
     for name, cells in columns.items():
         if isinstance(cells, Categorical):
-            filler = [stripped(str(cell)) in ("", header.get(name)) for cell in cells.values]
+            filler = [
+                _is_blank(str(cell)) or stripped(str(cell)) == header.get(name) for cell in cells.values
+            ]
             if not any(filler):
                 return False
             suspects = suspects & cells.mapped(filler, True, bool)
@@ -107,19 +115,14 @@ def _carefully(
     rows: list[list[str] | str] = []
     lines = []
     unfinished = None
-    header = layout.header and [cell for cell in layout.header if cell]
     for line, cells, may_continue in records(block, layout.separator):
         if may_continue and more_may_come:
             rest = block.from_line(line)
             if len(rest.data) <= MAX_LINE_BYTES:
                 unfinished = rest
                 break
-        if cells is not None:
-            first = next(filter(None, map(stripped, cells)), None)
-            if first is None or (
-                header and first == header[0] and list(filter(None, map(stripped, cells))) == header
-            ):
-                continue
+        if cells is not None and _is_filler(cells, layout.header):
+            continue
         lines.append(line)
         rows.append(
             UNCLOSED
@@ -129,6 +132,21 @@ def _carefully(
             else _misfit(cells, layout)
         )
     return from_records(layout.names, rows, lines, columns.is_wanted), unfinished
+
+
+def _is_blank(cell: str) -> bool:
+    return not stripped(cell).strip("-")
+
+
+def _is_filler(cells: list[str], header: list[str] | None) -> bool:
+    """Whether a row is bare separators, a rule of dashes, or the header again."""
+    if all(map(_is_blank, cells)):
+        return True
+    return (
+        header is not None
+        and len(cells) == len(header)
+        and all(map(operator.eq, map(stripped, cells), header))
+    )
 
 
 def _misfit(cells: list[str], layout: Layout) -> str:

@@ -105,7 +105,7 @@ def _text_format(block: Block, name: str) -> str:
     start = block.data[:4096]
     if len(_CONTROL.findall(start)) > max(len(start) / 25, 2):
         raise InputError(
-            f"{name} is not text, Parquet, gzip or zip. If it is text, name its --encoding, or give its --format."
+            f"{name} is not text, Parquet, gzip or zip. If it is text, give its --encoding or --format."
         )
     if _MARKUP.match(start):
         raise InputError(

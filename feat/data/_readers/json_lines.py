@@ -1,6 +1,7 @@
 """JSON Lines: one object a line."""
 
 import json
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -14,7 +15,7 @@ from feat.data._readers.raw import Header, RawRows, excerpt, written
 from feat.data._readers.text import Block
 from feat.data._readers.vocabulary import stripped
 from feat.data._spelling import fold
-from feat.data._table import Column, Name
+from feat.data._table import Categorical, Column, Name
 
 _CELLS_AT_ONCE = 1 << 22  # rows with keys of their own are far larger as columns than in the file
 
@@ -31,6 +32,7 @@ _ARROW_TYPES = {_Number: pa.float64(), str: pa.string(), bool: pa.bool_(), type(
 
 def read_json_lines(blocks: Iterator[Block], columns: Columns, details: list[str]) -> Iterator[RawRows]:
     details.append("JSON Lines")
+    columns.number_format.decimal = "."
     reader = _Reader(columns)
     for block in blocks:
         if rows := reader.quickly(block):
@@ -73,12 +75,15 @@ class _Reader:
 
     def carefully(self, block: Block) -> Iterator[RawRows]:
         records: list[tuple[int, dict[str, Any] | str]] = []
+        names: set[str] = set()
         for number, line in block.lines():
             if line := stripped(line):
-                records.append((number, self._record(line)))
-            if len(records) * len(self._spellings) > _CELLS_AT_ONCE:
+                record = self._record(line)
+                records.append((number, record))
+                names.update(() if isinstance(record, str) else record)
+            if len(records) * len(names) > _CELLS_AT_ONCE:
                 yield self._rows(records)
-                records = []
+                records, names = [], set()
         if records:
             yield self._rows(records)
 
@@ -87,7 +92,8 @@ class _Reader:
         try:
             pairs = _DECODER.decode(line)
         except json.JSONDecodeError as error:
-            return f"{excerpt(line)} is not valid JSON ({error.msg}, character {error.colno}). Write one object a line"
+            cause = f"{error.msg}, character {error.colno}"
+            return f"{excerpt(line)} is not valid JSON ({cause}). Write one object a line"
         except RecursionError:
             return "the JSON is nested too deeply. Write one flat object a line"
         if not isinstance(pairs, tuple):
@@ -105,26 +111,35 @@ class _Reader:
         return record
 
     def _rows(self, records: list[tuple[int, dict[str, Any] | str]]) -> RawRows:
-        columns = self._columns
-        columns.declare(Header(list(self._spellings.values()), complete=False))
-        faults = {row: f": {record}" for row, (_, record) in enumerate(records) if isinstance(record, str)}
-        objects = [{} if isinstance(record, str) else record for _, record in records]
-        cells: dict[Name, Column] = {}
-        for name in filter(columns.is_wanted, self._spellings.values()):
-            values = [record.get(name) for record in objects]
-            for row, value in enumerate(values):
-                if isinstance(value, list | tuple):
-                    problem = (
-                        "a list or an object cannot be a cell. Flatten it, or leave it out with --ignore"
-                    )
-                    faults.setdefault(row, f", column {name!r}: {problem}")
-                    values[row] = None
-                elif isinstance(
-                    value, str
-                ):  # a plain str, and without the half characters that JSON can spell
-                    values[row] = value.encode(errors="replace").decode()
-            cells[name] = written(values)
+        found: dict[str, dict[int, Any]] = defaultdict(dict)
+        faults = {}
+        for row, (_, record) in enumerate(records):
+            if isinstance(record, str):
+                faults[row] = f": {record}"
+            else:
+                for name, value in record.items():
+                    found[name][row] = value
+        self._columns.declare(Header(list(found), complete=False))
+        cells: dict[Name, Column] = {
+            name: _column(name, values, len(records), faults)
+            for name, values in found.items()
+            if self._columns.is_wanted(name)
+        }
         return RawRows(cells, len(records), lambda row: f"line {records[row][0]:,}", faults)
+
+
+def _column(name: str, values: dict[int, Any], n_rows: int, faults: dict[int, str]) -> Categorical:
+    for row, value in values.items():
+        if isinstance(value, list | tuple):
+            problem = "a list or an object cannot be a cell. Flatten it, or leave it out with --ignore"
+            faults.setdefault(row, f", column {name!r}: {problem}")
+            values[row] = None
+        elif isinstance(value, str):  # a plain str, and without the half characters that JSON can spell
+            values[row] = value.encode(errors="replace").decode()
+    present = written(list(values.values()))
+    codes = np.full(n_rows, -1, np.int32)
+    codes[list(values)] = present.codes
+    return Categorical(codes, present.values)
 
 
 def _one_object_a_line(block: Block) -> bool:

@@ -140,7 +140,7 @@ def _table_start(rows: list[Row], columns: Columns) -> int:
             for below in range(index, min(index + 30, len(rows) - 1)):
                 names = rows[below][1]
                 if (
-                    len(names) == width
+                    len(set(names)) == len(names) == width
                     and all(names[1:-1])
                     and _evidence(rows[below:], columns) == (True, False)
                 ):

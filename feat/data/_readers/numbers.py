@@ -18,8 +18,9 @@ _TO_ASCII = {ord(other): mark for mark, others in _LOOKALIKES.items() for other 
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _DRESSED = re.compile(
-    r"(?P<sign>[+-]?)(?:(?P<before>[$€£¥₹]) ?(?P<inner>-?))?(?P<open>\(?)(?P<digits>[\d.,](?:[\d., ']*[\d.,])?"
-    r"(?:[eE][+-]?\d+)?)(?P<close>\)?)(?P<trailing>-?)(?: ?(?P<after>[%$€£¥₹]))?"
+    r"(?P<sign>[+-]?)(?:(?P<before>[$€£¥₹]) ?(?P<inner>-?))?(?P<open>\(?)"
+    r"(?P<digits>[\d.,](?:[\d., ']*[\d.,])?(?:[eE][+-]?\d+)?)"
+    r"(?P<close>\)?)(?P<trailing>-?)(?: ?(?P<after>[%$€£¥₹]))?"
 )
 _DIGITS = {
     mark: re.compile(
@@ -40,7 +41,7 @@ class Number(NamedTuple):
 
 def read_number(text: str, decimal: str) -> Number | None:
     """The number that stripped text spells with this decimal mark, if any."""
-    if _INTEGER.fullmatch(text) or _INFINITY.fullmatch(text) and text.isascii():
+    if text.isascii() and (_INTEGER.fullmatch(text) or _INFINITY.fullmatch(text)):
         return Number(float(text))
     if len(text) > _MAX_LENGTH:
         return None

@@ -23,7 +23,7 @@ def _cell_pattern(separator: str) -> re.Pattern[str]:
 
 
 def records(block: Block, separator: str) -> Iterator[Record]:
-    """Each row of the block that is not an empty line. A space as the separator stands for any run of them."""
+    """Each row of the block that is not an empty line. A space as the separator means any run of them."""
     text = block.data.decode()
     start, line = 0, block.first_line
     while start < len(text):
