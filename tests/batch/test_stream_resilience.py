@@ -1,0 +1,86 @@
+import math
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+from support.loans import loans
+
+import feat
+from feat.evaluation._resilience import stream_resilience
+
+
+def stream(n_rows=2000, **task):
+    X, y, _ = loans(n_rows)
+    return feat.Stream(X, np.where(y, "yes", "no"), **{"positive": "yes"} | task)
+
+
+def row_by_row(name, n_rows, eta, seed, relabel):
+    """The same experiment in plain Python, from the same draws."""
+    for_bias, for_relabelling = np.random.default_rng([seed, 2016]).spawn(2)
+    model = feat.make(name, sensitive=3, protected=0, positive=True, categorical=[3])
+    X, y, _ = loans(n_rows)
+    decided, rows = ([], []), []
+    for x, deserving in zip(X.tolist(), y.tolist(), strict=True):
+        group, struck = int(for_bias.random() < 0.5), for_bias.random() < eta
+        row = dict(enumerate([*x, group]))
+        plain = granted = model.predict_one(row) is True
+        model.learn_one(row, bool(deserving and not (struck and group == 0)))
+        luck = for_relabelling.random()
+        if relabel and not plain and all(decided):
+            own, other = np.mean(decided[group]), np.mean(decided[1 - group])
+            granted = own < other and luck < (other - own) / (1 - own)
+        decided[group].append(plain)
+        rows.append((group, deserving, granted))
+    group, deserving, granted = np.array(rows).T
+    shares = [granted[(group == 0) & (deserving == truth)].mean() for truth in (1, 0)]
+    bias = granted[group == 1].mean() - granted[group == 0].mean()
+    return n_rows, *shares, (granted != deserving).mean(), bias
+
+
+@pytest.mark.parametrize(
+    ("name", "relabel"), [("ht", False), ("ht", True), ("feat", False), ("fairtree", False)]
+)
+def test_the_figures_equal_a_plain_loop(name, relabel):
+    found = stream_resilience(feat.make(name), stream(), eta=0.4, seed=3, relabel=relabel)
+    assert astuple(found) == pytest.approx(row_by_row(name, 2000, 0.4, 3, relabel))
+
+
+def test_batches_do_not_matter_and_the_model_is_left_alone():
+    X, y, _ = loans(2000)
+    parts = [feat.Stream(X[rows], y[rows], positive=1) for rows in np.split(np.arange(2000), [1, 700])]
+    model = feat.FEAT(sensitive=2, protected=0, positive=1)
+    chained = stream_resilience(model, feat.Stream.chain(*parts), relabel=True)
+    assert chained == stream_resilience(model, stream(), relabel=True)
+    assert model.n_rows == 0 and model.task.sensitive == (2,)
+
+
+def test_parity_helps_the_deserving_more_than_chance_does():
+    adult = feat.datasets.adult(shuffle=0)
+    plain = stream_resilience(feat.FairTree(parity=None), adult)
+    chance = stream_resilience(feat.FairTree(parity=None), adult, relabel=True)
+    fair = stream_resilience(feat.FairTree(), adult)
+    assert plain.discrimination > 0.03 and max(abs(chance.discrimination), abs(fair.discrimination)) < 0.01
+    assert plain.rrb < chance.rrb < fair.rrb
+    assert fair.false_positive_rate < chance.false_positive_rate
+
+
+def test_rows_without_a_label_are_not_counted():
+    rows = feat.Stream(np.zeros((3, 1)), [None, "yes", None], positive="yes")
+    found = stream_resilience(feat.HoeffdingTree(), rows)
+    assert (found.rows, found.error) == (1, 1) and math.isnan(found.discrimination)
+
+
+@pytest.mark.filterwarnings("ignore::feat.FeatWarning")
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda: {"eta": 0.5}, "eta takes"),
+        (lambda: {"model": "ht"}, "Expected a stream model"),
+        (lambda: {"stream": stream(positive=None)}, "needs positive"),
+        (lambda: {"stream": stream(positive="ja")}, "matches no row"),
+        (lambda: {"stream": feat.generators.steady()}, "never ends"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(feat.InputError, match=message):
+        stream_resilience(**{"model": feat.HoeffdingTree(), "stream": stream()} | change())

@@ -1,0 +1,69 @@
+import pandas as pd
+import pytest
+from river import checks, compose, datasets, ensemble, evaluate, metrics, preprocessing, utils
+from support.loans import gap, loans
+
+import feat
+from feat.compat.river import Classifier
+
+PHISHING = {"sensitive": "https", "protected": feat.Below(0.5), "positive": True}
+
+
+@pytest.mark.parametrize("name", feat.MODEL_NAMES)
+def test_rivers_checks_pass(name):
+    checks.check_estimator(Classifier(feat.make(name, seed=0, **PHISHING)))
+
+
+def test_progressive_validation_gives_the_models_own_predictions():
+    rows, labels = zip(*datasets.Phishing(), strict=True)
+    expected = feat.FEAT(**PHISHING).prequential(list(rows), labels)
+    model = feat.FEAT(**PHISHING)
+    accuracy = evaluate.progressive_val_score(datasets.Phishing(), Classifier(model), metrics.Accuracy())
+    assert accuracy.get() == pytest.approx((pd.Series(expected) == labels)[1:].mean())
+    assert model.n_rows == len(rows)
+
+
+def test_parity_survives_a_pipeline_by_rows_and_by_frames():
+    X, y, sex = loans(4000)
+    frame = pd.DataFrame({"a": X[:, 0], "man": X[:, 2]}, index=range(7, 4007))
+    scaler = (compose.Select("a") | preprocessing.StandardScaler()) + compose.Select("man")
+    pipeline = scaler | Classifier(feat.FairTree(sensitive="man", protected=0, positive=1))
+    decisions = []
+    for x, label in zip(frame.to_dict("records"), y.tolist(), strict=True):
+        decisions.append(pipeline.predict_one(x) == 1)
+        pipeline.learn_one(x, label)
+    assert abs(gap(decisions, sex)) < 0.02
+    many, chances = pipeline.predict_many(frame), pipeline.predict_proba_many(frame)
+    assert many.index.equals(frame.index) and chances.index.equals(frame.index)
+    assert abs(gap(many, sex)) < 0.1 < gap(chances[1] > 0.5, sex)
+
+
+def test_weights_reach_the_model():
+    model = Classifier(feat.HoeffdingTree())
+    model.learn_one({}, "a", w=10)
+    for _ in range(3):
+        model.learn_one({}, "b")
+    assert model.predict_one({}) == "a"
+
+
+def test_clones_are_untrained_and_take_new_parameters():
+    adapter = Classifier(feat.HoeffdingTree(tau=0.1))
+    adapter.learn_one({"x": 1}, True)
+    assert (preprocessing.StandardScaler() | adapter).clone()["Classifier"].model.n_rows == 0
+    assert adapter.clone(include_attributes=True).model.n_rows == 1
+    grid = utils.expand_param_grid(adapter, {"model": {"grace_period": [50, 70]}})
+    assert [(one.model.params["grace_period"], one.model.params["tau"]) for one in grid] == [
+        (50, 0.1),
+        (70, 0.1),
+    ]
+
+
+def test_it_can_be_bagged():
+    bag = ensemble.BaggingClassifier(Classifier(feat.HoeffdingTree()), n_models=3, seed=0)
+    assert evaluate.progressive_val_score(datasets.Phishing(), bag, metrics.ROCAUC()).get() > 0.9
+    assert len({member.model.n_rows for member in bag}) == 3
+
+
+def test_other_objects_are_refused():
+    with pytest.raises(feat.InputError, match="wraps a stream model"):
+        Classifier(feat.FEAT)

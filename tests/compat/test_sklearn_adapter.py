@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import sklearn
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+from support.loans import gap, loans
+
+import feat
+from feat.compat.sklearn import Classifier
+
+TASK = {"sensitive": "sex", "protected": "F", "positive": 1}
+EXPECTED_FAILURES = {}
+
+
+def frame(n_rows=2000):
+    X, y, sex = loans(n_rows)
+    X[::7, 1] = np.nan
+    return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "sex": sex}), y, sex
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", feat.MODEL_NAMES)
+def test_scikit_learns_checks_pass(name):
+    adapter = Classifier(feat.make(name, seed=0, sensitive=0, protected=feat.Below(0), positive=1))
+    results = check_estimator(adapter, on_fail=None)
+    failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    assert len(results) > 50 and set(failed) == set(EXPECTED_FAILURES.get(name, ())), failed
+
+
+def test_column_names_are_checked_as_scikit_learn_does():
+    check_dataframe_column_names_consistency("Classifier", Classifier(feat.HoeffdingTree()))
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.from_pandas, pa.table, lambda X: X.to_dict("records")])
+def test_a_table_with_text_and_gaps_gives_the_models_own_scores(table):
+    X, y, _ = frame()
+    model = feat.FEAT(**TASK)
+    adapter = Classifier(model).fit(table(X), y)
+    assert model.n_rows == 0
+    model.learn_many(X, y)
+    assert adapter.predict(table(X)).tolist() == list(model.predict_many(X))
+    assert (
+        adapter.predict_proba(table(X)) == model.predict_proba_many(X)[:, np.argsort(model.classes)]
+    ).all()
+
+
+def test_partial_fit_in_parts_equals_fit():
+    X, y, _ = frame()
+    whole, parts = Classifier(feat.FairTree(**TASK)).fit(X, y), Classifier(feat.FairTree(**TASK))
+    for rows in np.split(np.arange(len(y)), [1, 900]):
+        parts.partial_fit(X.iloc[rows], y[rows])
+    assert (parts.predict_proba(X) == whole.predict_proba(X)).all()
+    assert parts.fit(X[:10], y[:10]).model_.n_rows == 10
+
+
+def test_labels_may_be_declared_or_come_late():
+    adapter = Classifier(feat.HoeffdingTree()).partial_fit([[0]], ["m"], classes=["z", "m"])
+    assert adapter.predict_proba([[0]]).tolist() == [[1, 0]]
+    adapter.partial_fit([[0]] * 3, ["a"] * 3)
+    assert adapter.classes_.tolist() == ["a", "m", "z"] and adapter.predict([[0]]).tolist() == ["a"]
+
+
+def test_a_trained_model_predicts_at_once_and_is_continued_in_a_copy():
+    X, y, _ = frame()
+    model = feat.FEAT(**TASK)
+    model.learn_many(X, y)
+    adapter = Classifier(model)
+    assert adapter.predict(X).tolist() == list(model.predict_many(X))
+    assert (adapter.partial_fit(X, y).model_.n_rows, model.n_rows) == (4000, 2000)
+    with pytest.raises(NotFittedError):
+        clone(adapter).predict(X)
+
+
+def test_groups_beside_the_rows_equal_groups_inside_them():
+    X, y, sex = frame()
+    inside = Classifier(feat.FairTree(**TASK)).fit(X, y)
+    beside = Classifier(feat.FairTree(**TASK)).fit(X[["a", "b"]], y, sensitive_features=sex)
+    assert (beside.predict(X[["a", "b"]], sensitive_features=sex) == inside.predict(X)).all()
+    with pytest.warns(feat.FeatWarning, match="belong to no group"):
+        beside.predict(X[["a", "b"]])
+
+
+@pytest.mark.parametrize("task", [TASK, {}])
+def test_a_search_routes_the_groups_through_a_pipeline(task):
+    X, y, sex = loans(4000)
+    pipeline = make_pipeline(StandardScaler(), Classifier(feat.FairTree(**task)))
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(pipeline, {"classifier__model__tau": [0.01, 0.2]}, cv=2, error_score="raise")
+        best = search.fit(X, y, sensitive_features=sex).best_estimator_
+        assert abs(gap(best.predict(X, sensitive_features=sex), sex)) < 0.1 < gap(y, sex)
+    assert best[-1].model_.params["tau"] == search.best_params_["classifier__model__tau"]
+
+
+def test_an_array_after_a_frame_goes_by_position():
+    X, y, _ = frame()
+    adapter = Classifier(feat.FEAT(**TASK)).fit(X, y)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert (adapter.predict_proba(X.to_numpy().tolist()) == adapter.predict_proba(X)).all()
+
+
+def test_a_refused_call_changes_nothing():
+    adapter = Classifier(feat.HoeffdingTree())
+    with pytest.raises(feat.InputError):
+        adapter.partial_fit([[np.inf, 0]], [0])
+    assert set(vars(adapter)) == {"model"}
+    adapter.fit([[0], [1]], [0, 1])
+    for call in adapter.fit, adapter.partial_fit:
+        with pytest.raises(feat.InputError):
+            call([[np.inf]], [5])
+    assert (adapter.model_.n_rows, adapter.classes_.tolist()) == (2, [0, 1])
+
+
+def test_a_positive_label_that_never_occurs_is_reported():
+    X, y, _ = frame(50)
+    with pytest.warns(feat.FeatWarning, match="positive='yes' is not among the labels"):
+        Classifier(feat.FEAT(**TASK | {"positive": "yes"})).fit(X, y)
