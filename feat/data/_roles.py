@@ -176,7 +176,7 @@ class Schema:
             if name in left_out or name == self.weight:
                 raise InputError(
                     f"Column {name!r} is sensitive, so it cannot be ignored or the weight. "
-                    "To keep it out of the features, give the model use_sensitive=False (--set use_sensitive=false)."
+                    "To keep it out of the features, use --set use_sensitive=false (use_sensitive=False)."
                 )
         self.ignored.discard(self.weight)
 

@@ -70,8 +70,9 @@ def test_dialects_need_no_column_names_as_hints(name):
 def test_one_line_says_what_was_detected():
     stream = stream_of(("Loans\n" + DIALECTS["thousands points"]).encode("cp1252"), **TASK).in_memory()
     assert stream.notices == [
-        "table: CSV, separator ';', 1 title line skipped, Windows-1252, decimal comma, thousands separator '.'. "
-        "Numeric: 'age', 'income', 'debt'. Categories: 'city', 'sex'. Target: 'approved'."
+        "table: CSV, separator ';', 1 title line skipped, Windows-1252, decimal comma, "
+        "thousands separator '.'. Numeric: 'age', 'income', 'debt'. Categories: 'city', 'sex'. "
+        "Target: 'approved'."
     ]
 
 
@@ -145,7 +146,8 @@ def test_spellings_are_joined_with_one_notice():
         ({"sex": sex}, y) for sex, y in zip(["Female"] * 3 + ["Male", "Female"], [1, 1, 0, 0, 1], strict=True)
     ]
     assert [notice for notice in stream.notices if "'FEMALE'" in notice] == [
-        "table: column 'sex' has spellings that are read as one value: ' Female', 'female', 'FEMALE', 'Female.'."
+        "table: column 'sex' has spellings that are read as one value: "
+        "' Female', 'female', 'FEMALE', 'Female.'."
     ]
 
 

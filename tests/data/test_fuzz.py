@@ -24,7 +24,8 @@ N_CASES = int(os.environ.get("FEAT_FUZZ_CASES", "150"))
 ROWS = [row | {"city": row["city"] and row["city"].replace("L'Aquila", "New York")} for row in loans(14)]
 PIECES = [
     *(bytes([byte]) for byte in b",;\t |\"'\\\n\r{}[]%@?-+.:e09\0\xff\xc3"),
-    *b'"" @data @attribute 1e999 nan null 0x1F 1_0 \\ud800 \xef\xbb\xbf \xe2\x80\xa8 99999999999999999999'.split(),
+    *b'"" @data @attribute 1e999 nan null 0x1F 1_0 \\ud800'.split(),
+    *["\ufeff".encode(), "\u2028".encode(), b"9" * 20],
 ]
 
 

@@ -75,7 +75,7 @@ def _is_lone_stranger(layout: Layout, columns: Columns) -> bool:
 def _quickly(block: Block, layout: Layout, columns: Columns) -> RawRows | None:
     data = block.data
     if layout.separator == " " and (
-        data.startswith(b" ") or any(run in data for run in (b"  ", b"\n ", b" \n", b"\t"))
+        data.startswith(b" ") or any(run in data for run in (b"  ", b"\n ", b" \n"))
     ):
         return None
     parsed = parse_block(block, layout.names, columns, layout.separator, '"')

@@ -34,7 +34,8 @@ def records(block: Block, separator: str) -> Iterator[Record]:
             yield record
             line += text.count("\n", start, end)
         elif row:
-            yield Record(line, row.split(None if separator == " " else separator))
+            cells = row.split(separator)
+            yield Record(line, list(filter(None, cells)) if separator == " " else cells)
         start, line = end + 1, line + 1
 
 
