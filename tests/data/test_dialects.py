@@ -108,6 +108,17 @@ def test_a_first_row_that_could_be_either_is_refused():
         read("size,2020,1\n1,2,0\n3,4,1\n", target=-1)
 
 
+def test_a_value_that_is_also_a_columns_name_makes_no_header():
+    assert read("1,n\n2,y\n3,n\n", names="x,y", target="y") == [
+        ({"x": 1}, "n"),
+        ({"x": 2}, "y"),
+        ({"x": 3}, "n"),
+    ]
+    assert len(read("a,n\nb,y\n", names="x,y", target="y")) == 2
+    with pytest.raises(InputError, match="no column 'y'"):
+        read("1,n\n2,y\n3,n\n", target="y")
+
+
 def test_a_short_first_row_is_no_title():
     with pytest.raises(InputError, match="line 1: the row '1,2' has 2 cells"):
         read("1,2\n" + BODY, names=HEADER, **TASK)

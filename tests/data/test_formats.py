@@ -154,7 +154,7 @@ def test_arff_weights():
     [
         (ARFF + "\n1,green,1,a,yes", "line 12, column 'colour': 'green' is not one of"),
         (ARFF + "heavy,red,1,a,yes", "line 11, column 'body weight'"),
-        (ARFF + "1,red,1,a", "line 11: .* 4 values for 5"),
+        (ARFF + "1,red,1,a", "line 11: .* 5 values, not 4"),
         (ARFF + "1,'red,1,a,no", "line 11: the quotes"),
         (ARFF + "{5 1}", "line 11: index 5"),
         (ARFF + "{0 1, 0 2}", "line 11: index 0"),

@@ -168,7 +168,7 @@ def _dense_row(text: str, width: int) -> list[str]:
         values.pop()
     if len(values) != width:
         raise _Malformed(
-            f"the row {excerpt(text)} has {len(values):,} values for {width:,} attributes. Correct it"
+            f"the row {excerpt(text)} should have {width:,} values, not {len(values):,}. Correct it"
         )
     return values
 

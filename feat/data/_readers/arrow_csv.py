@@ -13,6 +13,7 @@ from feat.data._readers.text import Block
 from feat.data._table import Categorical, Column, Name
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
+_MAX_WORD_COLUMNS = 4_000  # pyarrow reserves tens of kilobytes for each dictionary
 _PIECE_BYTES = 1 << 20  # what one of pyarrow's threads takes at a time
 
 
@@ -32,6 +33,8 @@ def parse_block(
     untyped = dict.fromkeys(wanted, _WORDS)
     threads = pa.cpu_count() > 1 and len(names) < 1000 and len(data) > _PIECE_BYTES
     for types in (typed, untyped) if typed != untyped else (typed,):
+        if sum(kind is _WORDS for kind in types.values()) > _MAX_WORD_COLUMNS:
+            return None
         try:
             table = csv.read_csv(
                 pa.BufferReader(_owned(data) if threads else data),

@@ -131,6 +131,8 @@ def _carefully(
             if len(cells) == len(layout.names)
             else _misfit(cells, layout)
         )
+        if isinstance(rows[-1], str) and columns.options.on_bad_row != "skip":
+            break
     return from_records(layout.names, rows, lines, columns.is_wanted), unfinished
 
 

@@ -43,7 +43,13 @@ def find_layout(block: Block, columns: Columns, separator: str | None) -> Layout
     separator, rows = _split_best(block, separator, expected)
     if not rows:
         return None
-    named_at = _row_with_names(rows, expected, options.names is not None)
+    if options.names is not None:  # a header is then a row that repeats most of them
+        expected = set(map(fold, options.names))
+        if options.header is False or all(
+            _n_named(cells, expected) <= len(expected) / 2 for _, cells in rows
+        ):
+            expected = set()
+    named_at = _row_with_names(rows, expected)
     start = (
         0 if options.skip_rows is not None else _table_start(rows, columns) if named_at is None else named_at
     )
@@ -105,22 +111,16 @@ def _n_named(cells: list[str], expected: set[Hashable]) -> int:
     return len(expected.intersection(map(fold, cells))) if expected else 0
 
 
-def _row_with_names(rows: list[Row], expected: set[Hashable], renamed: bool) -> int | None:
+def _row_with_names(rows: list[Row], expected: set[Hashable]) -> int | None:
     """The row that holds most of the names that the user gave. A title may hold one too, but is narrower."""
     width, _ = _usual_width(rows)
-    merits = [
-        (_n_named(cells, expected), len(cells) == width, sum(map(bool, cells))) for _, cells in rows[:100]
-    ]
-    most = max(merits)[0]
-    if most == 0 or (renamed and most < len(expected)):
-        return None
-    # The first full row is taken, since a later one is data in which a cell happens to be a column's name.
-    full = (
-        index for index, (n, fits, filled) in enumerate(merits) if n == most and fits and filled > width / 2
-    )
-    best = next(full, merits.index(max(merits)))
-    is_below_data = any(len(cells) == width > 2 and _n_numbers(cells) > 1 for _, cells in rows[:best])
-    return None if is_below_data and _n_numbers(rows[best][1]) else best
+    is_full = [len(cells) == width and sum(map(bool, cells)) > width / 2 for _, cells in rows]
+    merits = [(_n_named(cells, expected), full) for (_, cells), full in zip(rows, is_full, strict=True)]
+    best = merits.index(max(merits))
+    # Below rows that look like data, it is data too, in which a cell happens to be a column's name.
+    above = [cells for (_, cells), full in zip(rows[:best], is_full, strict=False) if full]
+    is_data = (len(above) > 2 and width > 2) or (any(map(_n_numbers, above)) and _n_numbers(rows[best][1]))
+    return None if is_data or merits[best][0] == 0 else best
 
 
 def _n_numbers(cells: list[str]) -> int:
