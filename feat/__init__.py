@@ -1,12 +1,58 @@
 """Fast decision trees for data streams that keep their decisions fair between groups."""
 
+import importlib
+from types import ModuleType
+
+from feat import datasets, generators
 from feat._errors import FeatWarning, InputError
+from feat.data._stream import Stream
 from feat.data._task import Below
+from feat.evaluation._compare import compare
+from feat.evaluation._comparison import Comparison
+from feat.evaluation._evaluate import evaluate
+from feat.evaluation._report import Report
+from feat.evaluation._statistics import mcnemar, pearson
+from feat.models._adwin import ADWIN
+from feat.models._base import StreamModel
+from feat.models._fair import FairForest, FairTree
+from feat.models._fei import FEI
+from feat.models._parity import Parity
+from feat.models._presets import MODEL_NAMES, make
+from feat.models._saving import load
+from feat.models._trees import FAHT, FEAT, HoeffdingAdaptiveTree, HoeffdingTree
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ADWIN",
+    "FAHT",
+    "FEAT",
+    "FEI",
+    "MODEL_NAMES",
     "Below",
+    "Comparison",
+    "FairForest",
+    "FairTree",
     "FeatWarning",
+    "HoeffdingAdaptiveTree",
+    "HoeffdingTree",
     "InputError",
+    "Parity",
+    "Report",
+    "Stream",
+    "StreamModel",
+    "compare",
+    "datasets",
+    "evaluate",
+    "generators",
+    "load",
+    "make",
+    "mcnemar",
+    "pearson",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("batch", "compat"):  # they need extras, so they load when first used
+        return importlib.import_module(f"feat.{name}")
+    raise AttributeError(f"module 'feat' has no attribute {name!r}")

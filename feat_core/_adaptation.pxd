@@ -10,8 +10,8 @@ from feat_core._nodes cimport LEAF, NO_NODE, Node, Tree
 # Queues the node's alternate to learn the row. Returns False if the alternate took the node's place.
 cdef bint adapt_node(Tree* tree, int32_t current, bint check_due) noexcept nogil
 
-# A leaf that watches its error, as the root or as an alternate. NO_NODE for want of memory.
-cdef int32_t watched_leaf(Tree* tree, int32_t parent) noexcept nogil
+# A leaf that watches its error if the tree adapts. NO_NODE for want of memory.
+cdef int32_t new_root(Tree* tree) noexcept nogil
 
 
 cdef inline bint watch_path(Tree* tree, int32_t current, bint error) noexcept nogil:

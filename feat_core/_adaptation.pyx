@@ -3,6 +3,7 @@ from feat_core._detector cimport (
     ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width
 )
 from feat_core._nodes cimport ALTERNATE, count_nodes, free_subtree, in_alternate, node_new, replace_node
+from feat_core._settings cimport WATCH_NONE
 
 cdef double MIN_WIDTH = 300
 cdef double LOG_40 = 3.6888794541139363  # ln(2 / 0.05)
@@ -19,6 +20,10 @@ cdef int32_t watched_leaf(Tree* tree, int32_t parent) noexcept nogil:
             free_subtree(tree, leaf)
             return NO_NODE
     return leaf
+
+
+cdef int32_t new_root(Tree* tree) noexcept nogil:
+    return node_new(tree, NO_NODE, 0) if tree.settings.watch == WATCH_NONE else watched_leaf(tree, NO_NODE)
 
 
 cdef inline int compare(const Detector* main, const Detector* alternate) noexcept nogil:

@@ -104,8 +104,9 @@ cdef inline f64x2 log_likelihood(
         twice = twice + log2x(squared * lane_products(precisions0, precisions1))
         start += 12
         if start >= n_blocks:
-            return (twice - lane_sums(distances0, distances1)) * 0.5
+            break
         squared = splat2(1)
+    return (twice - lane_sums(distances0, distances1)) * 0.5
 
 
 cdef inline void bayes_scores(

@@ -29,7 +29,7 @@ cdef void bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origin
 
 
 cdef inline int32_t find_bin(const Bins* bins, double x) noexcept nogil:
-    cdef const double* edges = bins.edges
+    cdef const double* edges = <const double*>&bins.edges[0]
     cdef Py_ssize_t found = 8 * ((x >= edges[7]) + (x >= edges[15]) + (x >= edges[23]))
     found += 4 * (x >= edges[found + 3])
     return found + (x >= edges[found]) + (x >= edges[found + 1]) + (x >= edges[found + 2])

@@ -18,7 +18,6 @@ from feat_core._engine cimport Engine, require
 from feat_core._model cimport Chunk, Model, fit_chunk, model_step, take_failure
 from feat_core._rows cimport Job, Rows, clamped
 from feat_core._runner cimport Plan, plan_for
-from feat_core._settings cimport NO_PARITY
 from feat_core._vocabulary cimport Feature, Vocabulary
 
 UNUSUAL = object()
@@ -41,30 +40,31 @@ cdef class RowEncoder:
     cdef dict group_codes
     cdef tuple number_types
     cdef int64_t review_row
+    cdef int recording
     cdef int32_t prediction
 
     def __cinit__(
         self, Vocabulary vocabulary not None, tuple sensitive not None, frozenset ignored not None, group_of,
-        tuple number_types not None, int64_t review_row,
+        tuple number_types not None, int64_t review_row, int recording,
     ):
         """`group_of` maps a row to its group or None. The row that would be number `review_row` is unusual."""
         self.vocabulary, self.engine, self.model = vocabulary, vocabulary.engine, &vocabulary.engine.model
         self.sensitive, self.ignored, self.group_of, self.number_types = sensitive, ignored, group_of, number_types
-        self.review_row = review_row
+        self.review_row, self.recording = review_row, recording
         self.last_names, self.last_features, self.group_codes = [], [], {}
 
     def __dealloc__(self):
         free(self.chunk.block)
 
     def predict(self, x, bint issues):
-        cdef Plan plan = plan_for(self.engine, True, False, issues)
+        cdef Plan plan = plan_for(self.model, self.recording, True, False, issues)
         if not self.encode(x, plan):
             return UNUSUAL
         self.step(plan, False, -1)
         return self.vocabulary.classes.values[self.prediction] if self.prediction >= 0 else None
 
     def probabilities(self, x):
-        cdef Plan plan = plan_for(self.engine, True, False, False)
+        cdef Plan plan = plan_for(self.model, self.recording, True, False, False)
         cdef Py_ssize_t label
         if not self.encode(x, plan):
             return UNUSUAL
@@ -73,7 +73,7 @@ cdef class RowEncoder:
         return {classes[label]: self.model.votes[label] for label in range(len(classes))}
 
     def learn(self, x, y, w, int8_t granted):
-        cdef Plan plan = plan_for(self.engine, False, True, False)
+        cdef Plan plan = plan_for(self.model, self.recording, False, True, False)
         cdef double weight
         if not self.read_number(w, &weight) or not 0 < weight <= 1e12 or self.model.n_rows + 1 == self.review_row:
             return UNUSUAL
@@ -92,7 +92,7 @@ cdef class RowEncoder:
         cdef Rows* taught = rows if plan.teaches else NULL
         cdef Job job = Job(
             asked, taught, 1, wants_probabilities, &self.prediction,
-            &granted, &granted, plan.record_asked, plan.record_taught,
+            &granted, &granted, plan.shifts, plan.record_asked, plan.record_taught,
         )
         return require(model_step(self.model, &job))
 
@@ -100,7 +100,7 @@ cdef class RowEncoder:
         if type(x) is not dict:
             return False
         cdef int32_t group = -1
-        if self.sensitive and (plan.teaches or self.model.books.notion != NO_PARITY):
+        if self.sensitive and (plan.teaches or plan.shifts):
             group = self.group_code(x, plan.teaches or plan.record_asked)
         if group == NOT_PLAIN:
             return False

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 
 from feat_core cimport _kernel_avx2, _kernel_portable
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
-from feat_core._parity cimport threshold
+from feat_core._parity cimport Books, Ledger, threshold
 from feat_core._vectors cimport has_avx2
 
 cdef bint USE_AVX2 = has_avx2() and os.environ.get("FEAT_SIMD") != "portable"
@@ -34,11 +34,18 @@ cdef class Engine:
     def set_threads(self, int32_t n_threads):
         self.model.n_threads = n_threads
 
-    def set_parity(self, int32_t notion, double tolerance, bint one_sided, bint record_at_decision):
-        self.model.books.notion = notion
-        self.model.books.tolerance = tolerance
-        self.model.books.one_sided = one_sided
-        self.record_at_decision = record_at_decision
+    def set_parity(self, int32_t notion, double tolerance, bint one_sided):
+        """Starts new books."""
+        cdef Books* books = &self.model.books
+        cdef int32_t group
+        books[0] = Books(notion, one_sided, tolerance, books.n_groups, books.groups, books.capacity, 0, 0, 0, 0, 0)
+        for group in range(books.n_groups):
+            books.groups[group] = Ledger(0, 0, 0)
+
+    def set_positive(self, int32_t label):
+        if not 0 <= label < self.model.schema.n_classes:
+            raise IndexError(f"There is no class {label}.")
+        self.model.schema.positive = label
 
     def ledgers(self):
         """For each group: its recorded decisions, how many were granted, and its threshold."""

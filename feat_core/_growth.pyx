@@ -49,8 +49,10 @@ cdef void keep_random_subset(const Tree* tree, const Node* node, Candidate* cand
     cdef int32_t n_features = schema.n_numeric + schema.n_categorical, left = 0, rank
     for rank in range(n_features):
         left += candidates[schema.order[rank]].merit > -INFINITY
-    if wanted < 1:
-        wanted = <int32_t>(sqrt(left) + 1 if wanted < 0 else max(wanted * left + 0.5, 1.0))
+    if wanted < 0:
+        wanted = <int32_t>(sqrt(left) if wanted == -1 else scalar_log(left + 0.5) * LOG2_E) + 1
+    elif wanted < 1:
+        wanted = <int32_t>max(wanted * left + 0.5, 1.0)
     for rank in range(n_features):
         if candidates[schema.order[rank]].merit > -INFINITY:
             if next_uniform(&random) * left < wanted:

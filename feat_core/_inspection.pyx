@@ -31,7 +31,8 @@ cdef list padded(const double* values, Py_ssize_t known, Py_ssize_t wanted):
 cdef dict describe(const Tree* tree, int32_t current):
     cdef const Node* node = tree.nodes + current
     cdef int32_t n_classes = tree.schema.n_classes
-    cdef const double* counts = node.counts if node.counts != NULL else &node.weight
+    cdef double nothing = 0
+    cdef double* counts = node.counts if node.counts != NULL else &nothing
     return {
         "id": current,
         "parent": None if node.parent == NO_NODE else node.parent,

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from feat_core._held cimport Held
 from feat_core._nodes cimport Counters, Kernel, Tree
 from feat_core._parity cimport Books
 from feat_core._rows cimport Job, Rows
@@ -14,6 +15,7 @@ cdef struct Model:
     Schema schema
     Kernel kernel
     Books books
+    Held held
     Tree* trees
     int32_t n_threads
     int64_t n_rows

@@ -1,23 +1,24 @@
-from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, uint64_t
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
-from feat_core._adaptation cimport watched_leaf
+from feat_core._adaptation cimport new_root
 from feat_core._binning cimport assign_slots, next_review, remember_numbers, review_bins
 from feat_core._budget cimport enforce_limit
+from feat_core._correction cimport correct_and_learn
 from feat_core._forest cimport run_forest
+from feat_core._held cimport held_free, hold_rows, reserve_held
 from feat_core._logistic cimport n_outputs_for, weights_bytes
 from feat_core._memory cimport reserve
-from feat_core._nodes cimport NO_NODE, free_subtree, node_new
+from feat_core._nodes cimport NO_NODE, free_subtree
 from feat_core._parity cimport Ledger, decide, record
-from feat_core._schema cimport (
-    class_room, group_room, n_feature_ids, round_up, schema_free, schema_init, slot_room, slots_per_row
-)
-from feat_core._settings cimport LOGISTIC, NO_PARITY, STATISTICAL, WATCH_NONE, next_random
+from feat_core._rows cimport row_bytes, rows_new
+from feat_core._schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
+from feat_core._settings cimport LOGISTIC, NO_CORRECTION, STATISTICAL, next_random
 
 # A tree's chunk stays in the first-level cache. A forest's is larger, so that each tree stays there instead.
 cdef int64_t TREE_CHUNK_BYTES = 24 * 1024
 cdef int64_t FOREST_CHUNK_BYTES = 1024 * 1024
+cdef int64_t MOST_VOTES = 1 << 22
 
 
 cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept nogil:
@@ -35,7 +36,7 @@ cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept no
         tree.waiting = tree.free_list = NO_NODE
         tree.random = next_random(&seeds)
         tree.n_nodes = 1
-        tree.root = node_new(tree, NO_NODE, 0) if settings.watch == WATCH_NONE else watched_leaf(tree, NO_NODE)
+        tree.root = new_root(tree)
         if tree.root == NO_NODE:
             return False
     charge_dictionary(model, 0)
@@ -53,6 +54,7 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.scores)
         free(tree.work)
     free(model.trees)
+    held_free(&model.held)
     free(model.votes)
     free(model.choices)
     free(model.books.groups)
@@ -159,33 +161,23 @@ cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexc
     cdef int32_t n_features = schema.n_numeric + schema.n_categorical
     if chunk.block != NULL and chunk.n_features == n_features:
         return True
-    cdef Py_ssize_t n_numbers = round_up(schema.n_numeric, 4), n_slots = slots_per_row(schema), i
-    cdef int64_t row_bytes = (n_numbers + 1) * sizeof(double) + (schema.n_categorical + n_slots + 2) * sizeof(int32_t)
-    cdef int64_t n_rows = max(TREE_CHUNK_BYTES // row_bytes, 16), capacity = 0
-    cdef void* block = NULL
-    if model.settings.n_trees > 1:
-        n_rows = max(FOREST_CHUNK_BYTES // row_bytes, 16)
-    n_rows = min(n_rows, max(wanted_rows, 1))
-    if not reserve(&block, &capacity, n_rows, row_bytes):
+    cdef int64_t room = TREE_CHUNK_BYTES if model.settings.n_trees == 1 else FOREST_CHUNK_BYTES
+    cdef int64_t n_rows = min(max(room // row_bytes(schema), 16), max(wanted_rows, 1))
+    cdef Rows rows
+    if not rows_new(&rows, schema, n_rows):
         return False
     free(chunk.block)
-    chunk.block, chunk.capacity, chunk.n_features = block, n_rows, n_features
-    cdef Rows* rows = &chunk.rows
-    rows.n_numbers, rows.n_codes, rows.n_slots = n_numbers, schema.n_categorical, n_slots
-    rows.numbers = <double*>block
-    rows.weights = rows.numbers + n_rows * n_numbers
-    rows.codes = <int32_t*>(rows.weights + n_rows)
-    rows.slots = rows.codes + n_rows * rows.n_codes
-    rows.labels = rows.slots + n_rows * n_slots
-    rows.groups = rows.labels + n_rows
-    for i in range(n_rows * n_numbers):
-        rows.numbers[i] = NAN
+    chunk[0] = Chunk(rows, n_rows, n_features, rows.numbers)
     return True
 
 
 cdef int64_t longest_step(const Model* model) noexcept nogil:
-    cdef int64_t for_votes = max(2**22 // (<int64_t>model.settings.n_trees * class_room(&model.schema)), 1)
-    return min(next_review(model.n_rows) - model.n_rows if model.schema.logistic else INT32_MAX, for_votes)
+    cdef int64_t longest = max(MOST_VOTES // (<int64_t>model.settings.n_trees * class_room(&model.schema)), 1)
+    if model.schema.logistic:
+        longest = min(longest, next_review(model.n_rows) - model.n_rows)
+    if model.settings.correction != NO_CORRECTION:
+        longest = min(longest, model.settings.chunk_size - model.held.n_rows)
+    return longest
 
 
 cdef void keep_books(Model* model, const Job* job) noexcept nogil:
@@ -223,27 +215,36 @@ cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noex
 
 cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
-    cdef bint has_parity = model.books.notion != NO_PARITY
-    cdef bint voting = job.asked != NULL and (job.wants_probabilities or has_parity or n_trees > 1)
+    cdef bint voting = job.asked != NULL and (job.wants_probabilities or job.shifts or n_trees > 1)
+    cdef bint holding = job.taught != NULL and model.settings.correction != NO_CORRECTION
+    cdef Job for_trees = job[0]
     cdef int32_t i
     if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_trees + 1), sizeof(double)):
         return False
     if n_trees > 1 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
         return False
+    if holding and not reserve_held(&model.held, &model.schema, model.held.n_rows + job.n_rows):
+        return False
+    if holding:
+        for_trees.taught = NULL
     if model.schema.logistic and job.asked != NULL:
         assign_slots(&model.schema, job.asked, job.n_rows)
-    if model.schema.logistic and job.taught != NULL and job.taught != job.asked:
+    if model.schema.logistic and for_trees.taught != NULL and job.taught != job.asked:
         assign_slots(&model.schema, job.taught, job.n_rows)
 
     if model.schema.n_classes == 0:
         for i in range(job.n_rows if job.asked != NULL else 0):
             job.predictions[i] = -1
     elif n_trees == 1:
-        model.kernel.run(model.trees, job, job.predictions, model.votes if voting else NULL)
+        model.kernel.run(model.trees, &for_trees, job.predictions, model.votes if voting else NULL)
     else:
-        run_forest(model.trees, n_trees, model.n_threads, job, model.votes, model.choices)
-    if has_parity:
+        run_forest(model.trees, n_trees, model.n_threads, &for_trees, model.votes, model.choices)
+    if job.shifts:
         keep_books(model, job)
     if job.taught != NULL:
         note_learned_rows(model, job.taught, job.n_rows)
+    if holding:
+        hold_rows(&model.held, job.taught, job.n_rows)
+        if model.held.n_rows == model.settings.chunk_size:
+            correct_and_learn(&model.held, model.trees)
     return True

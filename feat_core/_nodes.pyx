@@ -1,3 +1,4 @@
+from libc.stdint cimport INT32_MAX
 from libc.string cimport memcpy, memset
 
 from feat_core._detector cimport detector_free
@@ -12,7 +13,7 @@ cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nog
     cdef int32_t index = tree.free_list
     if index != NO_NODE:
         tree.free_list = tree.nodes[index].next
-    elif tree.n_used < 2**31 - 1 and reserve(&tree.nodes, &tree.capacity, tree.n_used + 1, sizeof(Node)):
+    elif tree.n_used < INT32_MAX and reserve(&tree.nodes, &tree.capacity, tree.n_used + 1, sizeof(Node)):
         index = tree.n_used
         tree.n_used += 1
     else:

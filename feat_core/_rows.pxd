@@ -1,7 +1,9 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Encoded rows, one after another, as the trees read them."""
 
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+from feat_core._schema cimport Schema
 
 
 cdef struct Row:
@@ -34,8 +36,15 @@ cdef struct Job:
     int32_t* predictions   # a class, or −1 while none is known
     int8_t* issued         # parity writes whether it granted each asked row
     int8_t* returned       # and reads whether each taught row was granted. −1 is no decision
+    bint shifts            # whether parity decides
     bint record_asked
     bint record_taught
+
+
+cdef int64_t row_bytes(const Schema* schema) noexcept nogil
+
+# Room for rows in which every value is missing, or False. Freeing `numbers` frees it all.
+cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil
 
 
 cdef inline void read_row(const Rows* rows, Py_ssize_t i, int32_t positive, Row* row) noexcept nogil:

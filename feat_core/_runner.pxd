@@ -2,14 +2,18 @@
 
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from feat_core._engine cimport Engine
 from feat_core._model cimport Chunk, Model
 from feat_core._source cimport Source
+
+
+cdef enum:  # when parity records a decision
+    WITHOUT_PARITY, AT_LEARNING, AT_DECISION
 
 
 cdef struct Plan:
     bint asks
     bint teaches
+    bint shifts
     bint record_asked
     bint record_taught
 
@@ -27,5 +31,5 @@ cdef struct Run:
     int64_t stride         # rows to try next. It is short while new values keep cutting chunks
 
 
-cdef Plan plan_for(Engine engine, bint asks, bint teaches, bint issues) noexcept
+cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil
 cdef int run_rows(Run* run, Source source, int64_t start, int64_t stop) except -1 nogil

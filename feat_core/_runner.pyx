@@ -4,27 +4,27 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from feat_core._engine cimport require
+from feat_core._engine cimport Engine, require
 from feat_core._model cimport (
     fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
 )
 from feat_core._nodes cimport Counters
 from feat_core._rows cimport Job, Rows
-from feat_core._settings cimport NO_PARITY, STATISTICAL
+from feat_core._settings cimport STATISTICAL
 
 TRACE_FIELDS = ("nodes", "bytes", "alarms", "started", "promoted", "pruned", "seconds")
 
 cdef double SECONDS_BETWEEN_SIGNALS = 0.1  # taking the GIL can wait on another thread, so it is rare
 
 
-cdef Plan plan_for(Engine engine, bint asks, bint teaches, bint issues) noexcept:
+cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil:
     """`issues`: the predictions are decisions that are acted on, not a look at the model."""
-    cdef int32_t notion = engine.model.books.notion
-    if notion == NO_PARITY:
-        return Plan(asks, teaches, False, False)
-    if not engine.record_at_decision:
-        return Plan(asks or teaches, teaches, False, teaches)
-    return Plan(asks, teaches, issues and notion == STATISTICAL, teaches and notion != STATISTICAL)
+    cdef bint needs_labels = model.books.notion != STATISTICAL
+    if recording == WITHOUT_PARITY:
+        return Plan(asks, teaches, False, False, False)
+    if recording == AT_LEARNING:
+        return Plan(asks or teaches, teaches, True, False, teaches)
+    return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels)
 
 
 cdef double now() noexcept nogil:
@@ -37,7 +37,8 @@ cdef int step(Run* run, Rows* asked, Rows* taught, int64_t row, int32_t count) e
     cdef Py_ssize_t n_classes = run.model.schema.n_classes, label, i
     cdef Job job = Job(
         asked, taught, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
-        run.granted + row, run.granted + max(row - run.delay, 0), run.plan.record_asked, run.plan.record_taught,
+        run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_asked,
+        run.plan.record_taught,
     )
     require(model_step(run.model, &job))
     if asked != NULL and run.probabilities != NULL and n_classes > 0:
@@ -138,11 +139,12 @@ cdef int run_marked(
 
 
 def run(
-    Engine engine,
+    Engine engine not None,
     Source source not None,
     int32_t[::1] predictions not None,
     int8_t[::1] granted not None,
     *,
+    int recording,
     bint asks,
     bint teaches,
     bint issues=False,
@@ -165,7 +167,8 @@ def run(
     ):
         raise ValueError("The arrays do not fit the rows.")
     memset(&state, 0, sizeof(Run))
-    state.model, state.plan, state.delay = &engine.model, plan_for(engine, asks, teaches, issues), delay
+    state.model, state.delay = &engine.model, delay
+    state.plan = plan_for(state.model, recording, asks, teaches, issues)
     state.predictions, state.granted, state.stride = &predictions[0], &granted[0], 64
     state.scores = NULL if scores is None else &scores[0]
     state.probabilities = NULL if probabilities is None else &probabilities[0]

@@ -16,6 +16,9 @@ cdef enum:  # which nodes watch their error
 cdef enum:  # notions of parity
     NO_PARITY, STATISTICAL, OPPORTUNITY
 
+cdef enum:  # what FEI does to a chunk
+    NO_CORRECTION, MASSAGING, REWEIGHTING
+
 
 cdef struct Settings:
     int32_t criterion
@@ -35,8 +38,14 @@ cdef struct Settings:
 
     int32_t n_trees
     double bagging_rate      # the mean of each tree's Poisson weights, or 0 for no bagging
-    double max_features      # a count from 1 up, a share below 1, 0 for all, −1 for the square root
+    double max_features      # a count from 1 up, a share below 1, 0 for all, −1 for the root, −2 for log₂
     uint64_t seed
+
+    int32_t correction
+    int32_t chunk_size
+    double epsilon
+    bint reset_at_correction
+    bint learn_uncorrected
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:

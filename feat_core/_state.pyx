@@ -4,10 +4,12 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint64_t
 
 from feat_core._bins cimport DRIFT_BINS, FINE_BINS, SLOTS_PER_NUMBER, Bins
 from feat_core._engine cimport Engine, require
+from feat_core._held cimport reserve_held
 from feat_core._model cimport Model, add_class, add_group, reserve_scratch
 from feat_core._node_state cimport transfer_nodes
 from feat_core._nodes cimport Counters, Tree, count_nodes
 from feat_core._parity cimport Books, Ledger
+from feat_core._rows cimport Rows
 from feat_core._schema cimport (
     MAX_CATEGORIES, MAX_CLASSES, MAX_GROUPS, Categories, Schema, schema_add_category, schema_add_feature
 )
@@ -42,6 +44,7 @@ cdef int transfer_model(Tape tape, Model* model) except -1:
     if model.schema.logistic:
         transfer_slots(tape, &model.schema)
     transfer_books(tape, &model.books)
+    transfer_held(tape, model)
     for i in range(model.settings.n_trees):
         transfer_tree(tape, model.trees + i)
     return 0
@@ -122,6 +125,32 @@ cdef int transfer_books(Tape tape, Books* books) except -1:
     books.weighted_integrals = tape.real(books.weighted_integrals, -2.0 * MOST, 2.0 * MOST)
     books.lowest_rate = tape.real(books.lowest_rate, -2, 2)
     books.highest_rate = tape.real(books.highest_rate, books.lowest_rate, 2)
+    return 0
+
+
+cdef int transfer_held(Tape tape, Model* model) except -1:
+    cdef const Schema* schema = &model.schema
+    cdef Rows* rows = &model.held.rows
+    cdef int32_t n_rows = tape.whole(model.held.n_rows, 0, max(model.settings.chunk_size - 1, 0))
+    cdef Py_ssize_t row, i
+    cdef double* number
+    cdef int32_t* code
+    if n_rows == 0:
+        return 0
+    tape.expect(<int64_t>n_rows * (3 + schema.n_numeric + schema.n_categorical))
+    require(reserve_held(&model.held, schema, n_rows))
+    model.held.n_rows = n_rows
+    for row in range(n_rows):
+        rows.labels[row] = tape.whole(rows.labels[row], 0, schema.n_classes - 1)
+        rows.groups[row] = tape.whole(rows.groups[row], -1, schema.n_groups - 1)
+        rows.weights[row] = tape.real(rows.weights[row], 5e-324, 1e12)
+        for i in range(schema.n_numeric):
+            number = rows.numbers + row * rows.n_numbers + i
+            if tape.whole(number[0] == number[0], 0, 1):
+                number[0] = tape.real(number[0], -1e100, 1e100)
+        for i in range(schema.n_categorical):
+            code = rows.codes + row * rows.n_codes + i
+            code[0] = tape.whole(code[0], 0, schema.categories[i].count)
     return 0
 
 

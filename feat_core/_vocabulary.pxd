@@ -28,6 +28,7 @@ cdef class Vocabulary:
     cdef readonly bint full       # takes no new feature
     cdef readonly list notices    # (name, whether it was a category that did not fit), for the caller to take
     cdef list name_keys
+    cdef object is_sensitive
 
     cdef Feature add_feature(self, name, bint categorical)
     cdef int32_t add_category(self, Feature feature, value) except -1

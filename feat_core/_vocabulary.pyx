@@ -5,9 +5,10 @@ from libc.stdlib cimport free
 from feat_core cimport _model, _schema
 from feat_core._bins cimport SLOTS_PER_NUMBER
 from feat_core._engine cimport require
+from feat_core._held cimport hide_feature
 from feat_core._memory cimport reserve
 from feat_core._model cimport Model, charge_dictionary, has_room_in_schema, reserve_scratch
-from feat_core._schema cimport feature_bytes, schema_add_category, schema_add_feature
+from feat_core._schema cimport feature_bytes, feature_id, schema_add_category, schema_add_feature
 from feat_core._source cimport REFUSED, UNLEARNED, Column, Source
 
 MAX_CLASSES = _schema.MAX_CLASSES
@@ -57,6 +58,14 @@ cdef class Vocabulary:
         self.notices = []
         self.name_keys = []
 
+    def mark_sensitive(self, is_sensitive):
+        """Says which columns, now and later, FEI's ranker must not see."""
+        cdef Feature feature
+        self.is_sensitive = is_sensitive
+        for feature in self.features.values():
+            if is_sensitive(feature.name):
+                require(hide_feature(&self.engine.model.held, feature_id(feature.index, feature.categorical)))
+
     cdef Feature add_feature(self, name, bint categorical):
         """None if there is no room for it."""
         cdef Model* model = &self.engine.model
@@ -73,6 +82,8 @@ cdef class Vocabulary:
         feature = Feature()
         feature.name, feature.categorical = name, categorical
         feature.index = model.schema.n_categorical if categorical else model.schema.n_numeric
+        if self.is_sensitive is not None and self.is_sensitive(name):
+            require(hide_feature(&model.held, feature_id(feature.index, categorical)))
         require(reserve_scratch(model) and schema_add_feature(&model.schema, categorical, rank))
         self.name_keys.insert(rank, key)
         self.features[name] = feature

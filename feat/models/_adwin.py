@@ -1,0 +1,80 @@
+"""The drift detector, for users' own streams of numbers."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import InputError
+from feat_core._adwin import Adwin
+
+_LARGEST = 1e100
+
+
+class ADWIN:
+    """Adaptive windowing (Bifet and Gavaldà 2007): keeps the longest recent window with one steady mean.
+
+    `delta` is the chance of a false alarm that each check accepts. The test suits values from 0 to 1.
+
+    >>> detector = ADWIN()
+    >>> [i for i, value in enumerate([0] * 300 + [1] * 300) if detector.update(value)][0]
+    319
+    >>> detector.mean > 0.9
+    True
+    """
+
+    def __init__(self, delta: float = 0.002) -> None:
+        if not isinstance(delta, numbers.Real) or not 1e-300 <= delta < 1:
+            raise InputError(f"delta must be a probability above 0 and below 1, not {delta!r}.")
+        self._delta = float(delta)
+        self._window = Adwin(self._delta)
+
+    def update(self, x: float) -> bool:
+        """Take one value. Returns whether a change was found."""
+        if not isinstance(x, float | int | np.bool_ | numbers.Real) or not -_LARGEST <= x <= _LARGEST:
+            raise InputError(f"ADWIN takes finite numbers, up to {_LARGEST:g} in size, not {x!r}.")
+        return self._window.update(x)
+
+    def update_many(self, values: Any) -> NDArray[np.intp]:
+        """Take the values in order. Returns the positions at which a change was found."""
+        array = np.asarray(values)
+        if array.ndim != 1 or array.dtype.kind not in "biuf":
+            raise InputError("ADWIN takes a list or a one-dimensional array of numbers.")
+        array = np.require(array, np.float64, "CA")
+        usable = np.abs(array) <= _LARGEST
+        if not usable.all():
+            position = int(usable.argmin())
+            raise InputError(f"ADWIN takes finite numbers, but value {position} is {array[position]}.")
+        return np.array(self._window.update_many(array), np.intp)
+
+    @property
+    def delta(self) -> float:
+        return self._delta
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the last value revealed a change."""
+        return self._window.detected
+
+    @property
+    def n_detections(self) -> int:
+        return self._window.n_detections
+
+    @property
+    def width(self) -> int:
+        """How many values the window holds."""
+        return self._window.width
+
+    @property
+    def mean(self) -> float:
+        return self._window.mean
+
+    estimation = mean  # river's name
+
+    @property
+    def variance(self) -> float:
+        return self._window.variance
+
+    def __repr__(self) -> str:
+        return f"ADWIN(delta={self._delta!r})"

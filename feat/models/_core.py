@@ -1,0 +1,220 @@
+"""One engine with its dictionaries, its task and its lock. The public models are thin faces on this."""
+
+import numbers
+import os
+import threading
+import warnings
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import FeatWarning, InputError
+from feat.data._spelling import listing
+from feat.data._table import Categorical, Table
+from feat.data._task import TWO_GROUPS, Task, find_name, plain
+from feat.models._binding import Binder, Spellings
+from feat.models._parameters import NOTIONS, RECORDING, engine_settings, task_of
+from feat_core import _inspection, _runner
+from feat_core._encoder import UNUSUAL, RowEncoder
+from feat_core._engine import Engine
+from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
+
+REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
+_NUMBER_TYPES = (np.integer, np.floating, np.bool_)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    predictions: Categorical
+    granted: NDArray[np.int8]
+    scores: NDArray[np.float64] | None
+    probabilities: NDArray[np.float64]
+    trace: NDArray[np.float64]
+
+
+class Core:
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        self.params = params
+        self.lock = threading.RLock()
+        self.engine = Engine(engine_settings(params))
+        self.vocabulary = Vocabulary(self.engine)
+        self.task = Task()
+        self.parity: Mapping[str, Any] | None = None
+        self.encoders: list[RowEncoder] = []  # one for each of RECORDING
+        self.ready = [False] * len(RECORDING)  # whether the task has been found to be enough
+        self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
+        self._categorical = Spellings(params["categorical"] or ())
+        self._ignored = Spellings(())
+        self._said_idle = False
+        n_jobs = int(params.get("n_jobs", 1))
+        self.engine.set_threads(n_jobs if n_jobs > 0 else os.cpu_count() or 1)
+
+    def start(self) -> "Core":
+        """Readies a core that is new, not loaded."""
+        self.set_task(task_of(self.params))
+        if len(self.params["classes"] or ()) > MAX_CLASSES:
+            raise InputError(f"classes names more labels than a model takes, which is {MAX_CLASSES:,}.")
+        for label in self.params["classes"] or ():
+            self.vocabulary.add_class(label, self.task.is_positive(label))
+        if self.params["classes"] and self.task.positive is not None and self.engine.positive < 0:
+            found = listing(self.params["classes"])
+            raise InputError(f"positive is {self.task.positive!r}, which is not among the classes: {found}.")
+        return self
+
+    def set_task(self, task: Task) -> None:
+        self.task = task
+        for group in TWO_GROUPS if task.protected is not None else ():
+            self.vocabulary.add_group(group)
+        positives = [i for i, label in enumerate(self.vocabulary.classes.values) if task.is_positive(label)]
+        if positives and self.engine.positive < 0:
+            self.engine.set_positive(positives[0])
+        ignored = () if self.params["use_sensitive"] else task.sensitive
+        self._ignored = Spellings(ignored)
+        if "method" in self.params:
+            self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
+        arguments = (self.vocabulary, task.sensitive, frozenset(ignored), _group_finder(task), _NUMBER_TYPES)
+        self.encoders = [RowEncoder(*arguments, REVIEW_ROW, when) for when in range(len(RECORDING))]
+
+    def adopt(self, offered: Task) -> None:
+        """Takes from a stream's task whatever the model's own leaves open."""
+        task = self.task
+        if not task.sensitive:
+            task = replace(task, sensitive=offered.sensitive, protected=offered.protected)
+        if task.positive is None:
+            task = replace(task, positive=offered.positive)
+        if task != self.task:
+            self.set_task(task)
+
+    def set_parity(self, parity: Mapping[str, Any]) -> None:
+        self.parity = parity
+        self.engine.set_parity(NOTIONS.index(parity["notion"]), parity["tolerance"], parity["shift"] != "both")
+
+    def needs_task(self, recording: int) -> bool:
+        return bool(recording) or self.params["criterion"] != "ig" or "method" in self.params
+
+    def require_task(self, name: str, recording: int) -> None:
+        lacking = ["sensitive"] * (not self.task.sensitive) + ["positive"] * (self.task.positive is None)
+        if lacking and self.needs_task(recording):
+            raise InputError(
+                f"{name} needs a task, but was given no {' and no '.join(lacking)}. Say which column is "
+                "sensitive, which of its values is protected, and which label is positive."
+            )
+        if recording and self.parity and self.parity["shift"] == "protected" and self.task.protected is None:
+            raise InputError("shift='protected' needs protected too: the group whose threshold may fall.")
+        self.ready[recording] = True
+
+    def bind(
+        self,
+        table: Table,
+        labels: Categorical | None = None,
+        weights: NDArray[np.float64] | None = None,
+        *,
+        recording: int = 0,
+        issues: bool = False,
+        row_name: Callable[[int], str] = "row {}".format,
+    ) -> NamedSource:
+        binder = Binder(
+            self.vocabulary, self.task, self._categorical, self._ignored, table, labels, weights, row_name
+        )
+        learning = labels is not None
+        return binder.source(with_groups=learning or bool(recording), admits_groups=learning or issues)
+
+    def run(
+        self,
+        source: NamedSource,
+        *,
+        recording: int,
+        asks: bool,
+        teaches: bool,
+        issues: bool = False,
+        granted: NDArray[np.int8] | None = None,
+        scores: bool = False,
+        probabilities: bool = False,
+        start: int = 0,
+        delay: int = 0,
+        marks: NDArray[np.int64] | None = None,
+    ) -> Outcome:
+        """The caller holds the lock. `granted` has the decisions issued earlier, or -1, and gets the new ones."""
+        n_rows, classes = source.n_rows, self.vocabulary.classes.values
+        predictions = np.empty(n_rows, np.int32)
+        granted = np.full(n_rows, -1, np.int8) if granted is None else granted
+        score_array = np.empty(n_rows) if scores else None
+        votes = np.empty((n_rows * probabilities, len(classes)))
+        trace = np.empty((0 if marks is None else len(marks), len(_runner.TRACE_FIELDS)))
+        _runner.run(
+            self.engine,
+            source,
+            predictions,
+            granted,
+            recording=recording,
+            asks=asks,
+            teaches=teaches,
+            issues=issues,
+            start=start,
+            delay=delay,
+            scores=score_array,
+            probabilities=votes.reshape(-1) if probabilities else None,
+            marks=marks,
+            trace=trace.reshape(-1),
+        )
+        self.warn_of_full_dictionaries()
+        if recording and (teaches or issues):
+            self._warn_of_idle_shift()
+        scores_asked = None if score_array is None else score_array[start:]
+        return Outcome(Categorical(predictions[start:], list(classes)), granted, scores_asked, votes, trace)
+
+    def warn_of_full_dictionaries(self) -> None:
+        while self.vocabulary.notices:
+            name, is_category = self.vocabulary.notices.pop(0)
+            if is_category:
+                warn(
+                    f"Column {name!r} has more categories than the model keeps, so new ones count as missing. "
+                    "If it is an id, leave it out."
+                )
+            else:
+                warn(f"There is no room for column {name!r} or any later one. Raise max_bytes to learn them.")
+
+    def _warn_of_idle_shift(self) -> None:
+        if self.parity is None or self.parity["shift"] == "both" or self._said_idle:
+            return
+        (n_privileged, to_privileged, _), (n_protected, to_protected, _) = self.engine.ledgers()
+        fewest = min(n_privileged, n_protected)
+        # A lead within chance, or one that the shift itself has overshot into, is not worth a word.
+        if fewest and to_protected / n_protected - to_privileged / n_privileged > 1.5 / fewest**0.5:
+            self._said_idle = True
+            warn("The protected group is ahead, so shift='protected' does nothing. shift='both' closes the gap.")
+
+    def review_task(self) -> None:
+        """Warns of task arguments that have matched nothing so far."""
+        task, start = self.task, f"After {self.engine.n_rows:,} rows,"
+        if task.positive is not None and self.engine.positive < 0:
+            warn(f"{start} no label is {task.positive!r}. They are {listing(self.vocabulary.classes.values)}.")
+        if not task.sensitive or "method" in self.params:
+            return
+        for limit in (1, -1):  # the root alone usually settles it
+            cells = [node["group_cells"] for node in _inspection.nodes(self.engine, 0, False, limit)]
+            sizes = np.sum(cells, axis=0).reshape(-1, 2).sum(axis=1)
+            if np.count_nonzero(sizes) > 1:
+                return
+        if not sizes.any():
+            warn(f"{start} none has a value in {listing(task.sensitive)}, so no group is known.")
+        elif task.protected is not None and not sizes[1]:
+            warn(f"{start} none is protected. Is protected={task.arguments()['protected']!r} right?")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, FeatWarning, stacklevel=5)
+
+
+def _group_finder(task: Task) -> Callable[[dict[Any, Any]], Hashable]:
+    def group_of(x: dict[Any, Any]) -> Hashable:
+        names = [find_name(name, x) for name in task.sensitive]
+        values = tuple(None if name is None else plain(x[name]) for name in names)
+        if not all(isinstance(value, str | numbers.Real | None) for value in values):
+            return UNUSUAL
+        return None if any(value is None or value != value for value in values) else task.group_of(values)
+
+    return group_of

@@ -1,0 +1,104 @@
+"""The calls of a model that holds parity: issuing decisions, and reading its books."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import InputError
+from feat.data._convert import as_labels, as_table
+from feat.models._base import StreamModel
+from feat.models._inputs import label_array, one_row
+from feat.models._parameters import RECORDING
+from feat_core._encoder import UNUSUAL
+
+_NOT_GIVEN: Any = ...  # None is a decision too: the one issued before any label was known
+
+
+class _Deciding(StreamModel):
+    def _start_parity(self, notion: str | None, options: Mapping[str, Any]) -> None:
+        if notion is not None:
+            self._recording = RECORDING.index(options["record"])
+            self._core.set_parity({"notion": notion, "tolerance": options["tolerance"], "shift": options["shift"]})
+
+    def decide_one(self, x: Mapping[Any, Any]) -> Any:
+        """Issue a decision, and enter it in the books. It needs `record="decide"`."""
+        core = self._core
+        with core.lock:
+            self._check_deciding()
+            label = core.encoders[self._recording].predict(x, True)
+            return self._ask(one_row(x), issues=True).predictions.decoded()[0] if label is UNUSUAL else label
+
+    def decide_many(self, X: Any) -> NDArray[Any]:
+        """`decide_one` for each row in turn, so that each decision moves the thresholds for the next."""
+        self._check_deciding()
+        return label_array(self._ask(X, issues=True).predictions)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, *, decision: Any = _NOT_GIVEN) -> None:
+        """Learn one row. Equal opportunity with `record="decide"` needs the `decision` that it was given."""
+        core = self._core
+        with core.lock:
+            granted = -1 if decision is _NOT_GIVEN else self._was_granted(decision)
+            encoder = core.encoders[self._recording]
+            if not core.ready[self._recording] or encoder.learn(x, y, w, granted) is UNUSUAL:
+                self._teach(one_row(x), [y], w, granted=np.array([granted], np.int8))
+
+    def learn_many(self, X: Any, y: Any, w: Any = None, *, decision: Any = None) -> None:
+        """Learn the rows in order. `decision` has one entry a row, as `decide_many` returned them."""
+        granted = None
+        if decision is not None:
+            n_rows = len(as_table(X))
+            if not hasattr(decision, "__len__") or isinstance(decision, str) or len(decision) != n_rows:
+                raise InputError(f"decision must have one entry for each of the {n_rows:,} rows of X.")
+            issued = as_labels(decision, n_rows)
+            granted = issued.mapped([self._was_granted(value) for value in issued.values], 0, np.int8)
+        self._teach(X, y, w, granted=granted)
+
+    @property
+    def groups(self) -> dict[Hashable, dict[str, float]]:
+        """Each group's books: `rows` recorded, how many were `granted`, their `rate`, and its `threshold`.
+
+        Under equal opportunity the books hold the rows whose label was positive.
+        """
+        with self._core.lock:
+            ledgers = self._core.engine.ledgers() if self._recording else []
+            return {
+                group: {"rows": n, "granted": granted, "rate": granted / n if n else math.nan, "threshold": limit}
+                for group, (n, granted, limit) in zip(self._core.vocabulary.groups.values, ledgers, strict=False)
+            }
+
+    @property
+    def thresholds(self) -> dict[Hashable, float]:
+        """The score above which each group's next row is granted. 0.5 is no shift."""
+        return {group: books["threshold"] for group, books in self.groups.items()}
+
+    @property
+    def gap(self) -> float:
+        """The discrimination in the books. It is NaN while a group is empty."""
+        rates = [books["rate"] for books in self.groups.values()]
+        if self.task.protected is not None and rates:
+            return rates[0] - rates[1]
+        rates = [rate for rate in rates if not math.isnan(rate)]
+        return max(rates) - min(rates) if len(rates) > 1 else math.nan
+
+    def _check_deciding(self) -> None:
+        if RECORDING[self._recording] == "learn":
+            raise InputError(
+                "This model records a decision when it learns the row, so deciding would count it twice. "
+                "Build it with record='decide', or call predict_one or predict_many."
+            )
+        if self._recording and not self._core.ready[self._recording]:
+            self._core.require_task(type(self).__name__, self._recording)
+
+    def _was_granted(self, decision: Any) -> int:
+        if RECORDING[self._recording] == "learn":
+            raise InputError("decision= needs record='decide'. This model records its own when it learns.")
+        positive = self.task.positive
+        if isinstance(decision, Hashable) and positive is not None and decision == positive:
+            return 1
+        known = isinstance(decision, Hashable) and decision in self._core.vocabulary.classes.codes
+        if not (known or decision is None or self.task.is_positive(decision)):
+            raise InputError(f"decision must be a label that decide_one returned, not {decision!r}.")
+        return int(self.task.is_positive(decision))

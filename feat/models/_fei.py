@@ -1,0 +1,75 @@
+"""Fairness-enhancing interventions on the data, before a model learns it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from feat._errors import InputError
+from feat.models import _saving
+from feat.models._base import StreamModel
+from feat.models._core import Core
+from feat.models._parameters import checked
+from feat.models._trees import HoeffdingTree
+
+
+class FEI(StreamModel):
+    """The method of Iosifidis, Tran and Ntoutsi (2019). Rows wait in chunks of `chunk_size`, and a chunk is
+    corrected before it is learned if the discrimination of its predictions exceeds `epsilon`.
+
+    `method` is "massaging" or "reweighting". `reset` starts the learner afresh at each correction.
+    `learn_uncorrected=False` skips the other chunks. `model` is a pattern for the learner, a
+    `HoeffdingTree` by default. Other keywords, such as the task, go to it.
+
+    >>> import feat
+    >>> report = feat.evaluate(feat.FEI(), feat.datasets.adult(shuffle=0))
+    >>> report.discrimination < 0.1
+    True
+    """
+
+    _DEFAULTS = {  # noqa: RUF012
+        "method": "massaging",
+        "reset": False,
+        "learn_uncorrected": True,
+        "epsilon": 0.0,
+        "chunk_size": 1000,
+    }
+
+    def __init__(
+        self,
+        model: StreamModel | None = None,
+        method: str = "massaging",
+        reset: bool = False,
+        learn_uncorrected: bool = True,
+        epsilon: float = 0.0,
+        chunk_size: int = 1000,
+        **changes: Any,
+    ) -> None:
+        model = HoeffdingTree() if model is None else model
+        if not isinstance(model, StreamModel) or isinstance(model, FEI) or model.n_rows:
+            raise InputError(f"FEI takes one of feat's trees or forests that has not learned yet, not {model!r}.")
+        if model._recording:
+            raise InputError("FEI takes a model without parity. For both, use Parity(FEI(model)).")
+        options = (method, reset, learn_uncorrected, epsilon, chunk_size)
+        self._params = checked("FEI", self._DEFAULTS, dict(zip(self._DEFAULTS, options, strict=True)))
+        self._pattern = model.clone(**changes)
+        self._core = Core(self.params).start()
+
+    @property
+    def name(self) -> str:
+        return "fei"
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self._pattern.params | self._params
+
+    def clone(self, **changes: Any) -> Self:
+        return type(self)(self._pattern, **self._params | changes)
+
+    def _shown_arguments(self) -> list[str]:
+        return [repr(self._pattern), *super()._shown_arguments()]
+
+    def _recipe(self) -> dict[str, Any]:
+        return super()._recipe() | {"model": self._pattern._recipe()}
+
+    @classmethod
+    def _from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
+        return cls(_saving.build(recipe["model"]), **recipe["params"])

@@ -1,0 +1,91 @@
+"""The bytes of a saved model: a JSON header, the engine's numbers, and a checksum. See docs/saving.md."""
+
+import hashlib
+import json
+import math
+import struct
+from typing import Any, BinaryIO
+
+from feat._errors import InputError
+from feat.data._task import Below
+
+VERSION = 1
+_MAGIC = b"\x89FEAT\r\n\x1a"  # a transfer in text mode would change it
+_PREFIX = struct.Struct("<8sIQQ")  # magic, version, and the lengths of the header and the state
+_CHECKSUM_BYTES = 32
+
+
+def write(file: BinaryIO, header: dict[str, Any], state: bytes) -> None:
+    text = json.dumps(_to_json(header), separators=(",", ":"), allow_nan=False).encode()
+    checksum = hashlib.sha256()
+    for part in (_PREFIX.pack(_MAGIC, VERSION, len(text), len(state)), text, state):
+        checksum.update(part)
+        file.write(part)
+    file.write(checksum.digest())
+
+
+def read(file: BinaryIO, name: str) -> tuple[Any, bytes]:
+    prefix = file.read(_PREFIX.size)
+    if not prefix:
+        raise InputError(f"{name} is empty, so it holds no model.")
+    if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+        raise InputError(f"{name} is not a model saved by feat.")
+    if len(prefix) < _PREFIX.size:
+        raise InputError(f"{name} is truncated: it has only {len(prefix)} bytes.")
+    _, version, header_size, state_size = _PREFIX.unpack(prefix)
+    check_version(version, name)
+    rest = file.read()
+    end = header_size + state_size
+    if len(rest) < end + _CHECKSUM_BYTES:
+        lacking = end + _CHECKSUM_BYTES - len(rest)
+        raise InputError(f"{name} is truncated or damaged: it lacks its last {lacking:,} bytes.")
+    checksum = hashlib.sha256(prefix)
+    checksum.update(memoryview(rest)[:end])
+    if checksum.digest() != rest[end:]:
+        raise InputError(f"{name} is damaged: its checksum does not match.")
+    try:
+        return _from_json(json.loads(rest[:header_size])), rest[header_size:end]
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{name} is damaged: its header cannot be read ({error}).") from None
+
+
+def check_version(version: int, name: str) -> None:
+    if version > VERSION:
+        raise InputError(
+            f"{name} has format version {version}, and this feat reads up to {VERSION}. "
+            "It was saved by a newer feat: upgrade with pip install -U feat-tree."
+        )
+    if version < 1:
+        raise InputError(f"{name} is damaged: there is no format version {version}.")
+
+
+def _to_json(value: Any) -> Any:
+    """What JSON lacks becomes an object with one key, which starts with a dollar sign."""
+    kind = type(value)
+    if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
+        return value
+    if kind is list:
+        return [_to_json(item) for item in value]
+    if kind is dict:
+        return {key: _to_json(item) for key, item in value.items()}
+    if kind is tuple:
+        return {"$tuple": _to_json(list(value))}
+    if kind is Below:
+        return {"$below": value.limit if type(value.limit) is int else float(value.limit)}
+    if kind in (bytes, float):
+        return {f"${kind.__name__}": value.hex()}
+    raise InputError(
+        f"The model holds {value!r}, a {kind.__name__}, which a file that runs no code cannot. "
+        "Use text, numbers, booleans or tuples as labels and categories, or pickle the model."
+    )
+
+
+def _from_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_from_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    readers: dict[str, Any] = {"$tuple": tuple, "$below": Below, "$bytes": bytes.fromhex, "$float": float.fromhex}
+    found = {key: _from_json(item) for key, item in value.items()}
+    tag = next(iter(found), "")
+    return readers[tag](found[tag]) if tag in readers else found

@@ -1,0 +1,55 @@
+"""The edges of a call: a row in, labels out, and the slips that a whole table can reveal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import InputError
+from feat.data._convert import as_table
+from feat.data._spelling import listing, suggestion
+from feat.data._table import Categorical, Table
+from feat.data._task import find_name
+from feat.models._core import Core, warn
+
+
+def one_row(x: Any) -> Table:
+    if not isinstance(x, Mapping):
+        if not hasattr(x, "to_dict") or getattr(x, "ndim", 1) != 1:
+            raise InputError(
+                f"x must be a dict from column names to values, not {type(x).__name__}. "
+                "Use dict(enumerate(row)) for a list or an array, and the *_many calls for a table."
+            )
+        x = x.to_dict()
+    return as_table([x])
+
+
+def label_array(predictions: Categorical) -> NDArray[Any]:
+    """Numbers or booleans of one type keep it. Anything else, None included, needs an array of objects."""
+    kinds = set(map(type, predictions.values))
+    if kinds in ({int}, {float}, {bool}) and predictions.codes.min(initial=0) >= 0:
+        labels = np.array(predictions.values)
+        if labels.tolist() == predictions.values:
+            return labels.take(predictions.codes)
+    return predictions.decoded()
+
+
+def check_columns(core: Core, X: Any, table: Table, *, learning: bool, shifting: bool) -> None:
+    """A dict may lack any key. An array or a frame that lacks the model's columns is a mistake."""
+    is_dicts = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X[:1])
+    if isinstance(X, Table) or is_dicts or not len(table):
+        return
+    known, given = core.vocabulary.features, table.columns
+    if known and given and known.keys().isdisjoint(given):
+        raise InputError(f"The model knows the columns {listing(known)}, but X has {listing(given)}.")
+    if isinstance(X, np.ndarray) and not X.dtype.names:
+        width = max((name + 1 for name in known if isinstance(name, int)), default=0)
+        if len(given) < width:
+            raise InputError(f"The model has learned from {width} columns, but X has {len(given)}.")
+    for name in core.task.sensitive if learning or shifting else ():
+        if find_name(name, given) is None:
+            problem = f"X lacks the sensitive column {name!r}"
+            if learning and not core.engine.n_rows:
+                raise InputError(f"{problem}. {suggestion(name, given)}")
+            warn(f"{problem}, so its rows belong to no group.")

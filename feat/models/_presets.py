@@ -1,0 +1,37 @@
+"""Models by name."""
+
+from collections.abc import Callable
+from typing import Any
+
+from feat._errors import InputError
+from feat.data._spelling import listing
+from feat.models._fair import FairForest, FairTree
+from feat.models._fei import FEI
+from feat.models._trees import FAHT, FEAT, HoeffdingAdaptiveTree, HoeffdingTree
+
+_PRESETS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
+    "ht": (HoeffdingTree, {}),
+    "hat": (HoeffdingAdaptiveTree, {}),
+    "kamiran": (FEAT, {"criterion": "ig-igs"}),
+    "faht": (FAHT, {}),
+    "faht+": (FAHT, {"criterion": "feig"}),
+    "feat-": (FEAT, {"criterion": "fig"}),
+    "feat": (FEAT, {}),
+    "fei": (FEI, {}),
+    "fairtree": (FairTree, {}),
+    "fairforest": (FairForest, {}),
+}
+MODEL_NAMES = tuple(_PRESETS)
+
+
+def make(name: str, /, **params: Any) -> Any:
+    """The model with one of `MODEL_NAMES`.
+
+    >>> make("faht+", grace_period=100)
+    FAHT(criterion='feig', grace_period=100)
+    """
+    key = name.strip().lower() if isinstance(name, str) else None
+    if key not in _PRESETS:
+        raise InputError(f"There is no model {name!r}. The models are {listing(MODEL_NAMES)}.")
+    kind, preset = _PRESETS[key]
+    return kind(**preset | params)
