@@ -77,16 +77,16 @@ def make_parser(module: str, description: str | None, has_targets: bool = True) 
     parser = argparse.ArgumentParser(prog=f"python -m {module}", description=description)
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--quick", action="store_true", help="a short run, for a first look")
-    length.add_argument(
-        "--update-docs", action="store_true", help="rewrite the figures in docs/benchmarks.md"
-    )
+    length.add_argument("--update-docs", action="store_true", help="rewrite the figures in the docs")
     parser.add_argument("--out", type=Path, default=OUT, metavar="DIR", help="for files (default: bench/out)")
     if has_targets:
         parser.add_argument("--check", action="store_true", help="exit with 1 unless every target is met")
     return parser
 
 
-def publish(name: str, args: argparse.Namespace, tables: Sequence[Table], record: dict[str, Any]) -> None:
+def publish(
+    name: str, args: argparse.Namespace, tables: Sequence[Table], record: dict[str, Any], page: Path = PAGE
+) -> None:
     """Print the tables, write NAME.json and, when asked, refresh the docs."""
     record = {"machine": _machine.describe(), "quick": args.quick} | record
     show(tables, record["machine"])
@@ -95,7 +95,7 @@ def publish(name: str, args: argparse.Namespace, tables: Sequence[Table], record
     path.write_text(json.dumps(_without_nan(record), indent=1) + "\n", encoding="utf-8")
     progress(f"Wrote {path}")
     if args.update_docs:
-        update_docs(name, tables, machine=record["machine"])
+        update_docs(name, tables, page, record["machine"])
 
 
 def _without_nan(value: Any) -> Any:
