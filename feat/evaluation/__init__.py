@@ -1,1 +1,23 @@
 """Test-then-train evaluation, comparisons, statistical tests and reports."""
+
+from feat.evaluation._compare import compare
+from feat.evaluation._comparison import Comparison, Run
+from feat.evaluation._evaluate import evaluate
+from feat.evaluation._report import GroupMetrics, Report
+from feat.evaluation._resilience import Resilience, stream_resilience
+from feat.evaluation._statistics import McNemar, Pearson, mcnemar, pearson
+
+__all__ = [
+    "Comparison",
+    "GroupMetrics",
+    "McNemar",
+    "Pearson",
+    "Report",
+    "Resilience",
+    "Run",
+    "compare",
+    "evaluate",
+    "mcnemar",
+    "pearson",
+    "stream_resilience",
+]
