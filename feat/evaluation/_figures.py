@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _MARKERS = "osD^vPX<>*h"
 _MAX_DOTTED_WINDOWS = 12
 _MAX_BAND_WINDOWS = 512
+_OUTSIDE: dict[str, Any] = {"loc": "outside right upper", "frameon": False, "fontsize": 9}
 _BESIDE = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0), "frameon": False, "fontsize": 9}
 
 
@@ -116,9 +117,7 @@ def timelines(source: str, reports: Mapping[str, Report]) -> "Figure":
     for axes, metric in zip(panels, metrics.values(), strict=True):
         for (model, report), colour in zip(reports.items(), itertools.cycle(COLOURS)):
             _line(axes, report.windows, metric, color=colour, linewidth=1, label=plain(model, 28))
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False, fontsize=9
-    )
+    figure.legend(*panels[0].get_legend_handles_labels(), **_OUTSIDE)
     return figure
 
 
@@ -148,11 +147,11 @@ def tradeoff(summary: Sequence[Mapping[str, Any]]) -> "Figure":
     styles = dict(zip(models, zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS)), strict=False))
     n_columns, n_rows = min(len(sources), 2), (len(sources) + 1) // 2
     figure = new_figure(7.5 if n_columns == 1 else 10, 4.2 * n_rows)
-    legend = {}
+    legend: dict[str, Any] = {}
     for i, source in enumerate(sources, 1):
         axes = figure.add_subplot(n_rows, n_columns, i)
         axes.set_title(plain(source), loc="left")
         _draw_tradeoff(axes, [line for line in summary if line["source"] == source], styles)
         legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(legend.values(), list(legend), loc="outside right upper", frameon=False, fontsize=9)
+    figure.legend(legend.values(), list(legend), **_OUTSIDE)
     return figure

@@ -11,7 +11,11 @@ from feat.data._table import Categorical, Column, as_categorical, join_columns
 from feat.evaluation._text import group_name
 
 COLUMNS = ("row", "group", "label", "prediction", "score")
-_NO_ROWS = (np.empty(0, np.int64), *[Categorical(np.empty(0, np.int32), ())] * 3, np.empty(0))
+_NO_ROWS: tuple[Any, ...] = (
+    np.empty(0, np.int64),
+    *[Categorical(np.empty(0, np.int32), ())] * 3,
+    np.empty(0),
+)
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 

@@ -11,9 +11,18 @@ from numpy.typing import NDArray
 
 from feat._errors import InputError
 from feat.data._spelling import listing
-from feat.evaluation import _metrics, _tally
+from feat.evaluation import _metrics
 from feat.evaluation._intervals import GAPS, Interval, interval
 from feat.evaluation._predictions import KeptPredictions
+from feat.evaluation._tally import (
+    FALSE_NEGATIVE,
+    FALSE_POSITIVE,
+    RIGHT_NEGATIVE,
+    TRUE_POSITIVE,
+    WRONG_NEGATIVE,
+    Counts,
+    Tally,
+)
 from feat.models._session import TRACE_FIELDS
 
 if TYPE_CHECKING:
@@ -60,7 +69,7 @@ class Report:
     seconds: float
     notices: list[str]
     skipped_rows: int
-    _tally: _tally.Tally
+    _tally: Tally
     _trace: NDArray[np.float64]  # TRACE_FIELDS at each window's end; events and seconds are totals so far
     _kept: KeptPredictions | None
 
@@ -198,7 +207,7 @@ class Report:
             )
         return self._group_ids[group]
 
-    def _combined(self, by_class: _tally.Counts, by_group: _tally.Counts) -> Series:
+    def _combined(self, by_class: Counts, by_group: Counts) -> Series:
         return _metrics.quality(by_class) | _metrics.fairness(by_group[..., 1:, :], self._signed)
 
     @cached_property
@@ -224,13 +233,13 @@ class Report:
         self._group_id(group)
         return self._kept.decisions(group, self._tally.task.is_positive)
 
-    def _protected_granted_deserved(self) -> _tally.Counts:
+    def _protected_granted_deserved(self) -> Counts:
         if not self._signed:
             raise InputError("This needs two groups: give the stream a protected value.")
         counts = self._tally.by_group.sum(0)[1:]
-        counts[:, _tally.RIGHT_NEGATIVE] += counts[:, _tally.WRONG_NEGATIVE]
+        counts[:, RIGHT_NEGATIVE] += counts[:, WRONG_NEGATIVE]
         cells = [
-            [_tally.RIGHT_NEGATIVE, _tally.FALSE_NEGATIVE],
-            [_tally.FALSE_POSITIVE, _tally.TRUE_POSITIVE],
+            [RIGHT_NEGATIVE, FALSE_NEGATIVE],
+            [FALSE_POSITIVE, TRUE_POSITIVE],
         ]
         return counts[:, cells]

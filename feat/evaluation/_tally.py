@@ -57,7 +57,7 @@ def _cells(columns: Sequence[Categorical], lengths: Counts) -> tuple[tuple[Count
     size = math.prod(shape)
     dense = size <= _MAX_DENSE_CELLS
     # Narrow integers make these few passes the cheapest. They wrap around, which the sum undoes.
-    joint = np.arange(len(lengths), dtype=np.uint16 if dense else np.int64).repeat(lengths)
+    joint: np.ndarray = np.arange(len(lengths), dtype=np.uint16 if dense else np.int64).repeat(lengths)
     for column, width in zip(columns, shape[1:], strict=True):
         joint *= width
         joint += column.codes.astype(joint.dtype)

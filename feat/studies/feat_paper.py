@@ -57,7 +57,7 @@ def _variants(method: str) -> dict[str, dict[str, Any]]:
     return {", ".join(f"{key}={value}" for key, value in change.items()): change for change in changes}
 
 
-def _measure(method: str, stream: Stream, seed: int, **changes: Any) -> _Measurement:
+def _measure(method: str, stream: Stream, seed: int, /, **changes: Any) -> _Measurement:
     model = feat.make(method, seed=seed, **changes)
     paired = not changes and method in (*_BASELINES, *_BASELINES.values())
     return _Measurement(evaluate(model, stream, predictions=paired), model.root_feature)

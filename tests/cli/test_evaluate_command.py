@@ -56,7 +56,7 @@ def test_flags_build_the_same_run_as_python(json_of, loans, flags, make, delay):
 
 
 def test_undefined_values_are_null(json_of):
-    printed = json_of("evaluate", "loans.csv", "--target", "y")
+    printed = json_of("evaluate", "loans.csv", "--target", "y", "--model", "ht")
     assert (printed["discrimination"], printed["intervals"]["discrimination"]) == (None, [None, None])
 
 
@@ -94,7 +94,7 @@ def test_markup_and_escapes_in_the_data_stay_text(capsys):
         ("evaluate adult --tolerance 0.1", "--parity"),
         ("evaluate adult --delay -1", "--delay"),
         ("evaluate adult --protected Woman", "'Female'"),
-        ("evaluate loans.csv --target y --positive si --predictions out.csv", "'yes'"),
+        ("evaluate loans.csv --target y --positive si --model ht --predictions out.csv", "'yes'"),
         ("evaluate loans.csv --target y --sensitive sex", "positive"),
         ("evaluate loans.csv --target y --predictions ./loans.csv", "overwritten"),
         ("evaluate loans*.csv --target y --save loans.csv", "overwritten"),

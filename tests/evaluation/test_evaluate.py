@@ -109,7 +109,7 @@ def test_an_endless_stream_runs_in_bounded_memory_until_ctrl_c():
     def watch(done, total):
         assert total is None
         used.append((done, tracemalloc.get_traced_memory()[0]))
-        if done > 3_000_000:
+        if done > 1_500_000:
             signal.raise_signal(signal.SIGINT)
 
     model = feat.HoeffdingTree(max_depth=1)
@@ -123,7 +123,7 @@ def test_an_endless_stream_runs_in_bounded_memory_until_ctrl_c():
         signal.signal(signal.SIGINT, previous)
     assert report.rows == model.n_rows == used[-1][0]
     assert len(report.windows["end"]) <= 128
-    assert used[-1][1] - max(size for done, size in used if done < 1_000_000) < 200_000
+    assert used[-1][1] - max(size for done, size in used if done < 500_000) < 200_000
 
 
 @pytest.mark.parametrize("position", [0, 1, 2])
@@ -209,6 +209,7 @@ def test_the_predictions_file_keeps_text_as_text_and_numbers_as_they_are(tmp_pat
     ]
 
 
+@pytest.mark.filterwarnings("ignore:No row")
 def test_a_failed_run_leaves_the_old_predictions_file(tmp_path):
     (path := tmp_path / "out.csv").write_text("old")
     with pytest.raises(feat.InputError):

@@ -121,6 +121,7 @@ def test_missing_groups_and_blank_labels_are_counted_and_left_out():
 
 
 @pytest.mark.parametrize(("n_rows", "windows"), [(0, []), (1, [1]), (5, [5]), (7, [5, 2])])
+@pytest.mark.filterwarnings("ignore:No row")
 @pytest.mark.parametrize("make", [Echo, feat.FEAT])
 def test_short_streams_have_exact_counts_and_equal_results_twice(make, n_rows, windows):
     stream = scripted("MFMFMFM"[:n_rows], (["no", "yes"] * 4)[:n_rows], ["no"] * n_rows)
