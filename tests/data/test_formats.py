@@ -69,7 +69,9 @@ def test_every_format_gives_identical_predictions():
     rows = loans(3000)
     streams = [stream_of(write(rows), **TASK) for write in WRITERS]
     streams += [Stream(table, **TASK) for table in (pd.DataFrame(rows), pl.DataFrame(rows), iter(rows))]
-    reports = [feat.evaluate(feat.FEAT(grace_period=50), stream, predictions=True) for stream in streams]
+    reports = [
+        feat.evaluate(feat.HoeffdingTree(grace_period=50), stream, predictions=True) for stream in streams
+    ]
     assert reports[0].nodes > 1
     for report in reports[1:]:
         for name in ("prediction", "score"):

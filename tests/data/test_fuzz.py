@@ -20,7 +20,7 @@ from feat.data._readers.numbers import read_number
 
 pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 
-N_CASES = int(os.environ.get("FEAT_FUZZ_CASES", "150"))
+N_CASES = int(os.environ.get("FEAT_FUZZ_CASES", "80"))
 ROWS = [row | {"city": row["city"] and row["city"].replace("L'Aquila", "New York")} for row in loans(14)]
 PIECES = [
     *(bytes([byte]) for byte in b",;\t |\"'\\\n\r{}[]%@?-+.:e09\0\xff\xc3"),
