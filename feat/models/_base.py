@@ -12,12 +12,13 @@ from feat.data._table import Name
 from feat.data._task import Task
 from feat.models import _saving
 from feat.models._core import REVIEW_ROW, Core, Outcome
+from feat.models._explaining import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row
 from feat_core import _inspection
 from feat_core._encoder import UNUSUAL
 
 
-class StreamModel:
+class StreamModel(_Explaining):
     """A classifier that learns from rows as they arrive. Calls on one model from several threads are safe."""
 
     _DEFAULTS: ClassVar[Mapping[str, Any]]
