@@ -22,7 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     table = _output.Table(
         f"{text.title}, mean ± standard deviation of {seeds} shuffles", text.columns, text.rows
     )
-    _output.publish("stream_resilience", args, [table], {"results": records})
+    _output.publish(
+        "stream_resilience", args, [table], {"results": records}, _output.ROOT / "docs" / "sdb-paper.md"
+    )
     return 0
 
 

@@ -106,7 +106,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         "Predict ms",
     ]
     table = _output.Table(f"Adult's test rows, mean over splits: {seeds}", header, rows)
-    _output.publish("threshold_optimizer", args, [table], {"results": records})
+    _output.publish(
+        "threshold_optimizer", args, [table], {"results": records}, _output.ROOT / "docs" / "batch.md"
+    )
     return 0
 
 

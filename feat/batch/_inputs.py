@@ -40,9 +40,8 @@ def count_rows(X: Any) -> int:
 
 
 def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
-    if isinstance(X, Table | dict):
-        return as_table(X)[rows]
-    return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
+    X = X.tocsr() if hasattr(X, "tocsr") else X
+    return as_table(X)[rows] if isinstance(X, Table | dict) else _safe_indexing(X, rows)
 
 
 def check_number(name: str, value: Any, low: float, below: float) -> None:

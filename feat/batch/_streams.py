@@ -42,11 +42,11 @@ def untrained(model: Any, sensitive: Table | None, protected: Any, positive: Any
     return model.clone(**changes)
 
 
-def with_sensitive(task: Task, X: Any, sensitive_features: Any) -> Table:
+def with_sensitive(task: Task, X: Any, sensitive_features: Any) -> Any:
     """`X`, with `sensitive_features` as the columns that the task names."""
-    table = as_table(X)
     if sensitive_features is None or not task.sensitive:
-        return table
+        return X
+    table = as_table(X)
     given = sensitive_table(sensitive_features, len(table)).columns.values()
     if len(given) != len(task.sensitive):
         raise InputError(
@@ -56,4 +56,5 @@ def with_sensitive(task: Task, X: Any, sensitive_features: Any) -> Table:
     for wanted, column in zip(task.sensitive, given, strict=True):
         found = find_name(wanted, columns)
         columns[wanted if found is None else found] = column
-    return replace(table, columns=columns)
+    # A model checks a dict of columns against those it knows, but trusts a Table.
+    return replace(X, columns=columns) if isinstance(X, Table) else columns

@@ -7,6 +7,7 @@ from typing import Any, Self
 import feat
 from feat._errors import import_extra
 from feat.compat._models import checked
+from feat.data._convert import as_table
 from feat.models._base import StreamModel
 
 import_extra("river", "river")
@@ -41,8 +42,8 @@ class Classifier(base.MiniBatchClassifier):
         return self.model.predict_proba_one(x)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn the rows of a frame, in order."""
-        self.model.learn_many(X, y, w)
+        """Learn the rows of a frame, in order. As everywhere in river, any column may come and go."""
+        self.model.learn_many(as_table(X), y, w)
 
     def predict_many(self, X: Any) -> Any:
         """The decisions, as a pandas series with the frame's index."""

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from feat._errors import FeatWarning, InputError, import_extra
 from feat.compat._models import checked
-from feat.data._convert import as_labels, as_table, as_weights
+from feat.data._convert import as_labels, as_table
 from feat.data._spelling import listing
 from feat.data._table import Name, Table
 from feat.models._base import StreamModel
@@ -87,16 +86,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Learn more rows. New labels may come at any call, and `classes` may declare them in advance."""
         first = not hasattr(self, "model_")
         state = type(self)(self.model) if first else self  # a refused first call must leave no trace
-        table = state._table(X, reset=first)
+        rows = state._rows(X, reset=first)
+        n_rows = len(as_table(rows))
         with as_input_errors():
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
-        labels, weights = as_labels(y, len(table)), as_weights(sample_weight, len(table))
+        labels = as_labels(y, n_rows)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
         declared = {*getattr(state, "_declared", ()), *labels.values}
         declared.update(() if classes is None else as_labels(classes, len(classes)).values)
-        model = self._first_model(table, declared, sensitive_features) if first else self.model_
-        model.learn_many(self._with_groups(model, table, sensitive_features), labels, weights)
+        model = self._first_model(n_rows, declared, sensitive_features) if first else self.model_
+        model.learn_many(with_sensitive(model.task, rows, sensitive_features), labels, weights)
         state.model_, state._declared = model, declared
         return self._adopt(state) if first else self
 
@@ -159,48 +160,47 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 setattr(self, name, getattr(other, name))
         return self
 
-    def _first_model(self, table: Table, labels: Iterable[Any], sensitive_features: Any) -> StreamModel:
+    def _first_model(self, n_rows: int, labels: Iterable[Any], sensitive_features: Any) -> StreamModel:
         if checked(self.model).n_rows:
             return copy.deepcopy(self.model)
-        given = None if sensitive_features is None else sensitive_table(sensitive_features, len(table))
+        given = None if sensitive_features is None else sensitive_table(sensitive_features, n_rows)
         values = sorted_values(labels)
         return untrained(self.model, given, None, values[1] if len(values) == 2 else None)
 
-    def _rows_to_predict(self, X: Any, sensitive_features: Any) -> Table:
-        return self._with_groups(self._trained(), self._table(X, reset=False), sensitive_features)
-
-    @staticmethod
-    def _with_groups(model: StreamModel, table: Table, sensitive_features: Any) -> Table:
-        table = with_sensitive(model.task, table, sensitive_features)
-        if model.task.sensitive and sensitive_inside(model.task, table) is None:
-            warnings.warn(
+    def _rows_to_predict(self, X: Any, sensitive_features: Any) -> Any:
+        model = self._trained()
+        rows = with_sensitive(model.task, self._rows(X, reset=False), sensitive_features)
+        if (
+            model.task.sensitive
+            and model.params["use_sensitive"]
+            and sensitive_inside(model.task, rows) is None
+        ):
+            message = (
                 f"X lacks {listing(model.task.sensitive)} and no sensitive_features were given, "
-                "so these rows belong to no group.",
-                FeatWarning,
-                stacklevel=3,
+                "so these rows belong to no group."
             )
-        return table
+            warnings.warn(message, FeatWarning, stacklevel=3)
+        return rows
 
-    def _table(self, X: Any, reset: bool) -> Table:
+    def _rows(self, X: Any, reset: bool) -> Any:
         """`X` under the names that its columns had in `fit`: scikit-learn goes by position."""
+        if hasattr(X, "toarray"):
+            raise InputError(
+                "Sparse input is not supported. Use X.toarray(), or give categories as they are."
+            )
         if isinstance(X, Table | Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
-            return as_table(X)
+            return X
         with as_input_errors():
             X = X if hasattr(X, "columns") else _checked_array(X)
             if reset or hasattr(self, "n_features_in_"):
                 validate_data(self, X, skip_check_array=True, reset=reset)
-        table = as_table(X)
+        columns = as_table(X).columns
         if reset:
-            self._columns: list[Name] = list(table.columns)
-        names = getattr(self, "_columns", table.columns)
-        return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+            self._columns: list[Name] = list(columns)
+        return dict(zip(self._columns, columns.values(), strict=True)) if hasattr(self, "_columns") else X
 
 
 def _checked_array(X: Any) -> NDArray[Any]:
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or else the numbers beside the text would become text too
-    if hasattr(X, "toarray"):
-        raise InputError(
-            "Sparse input is not supported. Use X.toarray(), or give the categories as they are."
-        )
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

@@ -44,7 +44,8 @@ def test_every_model_is_shifted_by_its_own_task(name, trained, wrap):
 def test_a_model_without_a_task_takes_the_groups_beside_an_array(name, method, wrap):
     X, y, sex = loans(3000)
     fair = method(wrap(feat.make(name)), protected="F", random_state=0).fit(X, y, sensitive_features=sex)
-    assert abs(gap(fair.predict(X, sensitive_features=sex), sex)) < 0.1
+    limit = gap(y, sex) if method is RandomMassaging else 0.06  # massaging promises nothing of predictions
+    assert abs(gap(fair.predict(X, sensitive_features=sex), sex)) < limit
     assert fair.score(X, y, sensitive_features=sex) > 0.6
 
 

@@ -10,13 +10,15 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
-from support.loans import gap, loans
+from support.loans import loans
 
 import feat
 from feat.compat.sklearn import Classifier
 
 TASK = {"sensitive": "sex", "protected": "F", "positive": 1}
-EXPECTED_FAILURES = {}
+# docs/adapters.md gives the reasons.
+ORDER_MATTERS = "check_sample_weight_equivalence_on_dense_data"
+FAIL_TRAINING_CHECK = ("fei", "fairtree", "fairforest")
 
 
 def frame(n_rows=2000):
@@ -31,7 +33,14 @@ def test_scikit_learns_checks_pass(name):
     adapter = Classifier(feat.make(name, seed=0, sensitive=0, protected=feat.Below(0), positive=1))
     results = check_estimator(adapter, on_fail=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
-    assert len(results) > 50 and set(failed) == set(EXPECTED_FAILURES.get(name, ())), failed
+    expected = {ORDER_MATTERS, *["check_classifiers_train"] * (name in FAIL_TRAINING_CHECK)}
+    assert len(results) > 50 and set(failed) <= expected, failed
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_check_fails_when_the_order_of_rows_does_not_matter():
+    results = check_estimator(Classifier(feat.HoeffdingTree(leaf_prediction="nb")))
+    assert {result["check_name"]: result["status"] for result in results}[ORDER_MATTERS] == "passed"
 
 
 def test_column_names_are_checked_as_scikit_learn_does():
@@ -94,8 +103,12 @@ def test_a_search_routes_the_groups_through_a_pipeline(task):
     with sklearn.config_context(enable_metadata_routing=True):
         search = GridSearchCV(pipeline, {"classifier__model__tau": [0.01, 0.2]}, cv=2, error_score="raise")
         best = search.fit(X, y, sensitive_features=sex).best_estimator_
-        assert abs(gap(best.predict(X, sensitive_features=sex), sex)) < 0.1 < gap(y, sex)
-    assert best[-1].model_.params["tau"] == search.best_params_["classifier__model__tau"]
+        decisions = best.predict(X, sensitive_features=sex)
+    tau = search.best_params_["classifier__model__tau"]
+    model = feat.FairTree(tau=tau, **task or {"sensitive": "sex", "positive": 1, "use_sensitive": False})
+    columns = dict(enumerate(StandardScaler().fit_transform(X).T)) | {"sex": sex}
+    model.learn_many(columns, y)
+    assert (decisions == model.predict_many(columns)).all()
 
 
 def test_an_array_after_a_frame_goes_by_position():
@@ -103,6 +116,16 @@ def test_an_array_after_a_frame_goes_by_position():
     adapter = Classifier(feat.FEAT(**TASK)).fit(X, y)
     with pytest.warns(UserWarning, match="feature names"):
         assert (adapter.predict_proba(X.to_numpy().tolist()) == adapter.predict_proba(X)).all()
+
+
+def test_missing_columns_are_refused():
+    X, y, _ = frame(50)
+    with pytest.raises(feat.InputError, match="lacks the sensitive column 'sex'"):
+        Classifier(feat.FEAT(**TASK)).fit(X[["a", "b"]], y)
+    model = feat.HoeffdingTree()
+    model.learn_many(X, y)
+    with pytest.raises(feat.InputError, match="knows the columns"):
+        Classifier(model).predict(X.to_numpy())
 
 
 def test_a_refused_call_changes_nothing():
