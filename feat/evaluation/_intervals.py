@@ -2,12 +2,11 @@
 
 import math
 from statistics import NormalDist
-
-import numpy as np
+from typing import NamedTuple
 
 from feat._errors import InputError
 from feat.data._spelling import suggestion
-from feat.evaluation._metrics import Floats, fractions
+from feat.evaluation._metrics import fraction
 from feat.evaluation._tally import Counts
 
 GAPS = ("discrimination", "disparate_impact", "equal_opportunity", "equalized_odds")
@@ -16,43 +15,57 @@ _UNDEFINED = (math.nan, math.nan)
 Interval = tuple[float, float]
 
 
-def _wilson(hits: Counts, rows: Counts, alpha: float) -> tuple[Floats, Floats, Floats]:
-    z = -NormalDist().inv_cdf(alpha / 2)
+class _Estimate(NamedTuple):
+    low: float
+    rate: float
+    high: float
+
+
+def _wilson(hits: int, rows: int, z: float) -> _Estimate:
     rate = hits / rows
     centre = (hits + z * z / 2) / (rows + z * z)
-    reach = z * np.sqrt(hits * (1 - rate) + z * z / 4) / (rows + z * z)
-    return np.where(hits > 0, centre - reach, 0.0), rate, np.where(hits < rows, centre + reach, 1.0)
+    reach = z * math.sqrt(hits * (1 - rate) + z * z / 4) / (rows + z * z)
+    return _Estimate(centre - reach if hits else 0.0, rate, centre + reach if hits < rows else 1.0)
 
 
-def _bounds(hits: Counts, rows: Counts, signed: bool, alpha: float) -> tuple[Floats, Floats, Floats] | None:
-    """The groups' intervals. Where the data pick which groups are compared, all must hold at once."""
-    hits, rows = hits[rows > 0], rows[rows > 0]
-    return _wilson(hits, rows, alpha if signed else alpha / len(rows)) if len(rows) > 1 else None
+def _estimates(by_group: Counts, rate: str, signed: bool, alpha: float) -> list[_Estimate]:
+    """The groups' intervals, or none if there is no gap to measure."""
+    counts = [
+        pair for pair in zip(*(part.tolist() for part in fraction(by_group, rate)), strict=True) if pair[1]
+    ]
+    if len(counts) < 2:
+        return []
+    # Where the data pick which groups are compared, all the intervals must hold at once.
+    z = -NormalDist().inv_cdf(alpha / 2 / (1 if signed else len(counts)))
+    return [_wilson(hits, rows, z) for hits, rows in counts]
 
 
-def _difference(hits: Counts, rows: Counts, signed: bool, alpha: float) -> Interval:
-    if (bounds := _bounds(hits, rows, signed, alpha)) is None:
+def _difference(groups: list[_Estimate], signed: bool) -> Interval:
+    if not groups:
         return _UNDEFINED
-    low, rate, high = bounds
     if not signed:
-        return max(low.max() - high.min(), 0.0), high.max() - low.min()
+        lows, _, highs = zip(*groups, strict=True)
+        return max(max(lows) - min(highs), 0.0), max(highs) - min(lows)
     # Newcombe's hybrid score interval.
-    gap, below, above = rate[0] - rate[1], rate - low, high - rate
-    return gap - math.hypot(below[0], above[1]), gap + math.hypot(above[0], below[1])
+    first, second = groups
+    gap = first.rate - second.rate
+    below = math.hypot(first.rate - first.low, second.high - second.rate)
+    return gap - below, gap + math.hypot(first.high - first.rate, second.rate - second.low)
 
 
-def _quotient(hits: Counts, rows: Counts, signed: bool, alpha: float) -> Interval:
-    if (bounds := _bounds(hits, rows, signed, alpha)) is None:
-        return _UNDEFINED
-    low, rate, high = bounds
-    if (rate[0] if signed else rate.max()) == 0:
+def _quotient(groups: list[_Estimate], signed: bool) -> Interval:
+    if not any(group.rate for group in (groups[:1] if signed else groups)):
         return _UNDEFINED
     if not signed:
-        return low.min() / high.max(), min(high.min() / low.max(), 1.0)
+        lows, _, highs = zip(*groups, strict=True)
+        return min(lows) / max(highs), min(min(highs) / max(lows), 1.0)
     # The ratios r at which Newcombe's interval for protected − r·privileged holds 0.
-    product, lows, highs = rate.prod(), low * (2 * rate - low), high * (2 * rate - high)
-    lower = lows[1] / (product + math.sqrt(product**2 - lows[1] * highs[0])) if rate[1] else 0.0
-    return lower, (product + math.sqrt(product**2 - highs[1] * lows[0])) / lows[0]
+    product = groups[0].rate * groups[1].rate
+    (low_0, high_0), (low_1, high_1) = (
+        [end * (2 * rate - end) for end in (low, high)] for low, rate, high in groups
+    )
+    lower = low_1 / (product + math.sqrt(product**2 - low_1 * high_0)) if product else 0.0
+    return lower, (product + math.sqrt(product**2 - high_1 * low_0)) / low_0
 
 
 def interval(metric: str, by_group: Counts, signed: bool, confidence: float) -> Interval:
@@ -60,14 +73,14 @@ def interval(metric: str, by_group: Counts, signed: bool, confidence: float) -> 
         raise InputError(f"There is no interval for {metric!r}. {suggestion(metric, GAPS)}")
     if not 0 < confidence < 1:
         raise InputError(f"confidence is a fraction between 0 and 1, such as 0.95, not {confidence!r}.")
-    alpha, counts = 1 - confidence, fractions(by_group)
+    alpha = 1 - confidence
     if metric == "disparate_impact":
-        low, high = _quotient(*counts["positive_rate"], signed, alpha)
-    elif metric == "equalized_odds":
-        rates = ("true_positive_rate", "false_positive_rate")
-        ends = np.array([_difference(*counts[rate], signed, alpha / 2) for rate in rates])
-        low, high = abs(np.clip(0, ends[:, 0], ends[:, 1])).max(), abs(ends).max()
-    else:
+        return _quotient(_estimates(by_group, "positive_rate", signed, alpha), signed)
+    if metric != "equalized_odds":
         rate = "positive_rate" if metric == "discrimination" else "true_positive_rate"
-        low, high = _difference(*counts[rate], signed, alpha)
-    return float(low), float(high)
+        return _difference(_estimates(by_group, rate, signed, alpha), signed)
+    rates = ("true_positive_rate", "false_positive_rate")
+    both = [_difference(_estimates(by_group, rate, signed, alpha / 2), signed) for rate in rates]
+    if _UNDEFINED in both:
+        return _UNDEFINED
+    return max(max(low, -high, 0.0) for low, high in both), max(max(-low, high) for low, high in both)

@@ -12,66 +12,77 @@ from feat.evaluation._tally import (
     ACTUAL,
     FALSE_NEGATIVE,
     FALSE_POSITIVE,
+    N_OUTCOMES,
     PREDICTED,
     RIGHT,
     RIGHT_NEGATIVE,
     TRUE_POSITIVE,
+    WRONG_NEGATIVE,
     Counts,
 )
 
 Floats = NDArray[np.float64]
 
 
+_ALL = range(N_OUTCOMES)
+_DESERVING = (TRUE_POSITIVE, FALSE_NEGATIVE)
+# Each rate's outcomes: those that it counts, and those that it counts them among.
+_RATES = {
+    "positive_rate": ((TRUE_POSITIVE, FALSE_POSITIVE), _ALL),
+    "true_positive_rate": ((TRUE_POSITIVE,), _DESERVING),
+    "false_positive_rate": ((FALSE_POSITIVE,), (FALSE_POSITIVE, RIGHT_NEGATIVE, WRONG_NEGATIVE)),
+    "label_rate": (_DESERVING, _ALL),
+    "accuracy": ((TRUE_POSITIVE, RIGHT_NEGATIVE), _ALL),
+}
+_HITS, _AMONG = (
+    np.array([[outcome in rate[side] for rate in _RATES.values()] for outcome in _ALL], np.int64)
+    for side in (0, 1)
+)
+
+
 def ratio(top: Any, bottom: Any) -> Floats:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(bottom > 0, np.divide(top, bottom), np.nan)
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def fractions(outcomes: Counts) -> dict[str, tuple[Counts, Counts]]:
-    """Each rate as its hits and its rows, from counts whose last axis is the outcome."""
-    rows = outcomes.sum(-1)
-    true, false = outcomes[..., TRUE_POSITIVE], outcomes[..., FALSE_POSITIVE]
-    deserving = true + outcomes[..., FALSE_NEGATIVE]
-    return {
-        "positive_rate": (true + false, rows),
-        "true_positive_rate": (true, deserving),
-        "false_positive_rate": (false, rows - deserving),
-        "label_rate": (deserving, rows),
-        "accuracy": (true + outcomes[..., RIGHT_NEGATIVE], rows),
-    }
+def _by_name(rates: NDArray[Any]) -> dict[str, Any]:
+    return {name: rates[..., i] for i, name in enumerate(_RATES)}
+
+
+def fraction(outcomes: Counts, rate: str) -> tuple[Counts, Counts]:
+    """A rate as its hits and its rows, from counts whose last axis is the outcome."""
+    column = list(_RATES).index(rate)
+    return outcomes @ _HITS[:, column], outcomes @ _AMONG[:, column]
 
 
 def group_metrics(outcomes: Counts) -> dict[str, Any]:
-    rates = {name: ratio(*counts) for name, counts in fractions(outcomes).items()}
-    missed, refused = 1 - rates["true_positive_rate"], 1 - rates["positive_rate"]
-    base, granted = rates["label_rate"], rates["positive_rate"]
-    # These two treat the task as the positive class against the rest.
-    errors = base * np.nan_to_num(missed) + (1 - base) * np.nan_to_num(rates["false_positive_rate"])
-    recalls = np.stack([rates["true_positive_rate"], 1 - rates["false_positive_rate"]])
+    rates = _by_name(ratio(outcomes @ _HITS, outcomes @ _AMONG))
+    rows, base, granted = outcomes.sum(-1), rates["label_rate"], rates["positive_rate"]
+    # Balanced accuracy and kappa treat the task as the positive class against the rest.
+    errors = ratio(outcomes[..., FALSE_NEGATIVE] + outcomes[..., FALSE_POSITIVE], rows)
+    recalls = rates["true_positive_rate"], 1 - rates["false_positive_rate"]
     return {
-        "rows": outcomes.sum(-1),
+        "rows": rows,
         **rates,
-        "balanced_accuracy": ratio(np.nansum(recalls, 0), np.isfinite(recalls).sum(0)),
-        "kappa": 1 - ratio(errors, base * refused + (1 - base) * granted),
+        "balanced_accuracy": (np.fmin(*recalls) + np.fmax(*recalls)) / 2,  # the one that is defined, or both
+        "kappa": 1 - ratio(errors, base * (1 - granted) + (1 - base) * granted),
     }
 
 
 def _sides(rates: Floats, signed: bool) -> tuple[Floats, Floats]:
-    """The privileged and the protected rate, or else the highest and the lowest of those defined."""
+    """The privileged and the protected rates, or else the highest and the lowest of those defined."""
     if signed:
-        return rates[..., 0], rates[..., 1]
-    enough = np.isfinite(rates).sum(-1) > 1
-    highest = np.fmax.reduce(rates, -1, initial=0)
-    return np.where(enough, highest, np.nan), np.fmin.reduce(rates, -1, initial=1)
+        return rates[..., 0, :], rates[..., 1, :]
+    enough = np.isfinite(rates).sum(-2) > 1
+    highest = np.fmax.reduce(rates, -2, initial=0)
+    return np.where(enough, highest, np.nan), np.fmin.reduce(rates, -2, initial=1)
 
 
 def fairness(by_group: Counts, signed: bool) -> dict[str, Floats]:
-    sides = {name: _sides(ratio(*counts), signed) for name, counts in fractions(by_group).items()}
-    gaps = {name: ahead - behind for name, (ahead, behind) in sides.items()}
-    ahead, behind = sides["positive_rate"]
+    ahead, behind = _sides(ratio(by_group @ _HITS, by_group @ _AMONG), signed)
+    gaps = _by_name(ahead - behind)
     return {
         "discrimination": gaps["positive_rate"],
-        "disparate_impact": ratio(behind, ahead),
+        "disparate_impact": _by_name(ratio(behind, ahead))["positive_rate"],
         "equal_opportunity": gaps["true_positive_rate"],
         "equalized_odds": np.maximum(abs(gaps["true_positive_rate"]), abs(gaps["false_positive_rate"])),
         "label_discrimination": gaps["label_rate"],
@@ -86,7 +97,7 @@ def quality(by_class: Counts) -> dict[str, Any]:
     return {
         "rows": rows,
         "accuracy": accuracy,
-        "balanced_accuracy": ratio(np.nansum(ratio(right, actual), -1), (actual > 0).sum(-1)),
+        "balanced_accuracy": ratio((right / np.maximum(actual, 1)).sum(-1), (actual > 0).sum(-1)),
         "kappa": ratio(accuracy - chance, 1 - chance),
         "majority_accuracy": ratio(actual.max(-1), rows),
     }

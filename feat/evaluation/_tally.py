@@ -13,7 +13,8 @@ from feat.data._task import TWO_GROUPS, Task
 from feat.data._task_check import MAX_CLASSES, MAX_GROUPS
 
 # What can happen to a row. With several classes, a true negative may still be a wrong prediction.
-TRUE_POSITIVE, FALSE_NEGATIVE, FALSE_POSITIVE, RIGHT_NEGATIVE, WRONG_NEGATIVE = range(5)
+N_OUTCOMES = 5
+TRUE_POSITIVE, FALSE_NEGATIVE, FALSE_POSITIVE, RIGHT_NEGATIVE, WRONG_NEGATIVE = range(N_OUTCOMES)
 # A class's rows: those that have it as their label, as their prediction, and as both.
 ACTUAL, PREDICTED, RIGHT = range(3)
 
@@ -87,8 +88,8 @@ class Tally:
         self.n_rows = 0
         self.groups = _Names("groups", MAX_GROUPS, () if task.protected is None else TWO_GROUPS)
         self.classes = _Names("classes", MAX_CLASSES)
-        self.by_group = np.zeros((0, len(self.groups.values) + 1, 5), np.int64)  # window, group id, outcome
-        self.by_class = np.zeros((0, 1, 3), np.int64)  # window, class id, role
+        self.by_group = np.zeros((0, len(self.groups.values) + 1, N_OUTCOMES), np.int64)  # window, group id
+        self.by_class = np.zeros((0, 1, 3), np.int64)  # window, class id
         self._is_positive = [False]
         self._max_windows = max_windows
 
@@ -130,7 +131,7 @@ class Tally:
         np.add.at(self.by_class[..., RIGHT], (window, label), counts * ~wrong)
 
     def _make_room(self, n_rows: int) -> None:
-        per_window = 5 * len(self.groups.values) + 3 * len(self.classes.values) + 8
+        per_window = N_OUTCOMES * (len(self.groups.values) + 1) + 3 * (len(self.classes.values) + 1)
         while n_rows > self.window * min(self._max_windows, _MAX_COUNTS // per_window):
             self.window *= 2
             if len(self.by_group):

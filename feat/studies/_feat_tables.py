@@ -40,7 +40,7 @@ def _scores(title: str, methods: Methods, names: Sequence[str], caption: str) ->
 
 def _change(new: Record, old: Record) -> str:
     share = new["discrimination"] / old["discrimination"] - 1 if old["discrimination"] else math.nan
-    return number(100 * share, "+.1f") + "%"
+    return "+" * (share > 0) + number(share, ".1%")
 
 
 def _table_1(dataset: str, methods: Methods) -> TextTable:
