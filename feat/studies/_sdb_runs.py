@@ -80,7 +80,7 @@ def make_learner(dataset: str, name: str, seed: int, exact: bool) -> Any:
 
 
 def _fit_methods(name: str, learner: Any, train: Rows, seed: int) -> dict[str, Any]:
-    settings = {"protected": True, "random_state": seed}
+    settings: dict[str, Any] = {"protected": True, "random_state": seed}
     methods = {
         f"{name}+rr": RandomRelabeling(learner, **settings),
         f"{name}+sdb": ShiftedDecisionBoundary(learner, **settings),

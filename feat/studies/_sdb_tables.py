@@ -58,8 +58,8 @@ def dataset_table(dataset: str, records: list[Record]) -> TextTable:
     ]
     columns = ["Method", "Error", "Paper", "Bias", "Mean |bias|", "Paper", "RRB, flipped", "Paper"]
     caption = (
-        f"Mean ± standard deviation on the test rows. Runs: {records[0]['seeds']}. Refusing everyone has "
-        f"error {records[0]['positive_share']:.4f} and no bias. The paper prints the size of the mean signed "
-        "bias, in which runs cancel. Rows without measurements are published figures only."
+        f"Mean ± standard deviation on the test rows. Runs: {records[0]['seeds']}. Always giving the "
+        f"commoner label has error {records[0]['majority_error']:.4f} and no bias. The paper prints the size "
+        "of the mean signed bias, in which runs cancel. Rows without measurements are published figures only."
     )
     return TextTable(f"Table {_NUMBERS[dataset]}: {dataset}", columns, rows, caption)

@@ -123,7 +123,7 @@ def run(
         share, paper = float(data.positive.mean()), published(dataset)
         study._records[dataset] = [
             {"dataset": dataset, "method": method, **_summary(results)}
-            | {"positive_share": share, "published": paper[method]}
+            | {"majority_error": min(share, 1 - share), "published": paper[method]}
             for method, results in runs.items()
         ]
         study._stream_records.extend(stream_records(dataset, stream, seeds))

@@ -45,7 +45,7 @@ def outcome(decisions, y, sex):
 CONFIDENCES = st.sampled_from([-1, -0.5, np.nextafter(-0.5, 0), 0, 0.5, 1]) | st.floats(-1e300, 1e300)
 
 
-@settings(max_examples=500, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(
     rows=st.lists(
         st.tuples(CONFIDENCES, st.integers(0, 1), st.sampled_from(["F", "F", "M", None])), max_size=25

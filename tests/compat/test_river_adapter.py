@@ -11,7 +11,7 @@ PHISHING = {"sensitive": "https", "protected": feat.Below(0.5), "positive": True
 
 
 @pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-@pytest.mark.parametrize("name", feat.MODEL_NAMES)
+@pytest.mark.parametrize("name", ["ht", "faht", "feat", "fei", "fairtree", "fairforest"])
 def test_rivers_checks_pass(name):
     checks.check_estimator(Classifier(feat.make(name, seed=0, **PHISHING)))
 
