@@ -38,8 +38,11 @@ class ADWIN:
 
     def update_many(self, values: Any) -> NDArray[np.intp]:
         """Take the values in order. Returns the positions at which a change was found."""
-        array = np.asarray(values)
-        if array.ndim != 1 or array.dtype.kind not in "biuf":
+        try:
+            array = np.asarray(values)
+        except ValueError:  # a ragged list
+            array = None
+        if array is None or array.ndim != 1 or array.dtype.kind not in "biuf":
             raise InputError("ADWIN takes a list or a one-dimensional array of numbers.")
         array = np.require(array, np.float64, "CA")
         usable = np.abs(array) <= _LARGEST

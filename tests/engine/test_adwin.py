@@ -1,0 +1,69 @@
+import copy
+import math
+import pickle
+
+import numpy as np
+import pytest
+from support.reference_adwin import ReferenceAdwin
+
+import feat
+
+
+def alarms_agreed_with_reference(values, delta=0.002):
+    detector, reference, alarms = feat.ADWIN(delta), ReferenceAdwin(delta), []
+    for i, value in enumerate(values):
+        assert detector.update(value) == detector.drift_detected == bool(reference.update(value))
+        assert detector.width == reference.width
+        alarms += [i] * detector.drift_detected
+    assert detector.mean == pytest.approx(reference.mean, rel=1e-9, abs=1e-12)
+    assert detector.variance == pytest.approx(reference.variance, rel=1e-6, abs=1e-12)
+    assert detector.n_detections == len(alarms)
+    assert feat.ADWIN(delta).update_many(values).tolist() == alarms
+    return alarms
+
+
+def test_a_step_at_every_offset():
+    for n_zeros in range(300, 365):
+        alarms = alarms_agreed_with_reference([0] * n_zeros + [1] * 300)
+        assert n_zeros < alarms[0] < n_zeros + 64
+
+
+@pytest.mark.parametrize("delta", [0.3, 0.002, 1e-9])
+@pytest.mark.parametrize("offset", [0, -1e6])
+def test_real_numbers_whose_mean_wanders(delta, offset):
+    rng = np.random.default_rng(0)
+    values = offset + rng.normal(np.repeat(rng.random(8), 400), 0.2)
+    assert alarms_agreed_with_reference(values.tolist(), delta)
+
+
+def test_ten_million_steady_inputs():
+    detector = feat.ADWIN()
+    for _ in range(10):
+        assert not detector.update_many(np.tile([0, 0, 0, 1], 250_000)).size
+    assert (detector.width, detector.mean) == (10_000_000, 0.25)
+    assert detector.variance == pytest.approx(0.1875, rel=1e-9)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_goes_on_as_the_original_does(duplicate):
+    values = np.random.default_rng(1).random(2000) < np.repeat([0.1, 0.7], 1000)
+    first = feat.ADWIN()
+    first.update_many(values[:1005])
+    second = duplicate(first)
+    assert first.update_many(values[1005:]).tolist() == second.update_many(values[1005:]).tolist() != []
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, 1e200, 10**400, "1", None, [1], 1j])
+def test_a_refused_value_changes_nothing(value):
+    detector = feat.ADWIN()
+    with pytest.raises(feat.InputError):
+        detector.update(value)
+    with pytest.raises(feat.InputError):
+        detector.update_many([0.5, value])
+    assert detector.width == 0
+
+
+@pytest.mark.parametrize("delta", [0, 1, -0.1, math.nan, "0.1", None])
+def test_delta_must_be_a_probability(delta):
+    with pytest.raises(feat.InputError, match="delta"):
+        feat.ADWIN(delta)

@@ -1,0 +1,142 @@
+"""The engine makes the same splits, alarms, swaps and predictions as the plain Python reference."""
+
+import numpy as np
+import pytest
+from support.reference_fei import ReferenceFEI
+from support.reference_streams import EAGER, TASK, applicants
+from support.reference_tree import ReferenceTree
+
+import feat
+from feat.models._parameters import CRITERIA
+from feat_core import _inspection
+
+
+def engine_nodes(model):
+    features = {(each.categorical, each.index): each for each in model._core.vocabulary.features.values()}
+    for node in _inspection.nodes(model._core.engine, 0, True):
+        kind, name, point = node["kind"], None, None
+        if kind != "leaf":
+            feature = features[kind != "threshold", node["feature"]]
+            name = feature.name
+        if kind == "threshold":
+            point = pytest.approx(node["point"], rel=1e-12)
+        elif kind == "one_category":
+            point = feature.values[int(node["point"]) - 1]
+        prior = pytest.approx(node["prior"], rel=1e-7, abs=1e-9) if kind == "leaf" else None
+        yield node["depth"], kind, name, point, prior, node["window"]
+
+
+def reference_nodes(tree):
+    for node in tree.walk():
+        window = node.errors and (node.errors.width, node.errors.total)
+        if node.split:
+            yield node.depth, node.split.kind, node.split.feature, node.split.point, None, window
+        else:
+            yield node.depth, "leaf", None, None, [node.prior[label] for label in tree.classes], window
+
+
+def assert_agreement(model, reference, tree, stream, step=250):
+    rows = stream[0]
+    for start in range(0, len(rows), step):
+        part = [each[start : start + step] for each in stream]
+        expected = []
+        for x, y, weight in zip(*part, strict=True):
+            expected.append(reference.predict(x))
+            reference.learn(x, y, weight)
+        assert model.prequential(*part).tolist() == expected, f"from row {start}"
+        assert model.counters == tree.counters, f"from row {start}"
+        assert list(engine_nodes(model)) == list(reference_nodes(tree)), f"from row {start}"
+    assert model.classes == tree.classes
+    probabilities = [list(tree.probabilities(x).values()) for x in rows[::20]]
+    np.testing.assert_allclose(model.predict_proba_many(rows[::20]), probabilities, rtol=1e-6, atol=1e-9)
+
+
+def checked_tree(stream, **params):
+    model = feat.FEAT(**TASK | EAGER | params)
+    tree = ReferenceTree(model.params)
+    assert_agreement(model, tree, tree, stream)
+    return tree
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_every_criterion_on_a_messy_drifting_stream(criterion):
+    tree = checked_tree(applicants(3000, messy=True, drifting=True), criterion=criterion)
+    assert min(tree.counters[name] for name in ("splits", "alarms", "started", "promoted")) > 0
+
+
+@pytest.mark.parametrize("name", ["ht", "hat", "kamiran", "faht", "faht+", "feat-", "feat"])
+def test_every_preset_with_its_defaults(name):
+    model = feat.make(name, **TASK)
+    tree = ReferenceTree(model.params)
+    rows, labels, weights = applicants(1500, seed=1)
+    assert_agreement(model, tree, tree, (rows, labels, [10 * weight for weight in weights]))
+    assert tree.counters["splits"] > 0
+
+
+@pytest.mark.parametrize("criterion", ["ig", "feig", "ig-igs"])
+def test_binary_splits(criterion):
+    tree = checked_tree(applicants(2000, 2, messy=True), criterion=criterion, binary_split=True)
+    assert any(node.split and node.split.kind == "one_category" for node in tree.walk())
+
+
+@pytest.mark.parametrize("criterion", ["fig", "feig-mean", "ig+igs"])
+def test_each_value_as_a_group(criterion):
+    tree = checked_tree(applicants(2000, 3, messy=True), criterion=criterion, protected=None)
+    assert tree.counters["splits"] > 1
+
+
+@pytest.mark.parametrize("leaves", ["mc", "nb"])
+def test_leaf_models_and_a_branch_for_a_late_category(leaves):
+    params = {"criterion": "ig", "bound_count": "inherited", "leaf_prediction": leaves}
+    tree = checked_tree(applicants(3000, 4, messy=True), **params)
+    assert any("pilot" in set(node.children) - set(node.split.branches) for node in tree.walk() if node.split)
+
+
+@pytest.mark.parametrize("criterion", ["ig", "ig-igs"])
+def test_removing_poor_attributes(criterion):
+    rows, labels, weights = applicants(2000, 5, messy=True)
+    rows = [
+        x | {"twin": -x["income"]} if "income" in x else x for x in rows
+    ]  # a tie keeps the leaves waiting
+    tree = checked_tree((rows, labels, weights), criterion=criterion, remove_poor_attrs=True, tau=0.08)
+    assert tree.counters["splits"] > 0
+    assert any(node.statistics.removed for node in tree.walk() if not node.split)
+
+
+def test_the_papers_null_merit():
+    stream = applicants(2000, 6, messy=True)
+    tree = checked_tree(stream, criterion="ig+igs", null_merit="paper")
+    usual = feat.FEAT(**TASK, **EAGER, criterion="ig+igs")
+    usual.learn_many(*stream)
+    assert 0 < tree.counters["splits"] < usual.counters["splits"]
+
+
+@pytest.mark.parametrize("swap", ["continuous", "paper"])
+def test_alternates_are_promoted_and_pruned(swap):
+    tree = checked_tree(applicants(6000, 7, drifting=True), criterion="ig", swap=swap, leaf_prediction="mc")
+    assert min(tree.counters.values()) > 0
+
+
+def test_a_depth_limit_and_drift_at_a_root_that_is_a_leaf():
+    stream = applicants(3000, 8, drifting=True)
+    assert checked_tree(stream, max_depth=0).counters["promoted"] > 0
+    assert max(node.depth for node in checked_tree(stream, criterion="ig", max_depth=1).walk()) == 1
+
+
+@pytest.mark.parametrize("learn_uncorrected", [True, False])
+@pytest.mark.parametrize("reset", [True, False])
+@pytest.mark.parametrize("method", ["massaging", "reweighting"])
+def test_fei(method, reset, learn_uncorrected):
+    options = {"method": method, "reset": reset, "learn_uncorrected": learn_uncorrected}
+    model = feat.FEI(**options, chunk_size=200, epsilon=0.22, **TASK, **EAGER)
+    reference = ReferenceFEI(model.params)
+    assert_agreement(model, reference, reference.tree, applicants(2000, 9, messy=True))
+    assert set(reference.was_corrected[1:]) == {True, False}
+    assert reference.tree.counters["splits"] > 0
+
+
+def test_fei_when_the_protected_group_is_ahead():
+    model = feat.FEI(chunk_size=300, **TASK | {"protected": "M"}, **EAGER)
+    reference = ReferenceFEI(model.params)
+    assert_agreement(model, reference, reference.tree, applicants(1500, 10))
+    assert all(reference.was_corrected[1:])

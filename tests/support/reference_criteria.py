@@ -1,0 +1,70 @@
+"""The merit of a split, straight from the formulas.
+
+A *tally* maps cells to weights. A cell is `("class", label)` or `("group", group, is_positive)`.
+"""
+
+import math
+from collections import Counter
+
+ZERO = 1e-12
+
+
+def class_weights(tally):
+    return {cell[1]: weight for cell, weight in tally.items() if cell[0] == "class"}
+
+
+def group_weights(tally):
+    weights = Counter()
+    for cell, weight in tally.items():
+        if cell[0] == "group":
+            weights[cell[1]] += weight
+    return weights
+
+
+def size(tally):
+    return sum(class_weights(tally).values())
+
+
+def entropy(weights):
+    total = sum(weights.values())
+    return -sum(w / total * math.log2(w / total) for w in weights.values() if w > 1e-300)
+
+
+def gain(weights_of, parent, branches):
+    """The information that the branches give about the class, or about the group."""
+    total = sum(weights_of(parent).values())
+    parts = [weights_of(branch) for branch in branches]
+    if not total:
+        return 0
+    return entropy(weights_of(parent)) - sum(sum(part.values()) / total * entropy(part) for part in parts)
+
+
+def gap(tally, groups):
+    """|Disc|. A group that is absent has rate 0, as has the second group before any row of it comes."""
+    sizes = group_weights(tally)
+    rates = [tally.get(("group", group, True), 0) / sizes[group] if sizes[group] else 0 for group in groups]
+    rates += [0] * (2 - len(rates))
+    return max(rates) - min(rates)
+
+
+def merit(criterion, leaf, parent, branches):
+    """`leaf` tallies all its rows, and `parent` those that have the feature. None if the split is lopsided."""
+    branches = [branch for branch in branches if size(branch) > 0]
+    if sum(size(branch) >= 0.01 * size(parent) for branch in branches) < 2:
+        return None
+    known_share = size(parent) / size(leaf)
+    ig = known_share * gain(class_weights, parent, branches)
+    if criterion == "ig":
+        return ig
+    if criterion.endswith("igs"):
+        igs = known_share * max(gain(group_weights, parent, branches), 0)
+        return {"ig-igs": ig - igs, "ig+igs": ig + igs, "ig/igs": ig / igs if igs > ZERO else ig}[criterion]
+    groups = group_weights(leaf)
+    shares = {
+        "feig": [1 for _ in branches],
+        "feig-mean": [1 / len(branches) for _ in branches],
+        "fig": [size(branch) / size(parent) for branch in branches],
+    }[criterion]
+    after = sum(share * gap(branch, groups) for share, branch in zip(shares, branches, strict=True))
+    fairness_gain = gap(parent, groups) - after
+    return ig * fairness_gain if abs(fairness_gain) > ZERO else ig

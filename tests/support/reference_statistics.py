@@ -1,0 +1,125 @@
+"""What a leaf of the reference tree knows of its rows: candidate splits, and naive Bayes."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+N_THRESHOLDS = 10
+
+
+@dataclass
+class Split:
+    kind: str  # "threshold", "one_category" or "each_category"
+    feature: str
+    point: object
+    branches: dict  # a tally for each
+
+
+class Gaussian:
+    def __init__(self):
+        self.weight = self.mean = self.squares = 0
+        self.low, self.high = math.inf, -math.inf
+
+    def add(self, x, weight):
+        self.weight += weight
+        step = x - self.mean
+        self.mean += step * (weight / self.weight)
+        self.squares += weight * step * (x - self.mean)
+        self.low, self.high = min(self.low, x), max(self.high, x)
+
+    def sides(self, threshold):
+        """The weight up to the threshold, and the weight above it."""
+        if threshold < self.low:
+            return 0, self.weight
+        if threshold >= self.high:
+            return self.weight, 0
+        variance = self.squares / (self.weight - 1 if self.weight > 1 else self.weight)
+        z = (threshold - self.mean) / math.sqrt(2 * variance)
+        return self.weight * math.erfc(-z) / 2, self.weight * math.erfc(z) / 2
+
+    def log_density(self, x, span):
+        """In units of the feature's `span`, where a variance is kept between 1e-6 and 1."""
+        variance = self.squares / (self.weight - 1) / span**2 if self.weight > 1 else 1
+        variance = min(max(variance, 1e-6), 1)
+        return -(((x - self.mean) / span) ** 2 / variance + math.log(variance)) / 2
+
+
+class Numbers:
+    def __init__(self):
+        self.cells = defaultdict(Gaussian)
+        self.low, self.high = math.inf, -math.inf
+
+    def add(self, x, cell, weight):
+        self.cells[cell].add(x, weight)
+        self.low, self.high = min(self.low, x), max(self.high, x)
+
+    def known(self):
+        return {cell: gaussian.weight for cell, gaussian in self.cells.items()}
+
+    def splits(self, name, categories, binary):
+        for k in range(1, N_THRESHOLDS + 1):
+            threshold = self.low + (self.high - self.low) * k / (N_THRESHOLDS + 1)
+            sides = {cell: gaussian.sides(threshold) for cell, gaussian in self.cells.items()}
+            branches = {side: {cell: pair[side] for cell, pair in sides.items()} for side in (0, 1)}
+            yield Split("threshold", name, threshold, branches)
+
+    def log_likelihood(self, x, cell, categories):
+        if self.high == self.low or cell not in self.cells:
+            return 0
+        return self.cells[cell].log_density(x, self.high - self.low)
+
+
+class Categories:
+    def __init__(self):
+        self.by_value = defaultdict(Counter)
+        self.total = Counter()
+
+    def add(self, value, cell, weight):
+        self.by_value[value][cell] += weight
+        self.total[cell] += weight
+
+    def known(self):
+        return self.total
+
+    def splits(self, name, categories, binary):
+        seen = {value: self.by_value[value] for value in categories if value in self.by_value}
+        if not binary:
+            yield Split("each_category", name, None, seen)
+            return
+        for value, tally in seen.items():
+            yield Split("one_category", name, value, {0: tally, 1: self.total - tally})
+
+    def log_likelihood(self, value, cell, categories):
+        """Laplace's rule over all the categories that the model has met."""
+        count = self.by_value[value][cell] if value in self.by_value else 0
+        return math.log((count + 1) / (self.total[cell] + len(categories)))
+
+
+class Statistics:
+    def __init__(self):
+        self.tally = Counter()
+        self.features = {}
+        self.removed = set()
+
+    def add(self, x, cells, weight):
+        for cell in cells:
+            self.tally[cell] += weight
+            for name, value in x.items():
+                if name not in self.removed:
+                    if name not in self.features:
+                        self.features[name] = Categories() if isinstance(value, str) else Numbers()
+                    self.features[name].add(value, cell, weight)
+
+    def remove(self, name):
+        self.removed.add(name)
+        del self.features[name]
+
+    def log_posterior(self, x, label, prior, categories):
+        """Naive Bayes, up to a term that all classes share."""
+        if not prior[label] > 0:
+            return -math.inf
+        score = math.log(prior[label] / sum(prior.values()) + 1e-100)
+        for name, value in x.items():
+            if name in self.features:
+                score += self.features[name].log_likelihood(value, ("class", label), categories.get(name))
+        return score
