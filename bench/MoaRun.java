@@ -9,6 +9,7 @@ import java.nio.DoubleBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import moa.classifiers.Classifier;
 import moa.classifiers.meta.AdaptiveRandomForest;
@@ -23,7 +24,7 @@ import moa.options.ClassOption;
  *
  * <p>Arguments: a file of little-endian doubles, row by row with the label last; each column's number
  * of categories (0 for numeric), joined by commas; the learner; the least number of passes; and the
- * seconds to go on for. Prints one JSON object.
+ * seconds to go on for. Passes also go on while they still get faster. Prints one JSON object.
  */
 public class MoaRun {
     public static void main(String[] args) throws Exception {
@@ -35,7 +36,8 @@ public class MoaRun {
         List<Double> passes = new ArrayList<>();
         Classifier model = null;
         int correct = 0;
-        for (double spent = 0; passes.size() < leastPasses || spent < budget; ) {
+        boolean warming = true;
+        for (double spent = 0; warming || passes.size() < leastPasses || spent < budget; ) {
             model = (Classifier) ClassOption.cliStringToObject(args[2], Classifier.class, null);
             model.setModelContext(header);
             model.prepareForUse();
@@ -43,6 +45,7 @@ public class MoaRun {
             long start = System.nanoTime();
             correct = testThenTrain(model, rows);
             double seconds = (System.nanoTime() - start) / 1e9;
+            warming = passes.isEmpty() || seconds < 0.95 * Collections.min(passes);
             passes.add(seconds);
             spent += seconds;
         }

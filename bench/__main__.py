@@ -13,7 +13,7 @@ from bench import _chart, _machine, _output, _tables
 from bench._settings import FAMILY_OF
 from bench._suite import PEERS, Suite
 from bench._targets import Target, targets
-from bench._workloads import STREAMS
+from bench._workloads import MAIN, STREAMS
 
 _PARTS = ("throughput", "latency", "scaling", "file")
 _FILE_ROWS, _QUICK_FILE_ROWS = 5_000_000, 500_000
@@ -86,7 +86,10 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         text = f"any of {','.join(known)}, or none (default: all)"
         parser.add_argument(f"--{name}", type=_some_of(known), default=list(known), metavar="A,B", help=text)
     parser.add_argument("--no-chart", action="store_true", help="do not draw the chart")
+    parser.set_defaults(streams=None)
     args = parser.parse_args(argv)
+    if args.streams is None:
+        args.streams = list(MAIN if args.quick else STREAMS)
     if args.update_docs and any(getattr(args, name) != list(known) for name, known in choices.items()):
         parser.error("--update-docs replaces all the figures, so it needs the whole suite")
     return args

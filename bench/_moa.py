@@ -34,12 +34,15 @@ class Moa:
     name = "MOA"
 
     def __init__(self) -> None:
-        if shutil.which("java") is None:
-            raise MissingPeerError("java is not on the PATH; install a JDK, 11 or later")
+        for program in ("java", "javac"):
+            if shutil.which(program) is None:
+                raise MissingPeerError(f"{program} is not on the PATH; install a JDK, 11 or later")
         given = os.environ.get("MOA_JAR")
         self._jar = Path(given) if given else _fetched_jar()
         if not self._jar.is_file():
             raise MissingPeerError(f"MOA_JAR names {given}, which is not a file")
+        # Compiled apart: run from source, the compiler's own code would compete for the JIT.
+        _output_of(["javac", "-proc:none", "-cp", str(self._jar), "-d", str(_CACHE), str(_PROGRAM)])
         java = _output_of(["java", "--version"]).splitlines()[0]
         self.version = f"{self._jar.name if given else f'from capymoa {_CAPYMOA}'} on {java}"
 
@@ -50,10 +53,17 @@ class Moa:
             with zipfile.ZipFile(agent, "w") as jar:
                 # MOA can weigh a model only when the agent inside its jar has been started.
                 jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: sizeof.agent.SizeOfAgent\n")
-            java = ["java", *_JVM_OPTIONS, f"-javaagent:{agent}", "-cp", self._jar, _PROGRAM]
+            class_path = f"{self._jar}{os.pathsep}{_CACHE}"
+            java = ["java", *_JVM_OPTIONS, f"-javaagent:{agent}", "-cp", class_path, _PROGRAM.stem]
             sizes = ",".join(map(str, work.n_categories()))
             # One more pass than the others get, and more time: the first passes warm the JVM up.
-            arguments = [rows, sizes, _learner(family, settings), effort.passes + 1, effort.seconds * 3]
+            arguments = [
+                rows,
+                sizes,
+                _learner(family, settings),
+                effort.passes + 1,
+                max(effort.seconds * 3, 1.5),
+            ]
             found = json.loads(_output_of([*map(str, java + arguments)]).splitlines()[-1])
         figures = found["passes"], found["correct"] / work.n_rows, found["nodes"], found["bytes"]
         return Result(work.name, family, self.name, _CLASSES[family], "in the JVM", work.n_rows, *figures)

@@ -17,8 +17,8 @@ Peer = Moa | PythonPeer
 PEERS: dict[str, Callable[[], Peer]] = {"moa": Moa, "river": River, "samlb": Samlb}
 
 # The peers' forests, and river's adaptive tree, which is Python, would take an hour over whole streams.
-_FOREST_ROWS = {"adult": 30_000, "census": 30_000, "numeric": 30_000, "wide": 2_000}
-_OTHER_FOREST_ROWS = 10_000
+_FOREST_ROWS = {"wide": 2_000, "many-class": 5_000}
+_OTHER_FOREST_ROWS = 30_000
 _PYTHON_TREE_ROWS = {"wide": 500, "many-class": 2_000}
 _OTHER_PYTHON_TREE_ROWS = 10_000
 

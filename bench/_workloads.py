@@ -23,7 +23,7 @@ STREAMS: dict[str, Callable[[], Stream]] = {
     "numeric": lambda: numeric(500_000, 20),
     "wide": lambda: numeric(20_000, 500),
     "many-class": lambda: numeric(50_000, 20, n_classes=20),
-    "drifting": lambda: feat.generators.abrupt(rows=200_000),
+    "drifting": lambda: feat.generators.abrupt(rows=200_000, period=20_000),
 }
 
 
@@ -41,9 +41,15 @@ class Workload:
     def __init__(self, name: str, stream: Stream) -> None:
         self.name = name
         self.stream = stream.in_memory()
-        self.task = stream.task.arguments()
+        self._batch = Batch.join(list(self.stream.batches()))
+        columns = self._batch.features.columns
+        categorical = [name for name, cells in columns.items() if isinstance(cells, Categorical)]
+        self.task = stream.task.arguments() | {"categorical": categorical}
         table = self.stream.to_arrow().combine_chunks()
-        coded = [c.dictionary_encode() if pa.types.is_string(c.type) else c for c in table.columns]
+        coded = [
+            cells.dictionary_encode() if n_categories else cells
+            for cells, n_categories in zip(table.columns, self.n_categories(), strict=True)
+        ]
         self.X = pa.table(coded[:-1], table.column_names[:-1])
         self.X_text = table.drop_columns([stream.target])
         self.y = coded[-1]
@@ -94,7 +100,3 @@ class Workload:
     @property
     def _columns(self) -> list[Any]:
         return [*self._batch.features.columns.values(), self._batch.labels]
-
-    @cached_property
-    def _batch(self) -> Batch:
-        return Batch.join(list(self.stream.batches()))

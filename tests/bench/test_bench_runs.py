@@ -4,7 +4,9 @@ import sys
 import numpy as np
 import pytest
 
+import feat
 from bench import __main__ as command
+from bench import _ours
 from bench._peers import River, Samlb
 from bench._settings import Settings
 from bench._timing import Effort, row_by_row
@@ -67,3 +69,13 @@ def test_missing_peers_are_reported_and_the_rest_runs(tmp_path, monkeypatch, cap
 def test_bad_options_are_refused(options):
     with pytest.raises(SystemExit, match="2"):
         command.main(options.split())
+
+
+def test_categories_written_as_numbers_stay_categories_in_every_call():
+    rows = [{"code": code % 7, "sex": "FM"[code % 2], "y": code % 7 % 2} for code in range(1500)]
+    task = {"sensitive": "sex", "protected": "F", "positive": 1}
+    work = Workload("codes", feat.Stream(rows, target="y", categorical=["code"], shuffle=0, **task))
+    calls = (_ours.BATCH, _ours.TEXT, _ours.DICTS, _ours.EVALUATE)
+    found = [_ours.run("ht", call, work, Effort(1, 0)) for call in calls]
+    assert {result.nodes for result in found} == {8}
+    assert len({result.accuracy for result in found}) == 1
