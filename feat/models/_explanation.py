@@ -31,10 +31,13 @@ class Step:
     node: int  # the id, in the exports, of the node that it leads to
 
     def __str__(self) -> str:
+        taken = Condition(self.feature, self.operator, self.operand)
+        if self.operator == "==" and not self.fallback:
+            return str(taken)
         held = "missing" if self.fallback == "missing" else _shown(self.value)
         held += ", unseen here" if self.fallback == "unseen" else ""
         held += ": took the heaviest branch" if self.fallback else ""
-        return f"{Condition(self.feature, self.operator, self.operand)} (it is {held})"
+        return f"{taken} (it is {held})"
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class Explanation:
         lines += [f"  {step}" for step in self.path] or ["  none, as the root is a leaf"]
         lines.append(f"Score for {spelled(self.label)}: {self.score:.3f}")
         lines.append(f"  {self.base:z6.3f}  base")
-        lines += [f"  {added:+z.3f}  {spelled(name)}" for name, added in self.contributions.items()]
+        lines += [f"  {added:+z.3f}  {spelled(name)}" for name, added in self.contributions.items() if added]
         return "\n".join(lines)
 
     def _parity_lines(self) -> list[str]:

@@ -1,0 +1,187 @@
+"""`feat learn`: train a model that is kept in a file."""
+
+import argparse
+import contextlib
+import os
+from dataclasses import replace
+
+import feat
+from feat._errors import InputError
+from feat.cli import _saved_source
+from feat.cli._arguments import add_model_arguments, at_least, build_model, output_path, refuse_overwriting
+from feat.cli._keeper import Keeper, Stop, add_checkpoint_argument, claimed
+from feat.cli._output import notice, print_text, progress
+from feat.cli._source import add_source_arguments
+from feat.data._spelling import listing, suggestion
+from feat.data._stream import Stream
+from feat.data._table import Batch
+from feat.data._task import find_name
+from feat.models._base import StreamModel
+from feat.models._parameters import RECORDING
+from feat.models._session import Session
+
+HELP = "Train a new model, or go on training a saved one, and keep it in a file."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a built-in stream's name, a file, or -; several are chained",
+    )
+    parser.add_argument("path", type=output_path, metavar="MODEL", help="the file to create, or to continue")
+    add_source_arguments(parser)
+    add_model_arguments(parser)
+    parser.add_argument(
+        "--shuffle", type=at_least(0), metavar="SEED", help="shuffle the rows first, or seed a generator"
+    )
+    add_checkpoint_argument(parser)
+    parser.add_argument(
+        "--resume", action="store_true", help="skip the rows of SOURCE that the model has read already"
+    )
+    parser.add_argument(
+        "--decision", metavar="COL", help="the column with the decision that each row got from 'feat predict'"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.path == "-":
+        raise InputError("MODEL must be a file. The order is: feat learn SOURCE MODEL.")
+    refuse_overwriting(args.sources, [args.path])
+    with claimed(args.path):
+        is_new = not os.path.exists(args.path)
+        model = build_model(args) if is_new else _continued(args)
+        stream = _saved_source.open_for(model, args.sources, args, seed=args.shuffle, learning=True)
+        lesson = _Lesson(model, stream, args)
+        keeper = Keeper(model, args.path, args.checkpoint)
+        if is_new:
+            model.save(args.path)
+        with Stop() as stop:
+            try:
+                with keeper:
+                    lesson.learn(stop, keeper)
+            except BaseException as error:
+                # A file can be mended and read again, and its first rows must not then be learned twice.
+                _save_after_failure(
+                    lesson, keeper, is_new, stream.repeatable and isinstance(error, Exception)
+                )
+                raise
+            model.save(args.path)
+    lesson.report(stop.status)
+    return stop.status
+
+
+class _Lesson:
+    """One run over one source."""
+
+    def __init__(self, model: StreamModel, stream: Stream, args: argparse.Namespace) -> None:
+        self.model, self.path = model, args.path
+        self._stream, self._decision = stream, args.decision
+        self._session = Session(model, stream.task)
+        self._n_before = model.n_rows
+        self._place = {"source": stream.name, "shuffle": args.shuffle, "order_by": args.order_by}
+        self._n_read = self._n_skipped = self._rows_read_before() if args.resume else 0
+        _saved_source.remember(model, stream)
+        self._left_out = _saved_source.remembered_names(model, "ignore")
+        self._check_decisions()
+
+    @property
+    def n_learned(self) -> int:
+        return self.model.n_rows - self._n_before
+
+    def learn(self, stop: Stop, keeper: Keeper) -> None:
+        stream = self._stream
+        steps = _saved_source.steps(stream, self._n_skipped)
+        with progress(stream.name) as advance, contextlib.closing(steps):
+            for batch in stop.until(steps):
+                if self._n_read == self._n_skipped:
+                    _saved_source.check_columns(self.model, batch.features, stream.name)
+                # Under one lock, so that a checkpoint's place in the source is the place of its last row.
+                with self.model._core.lock:
+                    self._learn_batch(batch)
+                    self._n_read += len(batch)
+                    self.model._core.remarks["place"] = self._place | {"rows": self._n_read}
+                keeper.note_change()
+                advance(self._n_read, stream.n_rows)
+
+    def report(self, status: int) -> None:
+        for message in self._stream.notices:
+            notice(message)
+        if self._left_out:
+            notice(f"Left out of the model: {listing(self._left_out)}.")
+        if n_unused := self._n_read - self._n_skipped - self.n_learned:
+            notice(f"Rows with no label or no weight were not learned: {n_unused:,}.")
+        start = "Stopped and saved. " if status else ""
+        print_text(
+            f"{start}{self.path} has learned {self.model.n_rows:,} rows, {self.n_learned:,} in this run."
+        )
+
+    def _learn_batch(self, batch: Batch) -> None:
+        features = _saved_source.without(batch.features, self._left_out)
+        if self._decision is None:
+            self._session.learn(replace(batch, features=features))
+            return
+        columns = batch.features.columns
+        name = find_name(self._decision, columns)
+        if name is None:
+            advice = suggestion(self._decision, columns)
+            raise InputError(f"{self._stream.name} has no column {self._decision!r} of decisions. {advice}")
+        features = _saved_source.without(features, [name])
+        self.model.learn_many(features, batch.labels, batch.weights, decision=columns[name])  # type: ignore[call-arg]
+
+    def _rows_read_before(self) -> int:
+        place = dict(_saved_source.remark(self.model, "place", dict, {}))
+        n_rows = place.pop("rows", None)
+        if not place and not self.model.n_rows:
+            return 0
+        if place != self._place or not isinstance(n_rows, int) or n_rows < 0:
+            last = f"last read {place['source']}" if "source" in place else "was not trained by 'feat learn'"
+            raise InputError(f"--resume needs the same source in the same order, but {self.path} {last}.")
+        return n_rows
+
+    def _check_decisions(self) -> None:
+        decides_apart = RECORDING[self.model._recording] == "decide"
+        parity = self.model._core.parity
+        if self._decision is not None and not decides_apart:
+            raise InputError("--decision is for a model with parity that was made with --set record=decide.")
+        if self._decision is None and decides_apart and parity and parity["notion"] == "opportunity":
+            notice("Without --decision, these rows do not enter the books of equal opportunity.")
+
+
+def _save_after_failure(lesson: _Lesson, keeper: Keeper, is_new: bool, can_repeat: bool) -> None:
+    if lesson.n_learned and not can_repeat:
+        lesson.model.save(lesson.path)
+        notice(f"{lesson.path} is saved with the {lesson.n_learned:,} rows that this run learned.")
+    elif keeper.n_checkpoints:
+        notice(f"{lesson.path} holds this run's last checkpoint. --resume goes on from there.")
+    elif is_new:
+        os.remove(lesson.path)
+
+
+def _continued(args: argparse.Namespace) -> StreamModel:
+    """The saved model. The flags that made it may be repeated, so that one command serves every run."""
+    model = feat.load(args.path)
+    scorer = model.model if isinstance(model, feat.Parity) else model
+    params = model.params
+    params["parity"] = params.get("notion", params.get("parity"))
+    flags = {"parity": args.parity, "tolerance": args.tolerance}
+    wanted = dict(args.set) | {key: value for key, value in flags.items() if value is not None}
+    if args.model is not None:
+        named = feat.make(args.model)
+        if type(named) is not type(scorer):
+            raise _cannot_change(args.path, f"is a {model.name} model, not {args.model}")
+        wanted = {"criterion": named.params["criterion"]} | wanted
+    for key, value in wanted.items():
+        if key not in params:
+            raise _cannot_change(args.path, f"has no parameter {key!r}")
+        if params[key] not in (value, [value], list(value) if isinstance(value, tuple) else value):
+            raise _cannot_change(args.path, f"has {key}={params[key]!r}, not {value!r}")
+    return model
+
+
+def _cannot_change(path: str, difference: str) -> InputError:
+    return InputError(
+        f"{path} {difference}, and a model keeps its parameters. "
+        "Leave the flag out, or start a new model in another file."
+    )

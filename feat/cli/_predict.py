@@ -1,0 +1,115 @@
+"""`feat predict`: a saved model's decision for each row, written as the row arrives."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+import feat
+from feat._errors import InputError
+from feat.cli import _saved_source
+from feat.cli._arguments import output_path, refuse_overwriting
+from feat.cli._keeper import Keeper, Stop, add_checkpoint_argument, claimed
+from feat.cli._output import notice
+from feat.cli._source import add_source_arguments
+from feat.data._stream import Stream
+from feat.data._table import Batch, Column
+from feat.evaluation._predictions import CsvWriter
+from feat.models._base import StreamModel
+from feat.models._parameters import RECORDING
+
+HELP = "Write a saved model's decision for each row, as CSV, as soon as the row arrives."
+
+_COLUMNS = ("row", "group", "prediction", "score")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a built-in stream's name, a file, or -; several are chained",
+    )
+    parser.add_argument("path", metavar="MODEL", help="a saved model, which is only read")
+    add_source_arguments(parser)
+    parser.add_argument(
+        "--save",
+        type=output_path,
+        metavar="OUT",
+        help="keep the model with these decisions in its books of parity; OUT may be MODEL",
+    )
+    add_checkpoint_argument(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    refuse_overwriting(args.sources, [args.save])
+    with contextlib.ExitStack() as stack:
+        if args.save:
+            stack.enter_context(claimed(args.save))
+        model = _loaded(args)
+        stream = _saved_source.open_for(model, args.sources, args, seed=None, learning=False)
+        stop = stack.enter_context(Stop())
+        keeper = None
+        if args.save:
+            stack.callback(model.save, args.save)  # after an error too: decisions issued stay issued
+            keeper = stack.enter_context(Keeper(model, args.save, args.checkpoint))
+        steps = stack.enter_context(contextlib.closing(_saved_source.steps(stream)))
+        output = sys.stdout.buffer
+        writer = CsvWriter(output, _COLUMNS)
+        for columns in _decisions(model, stream, stop.until(steps)):
+            if keeper:
+                keeper.note_change()
+            with stop.writing():
+                writer.add(*columns)
+                output.flush()
+    for message in stream.notices:
+        notice(message)
+    return stop.status
+
+
+def _loaded(args: argparse.Namespace) -> StreamModel:
+    model = feat.load(args.path)
+    if not model.classes:
+        raise InputError(
+            f"{args.path} has learned no label yet, so it cannot decide. Train it with 'feat learn'."
+        )
+    parity = model._core.parity if model._recording else None
+    if args.save and parity is None:
+        raise InputError(f"{args.path} holds no parity, so deciding does not change it. Leave out --save.")
+    if parity and parity["notion"] == "opportunity":
+        notice(
+            "Equal opportunity needs labels, so the thresholds stay as they are until 'feat learn' has them."
+        )
+    return model
+
+
+def _decisions(model: StreamModel, stream: Stream, batches: Iterable[Batch]) -> Iterator[tuple[Column, ...]]:
+    core, task = model._core, model.task
+    # These decisions are acted on and never come back to be learned, so each is recorded as it is issued.
+    recording = RECORDING.index("decide") if model._recording else 0
+    grouping = task if task.sensitive else stream.task
+    n_done = 0
+    for batch in batches:
+        if not n_done:
+            _saved_source.check_columns(model, batch.features, stream.name)
+        rows = np.arange(n_done, n_done + len(batch)) if batch.positions is None else batch.positions
+        with core.lock:
+            source = core.bind(
+                batch.features,
+                recording=recording,
+                issues=True,
+                row_name=lambda row, rows=rows: f"row {rows[row]} of {stream.name}",  # type: ignore[misc]
+            )
+            outcome = core.run(
+                source,
+                recording=recording,
+                asks=True,
+                teaches=False,
+                issues=True,
+                scores=task.positive is not None,
+            )
+        scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
+        yield rows, grouping.groups(batch.features), outcome.predictions, scores
+        n_done += len(batch)

@@ -1,0 +1,124 @@
+"""Reading rows for a saved model, which remembers how its first source was read."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+from typing import Any
+
+from feat._errors import InputError
+from feat.cli._output import notice
+from feat.cli._source import open_stream
+from feat.data._generators import GENERATORS
+from feat.data._spelling import fold, listing
+from feat.data._stream import Stream
+from feat.data._table import Batch, Name, Table
+from feat.data._task import Below, Task, find_name
+from feat.datasets import NAMES
+from feat.models._base import StreamModel
+
+_STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most
+_LISTS = ("ignore", "categorical", "missing")
+
+
+def remark(model: StreamModel, key: str, kind: Any, default: Any = None) -> Any:
+    value = model._core.remarks.get(key)
+    return value if isinstance(value, kind) else default
+
+
+def remembered_names(model: StreamModel, key: str) -> list[Name]:
+    return [name for name in remark(model, key, list, []) if isinstance(name, str | int)]
+
+
+def remember(model: StreamModel, stream: Stream) -> None:
+    """Notes in the model which columns had which roles, so that later commands need no flags."""
+    remarks, settings = model._core.remarks, stream.settings
+    remarks.update({key: settings[key] for key in ("target", "weight", "default_missing") if key in settings})
+    for key in _LISTS:
+        if values := [*remembered_names(model, key), *settings.get(key, ())]:
+            remarks[key] = list(dict.fromkeys(values))
+
+
+def open_for(
+    model: StreamModel, sources: list[str], args: argparse.Namespace, *, seed: int | None, learning: bool
+) -> Stream:
+    args = argparse.Namespace(**vars(args))
+    if learning and args.weight is None:
+        args.weight = remark(model, "weight", str | int)
+    if not any(name in NAMES or name in GENERATORS for name in sources):
+        args.missing = [*remembered_names(model, "missing"), *(args.missing or ())] or None
+        args.default_missing = args.default_missing and remark(model, "default_missing", bool, True)
+    features = model._core.vocabulary.features.values()
+    # Any cell is a valid category, so a column that will be left out cannot stop the reading.
+    categorical = [
+        *(
+            feature.name
+            for feature in features
+            if feature.categorical and isinstance(feature.name, str | int)
+        ),
+        *remembered_names(model, "categorical"),
+        *remembered_names(model, "ignore"),
+    ]
+    stream = open_stream(
+        sources,
+        args,
+        seed=seed,
+        live=any(name == "-" or (os.path.exists(name) and not os.path.isfile(name)) for name in sources),
+        need_target=learning,
+        task=model.task,
+        target=remark(model, "target", str | int),
+        categorical=categorical,
+    )
+    _refuse_another_task(model.task, stream.task, args.path)
+    return stream
+
+
+def steps(stream: Stream, n_skipped: int = 0) -> Generator[Batch, None, None]:
+    """The stream in short batches, less its first `n_skipped` rows."""
+    with contextlib.closing(stream.batches()) as batches:
+        for batch in batches:
+            for start in range(n_skipped, len(batch), _STEP_ROWS):
+                yield batch[start : start + _STEP_ROWS]
+            n_skipped = max(n_skipped - len(batch), 0)
+
+
+def without(table: Table, names: Iterable[Name]) -> Table:
+    keys = set(map(fold, names))
+    return replace(
+        table, columns={name: cells for name, cells in table.columns.items() if fold(name) not in keys}
+    )
+
+
+def check_columns(model: StreamModel, table: Table, source: str) -> None:
+    """Refuses a source that is for some other model, and says which columns one lacks."""
+    known = model._core.vocabulary.features
+    given = set(map(fold, table.columns))
+    lacking = [name for name in known if fold(name) not in given]
+    if known and given and len(lacking) == len(known):
+        raise InputError(
+            f"The model knows the columns {listing(known)}, but {source} has {listing(table.columns)}."
+        )
+    if lacking:
+        notice(f"{source} starts without {listing(lacking)}. An absent value counts as missing.")
+    if model._recording and any(find_name(name, table.columns) is None for name in model.task.sensitive):
+        notice(f"A row without {listing(model.task.sensitive)} has no group, so parity does not cover it.")
+
+
+def _refuse_another_task(saved: Task, given: Task, path: str) -> None:
+    def spelling_free(task: Task) -> dict[str, Any]:
+        protected = task.protected
+        return {
+            "sensitive": fold(task.sensitive),
+            "protected": protected if isinstance(protected, Below | None) else set(map(fold, protected)),
+            "positive": fold(task.positive),
+        }
+
+    own, other = spelling_free(saved), spelling_free(given)
+    settled = ["sensitive", "protected"] * bool(saved.sensitive) + ["positive"] * (saved.positive is not None)
+    for key in settled:
+        if own[key] != other[key]:
+            raise InputError(
+                f"{path} has {key}={saved.arguments()[key]!r}, not {given.arguments()[key]!r}, and a model keeps "
+                "its task. Leave the flag out, or start a new model in another file."
+            )
