@@ -23,7 +23,7 @@ def draw(results: Sequence[Result], caption: str, path: Path) -> None:
     for place, stream in enumerate(streams, 1):
         _panel(figure.add_subplot(down, across, place), stream, [r for r in shown if r.stream == stream])
     figure.suptitle("Test-then-train on one thread: thousands of rows a second (accuracy in brackets)")
-    figure.supxlabel(caption, fontsize=7, color="#555555", wrap=True)
+    figure.supxlabel(f"* On the first rows only.\n{caption}", fontsize=7, color="#555555", wrap=True)
     figure.savefig(path, dpi=110)
 
 
@@ -41,6 +41,8 @@ def _panel(axes: Any, stream: str, results: Sequence[Result]) -> None:
         r.model if mine else f"{r.library} {_FAMILY_NAMES[r.family]}"
         for r, mine in zip(results, ours, strict=True)
     ]
+    all_rows = max(result.rows for result in results)
+    names = [name + "*" * (r.rows < all_rows) for name, r in zip(names, results, strict=True)]
     axes.set_yticks(places, names, fontsize=9)
     axes.set(xlim=(0, max(rates) * 1.6), xticks=[])
     axes.set_title(stream, loc="left", fontweight="bold")

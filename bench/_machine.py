@@ -21,6 +21,7 @@ def describe() -> dict[str, Any]:
         "cores": usable_cores(),
         "system": f"{platform.system()} {platform.machine()}",
         "simd": feat_core.simd_path(),
+        "load": os.getloadavg()[1] if hasattr(os, "getloadavg") else None,  # shows a busy machine
         "versions": versions,
     }
 
@@ -28,7 +29,8 @@ def describe() -> dict[str, Any]:
 def sentence(machine: dict[str, Any]) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     hardware = f"{machine['processor']}, {machine['cores']} cores, {machine['system']}"
-    return f"Measured on {hardware}, {machine['simd']} path. {versions}."
+    load = "" if machine.get("load") is None else f", load average {machine['load']:.1f}"
+    return f"Measured on {hardware}, {machine['simd']} path{load}. {versions}."
 
 
 def usable_cores() -> int:

@@ -62,7 +62,7 @@ class Moa:
                 sizes,
                 _learner(family, settings),
                 effort.passes + 1,
-                max(effort.seconds * 3, 1.5),
+                max(effort.seconds * 5, 2),
             ]
             found = json.loads(_output_of([*map(str, java + arguments)]).splitlines()[-1])
         figures = found["passes"], found["correct"] / work.n_rows, found["nodes"], found["bytes"]

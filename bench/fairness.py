@@ -44,7 +44,7 @@ def _bank(seed: int) -> feat.Stream:
     path = Path(os.environ.get("FEAT_DATA_HOME", ""), "bank.csv.gz")
     if not path.exists():
         raise feat.InputError("put UCI's Bank Marketing data in FEAT_DATA_HOME, as bank.csv.gz")
-    task = {"positive": "yes", "sensitive": "marital", "protected": "married"}
+    task: dict[str, Any] = {"positive": "yes", "sensitive": "marital", "protected": "married"}
     return feat.Stream(path, target="term deposit", ignore=["duration"], **task)
 
 
@@ -91,10 +91,10 @@ def measure(stream: str, model: str, rows: feat.Stream, seed: int) -> Figures:
         "gap": abs(getattr(report, gap)),
         "window_gap": np.abs(report.windows[gap]).mean(),
     }
-    if changes:
+    if report.predictions is not None:
         right = report.predictions["label"] == report.predictions["prediction"]
         fractions["accuracy_after_change"] = right[report.rows // 2 :][_AFTER_CHANGE].mean()
-    return {name: 100 * float(value) for name, value in fractions.items()} | {"nodes": report.nodes}
+    return {name: 100 * float(value) for name, value in fractions.items()} | {"nodes": report.nodes or 0}
 
 
 def summarise(runs: Sequence[Figures]) -> Figures:
