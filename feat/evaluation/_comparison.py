@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _SUMMARISED = (
     *("rows", "accuracy", "balanced_accuracy", "kappa", "majority_accuracy"),
-    *("discrimination", "disparate_impact", "equal_opportunity", "equalized_odds"),
+    *("discrimination", "disparate_impact", "equal_opportunity", "equalized_odds", "label_discrimination"),
     *("nodes", "bytes", "rows_per_second"),
 )
 

@@ -13,7 +13,7 @@ from feat.evaluation._text import group_name
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MARKERS = "osD^vPX<>*h"
+_MARKERS = "osD^vph<>*d"
 _MAX_DOTTED_WINDOWS = 12
 _MAX_BAND_WINDOWS = 512
 _OUTSIDE: dict[str, Any] = {"loc": "outside right upper", "frameon": False, "fontsize": 9}
@@ -26,7 +26,7 @@ def _panels(title: str, labels: Sequence[str], window: int) -> tuple["Figure", A
     for axes, label in zip(panels, labels, strict=True):
         tidy(axes)
         axes.set_ylabel(label)
-    panels[0].set_title(title, loc="left")
+    panels[0].set_title(title, loc="left", pad=12)
     panels[-1].set_xlabel(f"Rows read (windows of {window:,})")
     panels[-1].xaxis.set_major_formatter("{x:,.0f}")
     figure.align_ylabels()
@@ -122,6 +122,7 @@ def timelines(source: str, reports: Mapping[str, Report]) -> "Figure":
 
 
 def _draw_tradeoff(axes: Any, lines: Sequence[Mapping[str, Any]], styles: Mapping[str, Any]) -> None:
+    # Markers are hollow, so that models with equal results do not hide each other.
     for line in lines:
         x, y, dx, dy = (
             100 * line.get(key, np.nan)
@@ -131,10 +132,11 @@ def _draw_tradeoff(axes: Any, lines: Sequence[Mapping[str, Any]], styles: Mappin
         axes.errorbar(
             x, y, np.nan_to_num(dy), np.nan_to_num(dx), "none", color=colour, alpha=0.5, linewidth=1
         )
-        axes.plot(x, y, marker, color=colour, ms=8, mec="white", mew=0.6, label=plain(line["model"], 28))
+        axes.plot(x, y, marker, color=colour, ms=8, mfc="none", mew=1.6, label=plain(line["model"], 28))
     majority = 100 * lines[0]["majority_accuracy"]
     axes.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     axes.plot(0, majority, "x", color=GREY, ms=8, mew=2, label="always majority")
+    axes.axvline(100 * lines[0]["label_discrimination"], color=GREY, linestyle=":", label="the labels' gap")
     axes.set(xlabel="Discrimination (points)", ylabel="Accuracy (%)")
     axes.margins(0.08)
     tidy(axes)

@@ -25,6 +25,7 @@ _LIBRARIES = {
     "sklearn": "scikit-learn",
     "river": "river",
 }
+_TASK = ("sensitive", "protected", "positive")  # None in a model that took its task from the stream
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
@@ -52,7 +53,9 @@ def _row(tag: str, cells: Iterable[object], n_labels: int) -> str:
 
 def _setting(value: object) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{name}={item!r}" for name, item in value.items())
+        return ", ".join(
+            f"{name}={item!r}" for name, item in value.items() if item is not None or name not in _TASK
+        )
     return str(value)
 
 

@@ -10,7 +10,7 @@ from feat.evaluation._tables import comparison_tables, report_tables
 if TYPE_CHECKING:
     from feat.evaluation._comparison import Comparison
 
-TRADEOFF = "Higher is more accurate, and nearer the vertical line is fairer."
+TRADEOFF = "Higher is more accurate, and nearer the solid line is a smaller gap."
 SPREAD = " Bars are one standard deviation over the seeds."
 _OVER_TIME = "Each point is one window. Drift events are marked at the end of the window that holds them."
 
@@ -49,5 +49,5 @@ def comparison_page(comparison: "Comparison") -> Page:
             shared = dict(report.settings)
             settings.setdefault(f"model {model}", shared.pop("parameters"))
             settings.setdefault(f"source {source}", shared)
-    page.settings(settings)
+    page.settings(dict(sorted(settings.items(), key=lambda item: not item[0].startswith("model "))))
     return page

@@ -1,8 +1,10 @@
 """The experiments of the FEAT paper (Zhang and Bifet 2020): Tables 1 to 4, and other readings of its text."""
 
 import collections
+import functools
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -95,7 +97,7 @@ class _Trials:
         self._runs: dict[tuple[str, str], list[_Measurement]] = collections.defaultdict(list)
         self._tests: dict[str, list[McNemar]] = collections.defaultdict(list)
 
-    def add_method(self, method: str, stream: Stream, seed: int) -> None:
+    def add_method(self, stream: Stream, seed: int, method: str) -> None:
         preset = _measure(method, stream, seed)
         self._runs[method, ""].append(preset)
         params = preset.report.settings["parameters"]
@@ -120,6 +122,7 @@ class _Trials:
             "rows": runs[0].report.rows,
             **_means(runs),
             "majority_accuracy": runs[0].report.majority_accuracy,
+            "label_discrimination": runs[0].report.label_discrimination,
             "pearson": dict(zip(CORRELATIONS, correlations, strict=True)),
             "published": published(dataset, method),
             "variants": {name: _means(self._runs[method, name]) for name in _variants(method)},
@@ -175,15 +178,16 @@ def run(datasets: Sequence[str] | None = None, seeds: int = 10, progress: Progre
     streams = load_datasets(datasets, DATASETS, notes)
     total = seeds * len(_METHODS) * sum(stream.n_rows or 0 for stream in streams.values())
     done, records = 0, []
-    for dataset, stream in streams.items():
-        trials = _Trials()
-        for seed in range(seeds):
-            shuffled = stream.shuffled(seed)
-            for method in _METHODS:
-                trials.add_method(method, shuffled, seed)
-                done += stream.n_rows or 0
-                if progress is not None:
-                    progress(done, total)
-            trials.end_shuffle()
-        records += [trials.record(dataset, method) for method in _METHODS]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for dataset, stream in streams.items():
+            trials = _Trials()
+            for seed in range(seeds):
+                for _ in pool.map(
+                    functools.partial(trials.add_method, stream.shuffled(seed), seed), _METHODS
+                ):
+                    done += stream.n_rows or 0
+                    if progress is not None:
+                        progress(done, total)
+                trials.end_shuffle()
+            records += [trials.record(dataset, method) for method in _METHODS]
     return Study(records, notes)
