@@ -119,6 +119,6 @@ def _refuse_another_task(saved: Task, given: Task, path: str) -> None:
     for key in settled:
         if own[key] != other[key]:
             raise InputError(
-                f"{path} has {key}={saved.arguments()[key]!r}, not {given.arguments()[key]!r}, and a model keeps "
-                "its task. Leave the flag out, or start a new model in another file."
+                f"{path} has {key}={saved.arguments()[key]!r}, not {given.arguments()[key]!r}, "
+                "and a model keeps its task. Leave the flag out, or start a new model in another file."
             )

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from feat.models._base import StreamModel
 
 KINDS: dict[str, type["StreamModel"]] = {}  # the only classes that a file can name
+# Any other attribute is a user's or a subclass's, which a pickle keeps and a file does not.
+_OWN_ATTRIBUTES = ("_core", "_params", "_recording", "_model", "_pattern")
 
 
 def save(model: "StreamModel", path: str | os.PathLike[str]) -> None:
@@ -46,7 +48,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def reduced(model: "StreamModel") -> tuple[Any, ...]:
-    return unpickle, (_file_format.VERSION, *_take_apart(model), type(model))
+    extras = {name: value for name, value in vars(model).items() if name not in _OWN_ATTRIBUTES}
+    return unpickle, (_file_format.VERSION, *_take_apart(model), type(model)), extras or None
 
 
 def unpickle(version: int, header: dict[str, Any], state: bytes, kind: type["StreamModel"]) -> "StreamModel":
@@ -71,6 +74,7 @@ def _take_apart(model: "StreamModel") -> tuple[dict[str, Any], bytes]:
         vocabulary = core.vocabulary
         header = {
             "model": model._recipe(),
+            "shifts": bool(model._recording),
             "task": core.task.arguments(),
             "features": [
                 [feature.name, list(feature.values) if feature.categorical else None, feature.full]
@@ -94,7 +98,12 @@ def _put_together(header: Mapping[str, Any], state: bytes) -> "StreamModel":
     task = Task.of(**header["task"])
     if task.protected is not None and tuple(header["groups"]) != TWO_GROUPS:
         raise ValueError("its groups do not match its task")
+    positives = [code for code, label in enumerate(header["classes"]) if task.is_positive(label)]
+    if core.engine.positive not in (positives or [-1]):
+        raise ValueError("its positive label does not match its task")
     core.set_task(task)
+    if not header["shifts"]:
+        model._recording = 0  # the scorer inside a `Parity`, whose own parity is switched off
     core.remarks = dict(header["remarks"])
     model._use_core(core)
     return model

@@ -1,0 +1,98 @@
+"""Models of every kind, and a small drifting stream that gives each part of their state something to hold."""
+
+import random
+
+import feat
+from feat.data._convert import as_table
+
+TASK = {"sensitive": "sex", "protected": "F", "positive": "yes"}
+QUICK = {"grace_period": 40, "tau": 0.4}
+
+
+def rows(n_rows, seed=0):
+    """Dicts and labels. The rule flips halfway, and a column, a job and a label each arrive late."""
+    draw = random.Random(seed).random  # the one call whose sequence Python promises to keep
+    X, y = [], []
+    for i in range(n_rows):
+        jobs = ["nurse", "clerk", "smith"] + ["pilot"] * (i > n_rows / 3)
+        x = {"sex": "MF"[draw() < 0.4], "job": jobs[int(draw() * len(jobs))], "age": 20 + int(draw() * 50)}
+        x["income"] = draw()
+        merit = x["income"] + 0.3 * (x["job"] == "smith") + 0.2 * (x["sex"] == "M") + 0.1 * draw()
+        y.append("yes" if (merit > 0.75) == (i < n_rows / 2) else "no")
+        if i > n_rows / 4:
+            x["debt"] = draw()
+        if i > 0.6 * n_rows and draw() < 0.03:
+            y[-1] = "later"
+        if draw() < 0.1:
+            del x[("sex", "job", "income")[i % 3]]
+        X.append(x)
+    return X, y
+
+
+def table(n_rows, seed=0):
+    X, y = rows(n_rows, seed)
+    return as_table(X), y
+
+
+def _adopted(**params):
+    model = feat.FairTree(**params)
+    X, y = rows(30, seed=9)
+    feat.evaluate(model, feat.Stream(list(zip(X, y, strict=True)), **TASK))
+    return model
+
+
+def _named(name, **own):
+    return lambda **params: feat.make(name, **TASK | params | own)
+
+
+MAKERS = {name: _named(name) for name in feat.MODEL_NAMES} | {
+    "fei": _named("fei", chunk_size=170),
+    "fairforest": _named("fairforest", n_models=3),
+    "fei-reweighting": _named("fei", chunk_size=130, method="reweighting", reset=True),
+    "fei-forest": lambda **p: feat.FEI(feat.FairForest(n_models=2, parity=None, **TASK | p), chunk_size=170),
+    "parity": lambda **p: feat.Parity(feat.FEAT(**TASK | p), tolerance=0.02),
+    "parity-fei": lambda **p: feat.Parity(feat.FEI(chunk_size=170, **TASK | p), shift="protected"),
+    "parity-opportunity": lambda **p: feat.Parity(feat.FairTree(**TASK | p), notion="opportunity"),
+    "parity-scorer": lambda **p: feat.Parity(feat.FairTree(**TASK | p)).model,
+    "decide": _named("fairtree", record="decide"),
+    "capped": _named("feat", max_bytes=12_000),
+    "capped-forest": _named("fairforest", n_models=2, max_bytes=40_000),
+    "binary": _named("hat", binary_split=True, remove_poor_attrs=True, leaf_prediction="nb"),
+    "many-groups": _named("fairtree", sensitive=["sex", "job"], protected=None, use_sensitive=False),
+    "below": _named("feat", sensitive="age", protected=feat.Below(30), classes=["no", "yes"]),
+    "adopted": _adopted,
+    "no-task": lambda **p: feat.HoeffdingTree(leaf_prediction="mc", **p),
+}
+
+
+def make(name, **params):
+    return MAKERS[name](**QUICK | params)
+
+
+def outline(model):
+    """All that a caller can see of a model without giving it a row."""
+    books = getattr(model, "groups", None)
+    sizes = (model.n_rows, model.n_nodes, model.n_bytes, model.counters)
+    return repr(
+        (model, model.name, model.params, model.task, model.classes, sizes, books, model.export_json())
+    )
+
+
+def chain(depth):
+    """A tree whose every second row splits its last leaf."""
+    model = feat.HoeffdingTree(grace_period=2, tau=1e9, leaf_prediction="mc")
+    model.learn_many([{"x": float(i)} for i in range(2 * depth)], [i % 2 for i in range(2 * depth)])
+    return model
+
+
+def conduct(model):
+    """What a model holds, predicts, and then does as it learns on, in JSON's types."""
+    X, y = table(300, seed=2)
+    return {
+        "name": model.name,
+        "rows": model.n_rows,
+        "nodes": model.n_nodes,
+        "counters": model.counters,
+        "probabilities": model.predict_proba_many(X[::30]).ravel().tolist(),
+        "decisions": "".join(label[0] for label in model.prequential(X, y)),
+    }
