@@ -152,10 +152,8 @@ def main() -> int:
         ),
         Table("Targets", ["ratio", "measured", "target", "verdict"], targets),
     ]
-    if args.update_docs:
-        _output.update_docs("file_scale", tables, _output.PAGE.with_name("data.md"))
-    args.update_docs = False  # the figures stand on that page alone
-    _output.publish("file_scale", args, tables, {"costs": [small, large], "rates": rates})
+    record = {"costs": [small, large], "rates": rates}
+    _output.publish("file_scale", args, tables, record, page=_output.PAGE.with_name("data.md"))
     return int(args.check and not all(met))
 
 
