@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import feat
+from bench.feat_paper import implied_gap
 from feat.cli import main
 from feat.studies import feat_paper
 
@@ -71,3 +72,11 @@ def test_without_census_adult_is_run_and_the_note_says_why(monkeypatch, capsys):
     out, err = capsys.readouterr()
     assert {(record["dataset"], record["accuracy_std"]) for record in json.loads(out)} == {("adult", None)}
     assert "census-income.data.gz" in err
+
+
+def test_the_gap_that_a_correlation_implies_is_the_measured_one():
+    report = measured("faht", 0)
+    protected = report.groups["protected"]
+    correlation = feat.pearson(report).sensitive_predicted
+    found = implied_gap(protected.positive_rate, protected.rows / report.rows, correlation)
+    assert found == pytest.approx(report.discrimination)

@@ -1,0 +1,90 @@
+"""Time the FEAT paper's study, and make the tables of docs/feat-paper.md and the figure docs/tradeoff.png."""
+
+import math
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from scipy.optimize import brentq
+
+import feat
+from bench import _output
+from feat.studies import feat_paper
+
+_PAGE = _output.ROOT / "docs" / "feat-paper.md"
+_TARGET_SECONDS = 120
+_ROUNDING = 0.005  # the paper prints correlations to two places
+
+
+def implied_gap(protected_rate: float, protected_share: float, correlation: float) -> float:
+    """The discrimination at which being protected and being granted have this correlation."""
+
+    def excess(gap: float) -> float:
+        granted = protected_rate + (1 - protected_share) * gap
+        return (
+            gap * math.sqrt(protected_share * (1 - protected_share) / (granted * (1 - granted))) + correlation
+        )
+
+    return brentq(excess, 0, 0.5)
+
+
+def _implied_gaps(records: Sequence[dict[str, Any]]) -> _output.Table:
+    papers = {(record["dataset"], record["method"]): record["published"] for record in records}
+    rows = []
+    for record in records:
+        if "mcnemar" not in record:
+            continue
+        (both, first), (second, neither) = record["published"]["mcnemar"]["table"]
+        n_protected = both + first + second + neither
+        for method, granted in (
+            (record["mcnemar"]["baseline"], both + first),
+            (record["method"], both + second),
+        ):
+            paper, rate = papers[record["dataset"], method], granted / n_protected
+            correlation = paper["pearson"]["sensitive_predicted"]
+            low, high = (
+                implied_gap(rate, n_protected / record["rows"], correlation + slack)
+                for slack in (_ROUNDING, -_ROUNDING)
+            )
+            ranges = (f"{100 * (low + base):.1f} to {100 * (high + base):.1f}" for base in (0, rate))
+            rows.append((record["dataset"], method, _output.percent(paper["discrimination"]), *ranges))
+    header = ("Data", "Method", "Published discrimination", "Implied gap", "Implied privileged rate")
+    return _output.Table("What the paper's Tables 2 and 3 imply", header, rows)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _output.make_parser("bench.feat_paper", __doc__).parse_args(argv)
+    seeds = 2 if args.quick else 10
+    started, cpu_started = time.perf_counter(), time.process_time()
+    study = feat_paper.run(["adult"] if args.quick else None, seeds)
+    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    for note in study.notes:
+        _output.progress(note)
+    whole = not args.quick and not study.notes
+    if args.update_docs and not whole:
+        raise SystemExit("The docs need both data sets.")
+
+    met = whole and seconds < _TARGET_SECONDS
+    timing = [
+        (
+            f"{cpu_seconds:.0f}",
+            f"{seconds:.0f}",
+            str(_TARGET_SECONDS),
+            _output.verdict(met) if whole else "not the whole study",
+        )
+    ]
+    tables = [_output.Table(table.title, table.columns, table.rows) for table in study.tables()]
+    tables += [
+        _implied_gaps(study.records()),
+        _output.Table("Time", ("CPU seconds", "Wall seconds", "Target", "Result"), timing),
+    ]
+    _output.publish("feat-paper", args, tables, {"seconds": seconds, "records": study.records()}, _PAGE)
+
+    figure = feat.compare(feat.MODEL_NAMES, feat.datasets.adult(), seeds=seeds).plot()
+    figure.savefig((_PAGE.parent if args.update_docs else args.out) / "tradeoff.png", dpi=130)
+    return int(args.check and not met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
