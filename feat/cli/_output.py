@@ -43,6 +43,7 @@ def print_table(table: TextTable) -> None:
 
     console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH, highlight=False)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    needed = -2
     for i, name in enumerate(table.columns):
         # A narrow terminal wraps headings and names between words, and never cuts a figure.
         cells = [printable(row[i]) for row in table.rows]
@@ -50,6 +51,11 @@ def print_table(table: TextTable) -> None:
         width = min(max(map(len, [*name.split(), *unbroken, ""])), 40)
         side: Any = "left" if i < table.n_labels else "right"
         grid.add_column(Text(printable(name)), justify=side, min_width=width, overflow="fold")
+        needed += width + 2
+    if needed > console.width:
+        grid.padding = 0
+        for column in grid.columns:
+            column.width = column.min_width
     for row in table.rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     with console.capture() as captured:

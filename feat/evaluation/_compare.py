@@ -5,6 +5,7 @@ import copy
 import functools
 import numbers
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any, NamedTuple
@@ -186,7 +187,9 @@ def _on_cluster(
         cells = {}
         for source_name, source in sources.items():
             # As a task, unlike scattered data, it can be made again if its worker dies.
-            sent = client.submit(functools.partial(_identity, source), pure=False)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                sent = client.submit(functools.partial(_identity, source), pure=False)
             for seed in seeds:
                 stream = client.submit(_stream_for, sent, seed, pure=False)
                 for name, model in models.items():

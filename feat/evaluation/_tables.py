@@ -105,7 +105,7 @@ def comparison_tables(comparison: "Comparison") -> list[TextTable]:
                 line["model"],
                 *(percent(line[metric], line[f"{metric}_std"]) for metric in _COMPARED),
                 number(line["nodes"]),
-                number(line["rows_per_second"]),
+                number(line["rows_per_second"] / 1000),
             )
             for line in lines
         ]
@@ -115,7 +115,9 @@ def comparison_tables(comparison: "Comparison") -> list[TextTable]:
             f"In percent{spread}. {number(lines[0]['rows'])} rows. Always giving the commonest label "
             f"is {percent(lines[0]['majority_accuracy'])}% accurate, with no gap."
         )
-        tables.append(TextTable(source, ("Model", *_COMPARED.values(), "Nodes", "Rows/s"), rows, caption))
+        tables.append(
+            TextTable(source, ("Model", *_COMPARED.values(), "Nodes", "1,000 rows/s"), rows, caption)
+        )
     if failed := [(run.source, run.model, number(run.seed), run.error or "") for run in comparison.failures]:
         columns = ("Source", "Model", "Seed", "Error")
         tables.append(TextTable("Failed runs", columns, failed, "These are in no mean above.", len(columns)))
