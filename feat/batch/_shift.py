@@ -15,6 +15,8 @@ from feat.batch._curve import ShiftCurve, best_shift, shift_curve
 from feat.batch._inputs import PRIVILEGED, PROTECTED, Flags, check_number, take_rows
 from feat.batch._learners import confidence_with
 
+_NEAR_ZERO = 0.02  # with no epsilon, a larger bias that ties leave behind gets a warning
+
 
 class ShiftedDecisionBoundary(Wrapper):
     """Lowers the protected group's threshold on a classifier's confidence, to reach statistical parity.
@@ -89,6 +91,7 @@ class ShiftedDecisionBoundary(Wrapper):
             rows = Rows(rows.positive[second], rows.sensitive[second], rows.sides[second])
         confidence = confidence_with(learner, X, rows.sensitive, self.positive_, self.predict_method)
         self.curve_ = shift_curve(confidence, rows.positive, rows.sides)
+        self._one_row = 1 / np.count_nonzero(rows.sides == PROTECTED)
         self.estimator_ = learner
         return self._choose(self.epsilon)
 
@@ -155,6 +158,11 @@ class ShiftedDecisionBoundary(Wrapper):
             )
         elif epsilon is not None and abs(self.bias_) > epsilon:
             message = f"No shift gives a bias within {epsilon:g}. The nearest, {self.bias_:.4g}, was taken."
+        elif epsilon is None and abs(self.bias_) > max(_NEAR_ZERO, self._one_row):
+            message = (
+                f"Many protected rows tie in confidence, so the nearest bias to zero is {self.bias_:.4f}. "
+                "A classifier with finer scores can come nearer."
+            )
         else:
             return self
         warnings.warn(message, FeatWarning, stacklevel=3)

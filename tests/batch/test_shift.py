@@ -93,6 +93,12 @@ def test_tied_rows_move_together_and_an_epsilon_out_of_reach_is_reported():
     assert model.predict(X, sensitive_features=sex).tolist() == [1, 1, 1, 1, 1, 1, 1, 0]
 
 
+def test_a_gap_that_ties_leave_is_reported_without_an_epsilon():
+    sex = ["F"] * 10 + ["M"] * 10
+    with pytest.warns(FeatWarning, match="nearest bias to zero is 0.3000"):
+        shifted([-0.5] * 10 + [1] * 3 + [-1] * 7, [0, 1] * 10, sex)
+
+
 def test_a_protected_group_that_is_ahead_keeps_its_decisions_unless_told_otherwise():
     case = [0.2, 0.8, 0.5, -0.5], [1, 1, 1, 0], list("FFMM")
     with pytest.warns(FeatWarning, match="protected group is ahead"):
