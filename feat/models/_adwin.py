@@ -4,10 +4,10 @@ import numbers
 from typing import Any
 
 import numpy as np
+from feat_core._adwin import Adwin
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat_core._adwin import Adwin
 
 _LARGEST = 1e100
 

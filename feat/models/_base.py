@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from feat_core._encoder import UNUSUAL
 from numpy.typing import NDArray
 
 from feat.data._convert import as_labels, as_table, as_weights
@@ -15,7 +16,6 @@ from feat.models._core import REVIEW_ROW, Core, Outcome
 from feat.models._explaining import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row
 from feat_core import _inspection
-from feat_core._encoder import UNUSUAL
 
 
 class StreamModel(_Explaining):
@@ -52,7 +52,10 @@ class StreamModel(_Explaining):
         """Learn one row with label `y` and weight `w`. A row with no label, or weight 0, changes nothing."""
         core = self._core
         with core.lock:
-            if not core.ready[self._recording] or core.encoders[self._recording].learn(x, y, w, -1) is UNUSUAL:
+            if (
+                not core.ready[self._recording]
+                or core.encoders[self._recording].learn(x, y, w, -1) is UNUSUAL
+            ):
                 self._teach(one_row(x), [y], w)
 
     # Many rows
@@ -171,7 +174,7 @@ class StreamModel(_Explaining):
     @property
     def params(self) -> dict[str, Any]:
         """Every parameter, with the defaults filled in."""
-        return dict(self._params)
+        return {name: list(v) if isinstance(v, list) else v for name, v in self._params.items()}
 
     def clone(self, **changes: Any) -> Self:
         """A model that has learned nothing, with the same parameters but for `changes`."""

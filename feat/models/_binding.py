@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from feat_core._source import survey
+from feat_core._vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 from numpy.typing import NDArray
 
 from feat._errors import InputError
 from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name, Table, as_categorical
 from feat.data._task import Task
-from feat_core._source import survey
-from feat_core._vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 
 _NATIVE_TYPES = "dfqlihbB"
 _WIDEST_CODE_RANGE = 4096  # whole numbers in a narrower range are looked up directly, with no sorting
@@ -42,6 +42,7 @@ class Binder:
     labels: Categorical | None
     weights: NDArray[np.float64] | None
     row_name: Callable[[int], str]
+    room_for_names: int
 
     def source(self, *, with_groups: bool, admits_groups: bool) -> NamedSource:
         columns = self._typed_columns()
@@ -63,7 +64,9 @@ class Binder:
             source.set_labels(_native(self.labels.codes), values, is_positive, self.weights)
         if with_groups and self.task.sensitive:
             groups = self.task.groups(self.table)
-            values = self._terms(groups, self.vocabulary.groups, MAX_GROUPS if admits_groups else None, "groups")
+            values = self._terms(
+                groups, self.vocabulary.groups, MAX_GROUPS if admits_groups else None, "groups"
+            )
             source.set_groups(_native(groups.codes), values)
         return source
 
@@ -73,7 +76,9 @@ class Binder:
         features = self.vocabulary.features
         names: Sequence[Any] = _respelled(list(given), features) if self.table.loose else list(given)
         columns: dict[Name, tuple[Column, bool]] = {}
-        for name, cells in sorted(zip(names, given.values(), strict=True), key=lambda pair: name_key(pair[0])):
+        for name, cells in sorted(
+            zip(names, given.values(), strict=True), key=lambda pair: name_key(pair[0])
+        ):
             if name in self.ignored:
                 continue
             feature = features.get(name)
@@ -99,7 +104,9 @@ class Binder:
         learned = (cells.codes >= 0) & (self.labels.codes >= 0)
         if self.weights is not None:
             learned &= self.weights > 0
-        return not learned.any() or isinstance(cells.values[cells.codes[learned.argmax()]], str | bytes | bool)
+        return not learned.any() or isinstance(
+            cells.values[cells.codes[learned.argmax()]], str | bytes | bool
+        )
 
     def _numbers(self, name: Name, cells: Categorical) -> NDArray[np.float64]:
         values: list[Any] = [fold(value) if self.table.loose else value for value in cells.values]
@@ -107,8 +114,9 @@ class Binder:
         wrong = cells.mapped(is_text, False, bool)
         if wrong.any():
             row = int(wrong.argmax())
+            text = cells.values[cells.codes[row]]
             raise InputError(
-                f"Column {name!r} is numeric, but {self.row_name(row)} holds {cells.values[cells.codes[row]]!r}. "
+                f"Column {name!r} is numeric, but {self.row_name(row)} holds {text!r}. "
                 "Give None or NaN for a missing value, or name the column in categorical=."
             )
         floats = [math.nan if text else _as_float(value) for value, text in zip(values, is_text, strict=True)]
@@ -121,7 +129,9 @@ class Binder:
 
     def _infinity(self, name: Name, rows: NDArray[np.bool_]) -> InputError:
         where = self.row_name(int(rows.argmax()))
-        return InputError(f"Column {name!r} is infinite in {where}. Give a finite number, or NaN for missing.")
+        return InputError(
+            f"Column {name!r} is infinite in {where}. Give a finite number, or NaN for missing."
+        )
 
     def _add_categories(
         self, source: NamedSource, name: Name, cells: Column, whole_range: tuple[float, float] | None
@@ -140,12 +150,16 @@ class Binder:
 
     def _terms(self, cells: Categorical, known: Terms, limit: int | None, what: str) -> list[Hashable]:
         values = _respelled(list(cells.values), known.codes) if self.table.loose else list(cells.values)
-        if limit is not None and len(values) + len(known.values) > limit:
+        if limit is not None and len(values) + len(known.values) > min(limit, self.room_for_names):
             used = np.unique(cells.codes[cells.codes >= 0]).tolist()
             count = len(known.values) + sum(values[code] not in known.codes for code in used)
             if count > limit:
                 cure = "Is the target continuous?" if what == "labels" else "Name the protected values."
                 raise InputError(f"There are {count:,} {what}, but a model takes at most {limit:,}. {cure}")
+            if count > max(self.room_for_names, len(known.values)):
+                raise InputError(
+                    f"There are {count:,} {what}, but max_bytes has room for {self.room_for_names:,}."
+                )
         return values
 
 

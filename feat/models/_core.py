@@ -1,5 +1,6 @@
 """One engine with its dictionaries, its task and its lock. The public models are thin faces on this."""
 
+import inspect
 import numbers
 import os
 import threading
@@ -9,6 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from feat_core._encoder import UNUSUAL, RowEncoder
+from feat_core._engine import Engine
+from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 from numpy.typing import NDArray
 
 from feat._errors import FeatWarning, InputError
@@ -16,11 +20,8 @@ from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Task, find_name, plain
 from feat.models._binding import Binder, Spellings
-from feat.models._parameters import NOTIONS, RECORDING, engine_settings, task_of
+from feat.models._parameters import NOTIONS, RECORDING, engine_settings, room_for_names, task_of
 from feat_core import _inspection, _runner
-from feat_core._encoder import UNUSUAL, RowEncoder
-from feat_core._engine import Engine
-from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
 _NUMBER_TYPES = (np.integer, np.floating, np.bool_)
@@ -48,15 +49,18 @@ class Core:
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
         self._categorical = Spellings(params["categorical"] or ())
         self._ignored = Spellings(())
-        self._said_idle = False
+        self.may_idle = False  # whether a one-sided shift has yet to say that it does nothing
         n_jobs = int(params.get("n_jobs", 1))
         self.engine.set_threads(n_jobs if n_jobs > 0 else os.cpu_count() or 1)
 
     def start(self) -> "Core":
         """Readies a core that is new, not loaded."""
         self.set_task(task_of(self.params))
-        if len(self.params["classes"] or ()) > MAX_CLASSES:
-            raise InputError(f"classes names more labels than a model takes, which is {MAX_CLASSES:,}.")
+        most = min(MAX_CLASSES, room_for_names(self.params))
+        if len(self.params["classes"] or ()) > most:
+            raise InputError(
+                f"classes names more labels than a model of this max_bytes takes, which is {most:,}."
+            )
         for label in self.params["classes"] or ():
             self.vocabulary.add_class(label, self.task.is_positive(label))
         if self.params["classes"] and self.task.positive is not None and self.engine.positive < 0:
@@ -90,7 +94,10 @@ class Core:
 
     def set_parity(self, parity: Mapping[str, Any]) -> None:
         self.parity = parity
-        self.engine.set_parity(NOTIONS.index(parity["notion"]), parity["tolerance"], parity["shift"] != "both")
+        self.may_idle = parity["shift"] == "protected"
+        self.engine.set_parity(
+            NOTIONS.index(parity["notion"]), parity["tolerance"], parity["shift"] != "both"
+        )
 
     def needs_task(self, recording: int) -> bool:
         return bool(recording) or self.params["criterion"] != "ig" or "method" in self.params
@@ -116,9 +123,8 @@ class Core:
         issues: bool = False,
         row_name: Callable[[int], str] = "row {}".format,
     ) -> NamedSource:
-        binder = Binder(
-            self.vocabulary, self.task, self._categorical, self._ignored, table, labels, weights, row_name
-        )
+        known = (self.vocabulary, self.task, self._categorical, self._ignored)
+        binder = Binder(*known, table, labels, weights, row_name, room_for_names(self.params))
         learning = labels is not None
         return binder.source(with_groups=learning or bool(recording), admits_groups=learning or issues)
 
@@ -137,7 +143,7 @@ class Core:
         delay: int = 0,
         marks: NDArray[np.int64] | None = None,
     ) -> Outcome:
-        """The caller holds the lock. `granted` has the decisions issued earlier, or -1, and gets the new ones."""
+        """The caller holds the lock. `granted` has earlier decisions, or -1, and gets the new ones."""
         n_rows, classes = source.n_rows, self.vocabulary.classes.values
         predictions = np.empty(n_rows, np.int32)
         granted = np.full(n_rows, -1, np.int8) if granted is None else granted
@@ -161,8 +167,8 @@ class Core:
             trace=trace.reshape(-1),
         )
         self.warn_of_full_dictionaries()
-        if recording and (teaches or issues):
-            self._warn_of_idle_shift()
+        if recording and (teaches or issues) and self.may_idle:
+            self.warn_of_idle_shift()
         scores_asked = None if score_array is None else score_array[start:]
         return Outcome(Categorical(predictions[start:], list(classes)), granted, scores_asked, votes, trace)
 
@@ -175,24 +181,25 @@ class Core:
                     "If it is an id, leave it out."
                 )
             else:
-                warn(f"There is no room for column {name!r} or any later one. Raise max_bytes to learn them.")
+                warn(f"There is no room for column {name!r} or any later one. Raise max_bytes.")
 
-    def _warn_of_idle_shift(self) -> None:
-        if self.parity is None or self.parity["shift"] == "both" or self._said_idle:
-            return
+    def warn_of_idle_shift(self) -> None:
         (n_privileged, to_privileged, _), (n_protected, to_protected, _) = self.engine.ledgers()
         fewest = min(n_privileged, n_protected)
         # A lead within chance, or one that the shift itself has overshot into, is not worth a word.
         if fewest and to_protected / n_protected - to_privileged / n_privileged > 1.5 / fewest**0.5:
-            self._said_idle = True
-            warn("The protected group is ahead, so shift='protected' does nothing. shift='both' closes the gap.")
+            self.may_idle = False
+            warn("The protected group is ahead, so shift='protected' does nothing. Try shift='both'.")
 
     def review_task(self) -> None:
         """Warns of task arguments that have matched nothing so far."""
         task, start = self.task, f"After {self.engine.n_rows:,} rows,"
         if task.positive is not None and self.engine.positive < 0:
-            warn(f"{start} no label is {task.positive!r}. They are {listing(self.vocabulary.classes.values)}.")
-        if not task.sensitive or "method" in self.params:
+            warn(
+                f"{start} no label is {task.positive!r}. They are {listing(self.vocabulary.classes.values)}."
+            )
+        # FEI's trees know nothing of the rows that still wait in its chunk.
+        if not task.sensitive or self.params.get("chunk_size", 0) > self.engine.n_rows:
             return
         for limit in (1, -1):  # the root alone usually settles it
             cells = [node["group_cells"] for node in _inspection.nodes(self.engine, 0, False, limit)]
@@ -206,7 +213,11 @@ class Core:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, FeatWarning, stacklevel=5)
+    """Points at the caller's line, however deep in this package the call has gone."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("feat."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FeatWarning, stacklevel=level)
 
 
 def _group_finder(task: Task) -> Callable[[dict[Any, Any]], Hashable]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
+from feat_core._encoder import UNUSUAL
 from numpy.typing import NDArray
 
 from feat._errors import InputError
@@ -12,7 +13,6 @@ from feat.data._convert import as_labels, as_table
 from feat.models._base import StreamModel
 from feat.models._inputs import label_array, one_row
 from feat.models._parameters import RECORDING
-from feat_core._encoder import UNUSUAL
 
 _NOT_GIVEN: Any = ...  # None is a decision too: the one issued before any label was known
 
@@ -21,7 +21,9 @@ class _Deciding(StreamModel):
     def _start_parity(self, notion: str | None, options: Mapping[str, Any]) -> None:
         if notion is not None:
             self._recording = RECORDING.index(options["record"])
-            self._core.set_parity({"notion": notion, "tolerance": options["tolerance"], "shift": options["shift"]})
+            self._core.set_parity(
+                {"notion": notion, "tolerance": options["tolerance"], "shift": options["shift"]}
+            )
 
     def decide_one(self, x: Mapping[Any, Any]) -> Any:
         """Issue a decision, and enter it in the books. It needs `record="decide"`."""
@@ -29,7 +31,11 @@ class _Deciding(StreamModel):
         with core.lock:
             self._check_deciding()
             label = core.encoders[self._recording].predict(x, True)
-            return self._ask(one_row(x), issues=True).predictions.decoded()[0] if label is UNUSUAL else label
+            if label is UNUSUAL:
+                return self._ask(one_row(x), issues=True).predictions.decoded()[0]
+            if core.may_idle and self._recording:
+                core.warn_of_idle_shift()
+            return label
 
     def decide_many(self, X: Any) -> NDArray[Any]:
         """`decide_one` for each row in turn, so that each decision moves the thresholds for the next."""
@@ -44,6 +50,8 @@ class _Deciding(StreamModel):
             encoder = core.encoders[self._recording]
             if not core.ready[self._recording] or encoder.learn(x, y, w, granted) is UNUSUAL:
                 self._teach(one_row(x), [y], w, granted=np.array([granted], np.int8))
+            elif core.may_idle and self._recording:
+                core.warn_of_idle_shift()
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, decision: Any = None) -> None:
         """Learn the rows in order. `decision` has one entry a row, as `decide_many` returned them."""
@@ -65,8 +73,15 @@ class _Deciding(StreamModel):
         with self._core.lock:
             ledgers = self._core.engine.ledgers() if self._recording else []
             return {
-                group: {"rows": n, "granted": granted, "rate": granted / n if n else math.nan, "threshold": limit}
-                for group, (n, granted, limit) in zip(self._core.vocabulary.groups.values, ledgers, strict=False)
+                group: {
+                    "rows": n,
+                    "granted": granted,
+                    "rate": granted / n if n else math.nan,
+                    "threshold": limit,
+                }
+                for group, (n, granted, limit) in zip(
+                    self._core.vocabulary.groups.values, ledgers, strict=False
+                )
             }
 
     @property

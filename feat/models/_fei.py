@@ -7,7 +7,7 @@ from feat._errors import InputError
 from feat.models import _saving
 from feat.models._base import StreamModel
 from feat.models._core import Core
-from feat.models._parameters import checked
+from feat.models._parameters import check_names, checked
 from feat.models._trees import HoeffdingTree
 
 
@@ -45,11 +45,14 @@ class FEI(StreamModel):
     ) -> None:
         model = HoeffdingTree() if model is None else model
         if not isinstance(model, StreamModel) or isinstance(model, FEI) or model.n_rows:
-            raise InputError(f"FEI takes one of feat's trees or forests that has not learned yet, not {model!r}.")
+            raise InputError(
+                f"FEI takes one of feat's trees or forests that has not learned yet, not {model!r}."
+            )
         if model._recording:
             raise InputError("FEI takes a model without parity. For both, use Parity(FEI(model)).")
         options = (method, reset, learn_uncorrected, epsilon, chunk_size)
         self._params = checked("FEI", self._DEFAULTS, dict(zip(self._DEFAULTS, options, strict=True)))
+        check_names("FEI", model.params | self._params, changes)
         self._pattern = model.clone(**changes)
         self._core = Core(self.params).start()
 

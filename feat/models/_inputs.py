@@ -37,13 +37,13 @@ def label_array(predictions: Categorical) -> NDArray[Any]:
 
 def check_columns(core: Core, X: Any, table: Table, *, learning: bool, shifting: bool) -> None:
     """A dict may lack any key. An array or a frame that lacks the model's columns is a mistake."""
-    is_dicts = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X[:1])
+    is_dicts = isinstance(X, list | tuple | np.ndarray) and all(isinstance(row, Mapping) for row in X[:1])
     if isinstance(X, Table) or is_dicts or not len(table):
         return
     known, given = core.vocabulary.features, table.columns
     if known and given and known.keys().isdisjoint(given):
         raise InputError(f"The model knows the columns {listing(known)}, but X has {listing(given)}.")
-    if isinstance(X, np.ndarray) and not X.dtype.names:
+    if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 2):
         width = max((name + 1 for name in known if isinstance(name, int)), default=0)
         if len(given) < width:
             raise InputError(f"The model has learned from {width} columns, but X has {len(given)}.")

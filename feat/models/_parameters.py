@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, TypedDict
 
 import numpy as np
@@ -20,7 +20,7 @@ RECORDING = (None, "learn", "decide")
 METHODS = (None, "massaging", "reweighting")
 
 TASK_NAMES = ("sensitive", "protected", "positive")
-LEAST_BYTES_PER_TREE = 1000
+LEAST_BYTES_PER_TREE = 2000
 _FEATURE_RULES = {None: 0, "sqrt": -1, "log2": -2}
 
 
@@ -115,7 +115,10 @@ def _is_feature_rule(value: Any) -> bool:
 
 
 _FLAG: _Rule = ("True or False", lambda value: isinstance(value, bool))
-_FRACTION: _Rule = ("a fraction from 0 to 1, such as 0.01 for one point", lambda v: _is_number(v) and 0 <= v <= 1)
+_FRACTION: _Rule = (
+    "a fraction from 0 to 1, such as 0.01 for one point",
+    lambda v: _is_number(v) and 0 <= v <= 1,
+)
 _RULES: dict[str, _Rule] = {
     "use_sensitive": _FLAG,
     "criterion": _one_of(*CRITERIA),
@@ -150,12 +153,19 @@ _RULES: dict[str, _Rule] = {
 }
 
 
+def check_names(owner: str, known: Collection[str], given: Iterable[str]) -> None:
+    for name in given:
+        if name not in known:
+            begun = [other for other in known if other.startswith(name)]
+            hint = f"Did you mean {begun[0]!r}?" if len(begun) == 1 else suggestion(name, known)
+            raise InputError(f"{owner} has no parameter {name!r}. {hint}")
+
+
 def checked(owner: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults with the given values over them, each as a plain value that later changes cannot reach."""
     params = dict(defaults)
     for name, value in given.items():
-        if name not in defaults:
-            raise InputError(f"{owner} has no parameter {name!r}. {suggestion(name, defaults)}")
+        check_names(owner, defaults, [name])
         params[name] = value = plain(value)
         if isinstance(value, int) and abs(value) > 2**70 and name in _RULES:
             raise InputError(f"{name} is too large.")
@@ -168,6 +178,11 @@ def checked(owner: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -
     if params.get("max_bytes", math.inf) < LEAST_BYTES_PER_TREE * params.get("n_models", 1):
         raise InputError(f"max_bytes must be at least {LEAST_BYTES_PER_TREE:,} for each of n_models trees.")
     return params
+
+
+def room_for_names(params: Mapping[str, Any]) -> int:
+    """How many labels, and how many groups, fit in a quarter of `max_bytes`. None can be forgotten later."""
+    return int(params["max_bytes"] // (4 * (128 + 16 * params.get("n_models", 1))))
 
 
 def task_of(params: Mapping[str, Any]) -> Task:

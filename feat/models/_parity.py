@@ -9,7 +9,7 @@ from feat.models import _saving
 from feat.models._base import StreamModel
 from feat.models._core import Core
 from feat.models._deciding import _Deciding
-from feat.models._parameters import checked
+from feat.models._parameters import check_names, checked
 
 
 class Parity(_Deciding):
@@ -44,6 +44,7 @@ class Parity(_Deciding):
         options = {"notion": notion, "tolerance": tolerance, "shift": shift, "record": record}
         self._params = checked("Parity", self._DEFAULTS, options)
         model = model.model if isinstance(model, Parity) else model
+        check_names("Parity", model.params | self._params, changes)
         if changes and model.n_rows:
             raise InputError(f"The model has learned already, so Parity cannot change its {min(changes)}.")
         model = model.clone(**changes) if changes else model
@@ -67,6 +68,7 @@ class Parity(_Deciding):
         return self._model.params | self._params
 
     def clone(self, **changes: Any) -> Self:
+        check_names("Parity", self.params, changes)
         own = {name: changes.pop(name, value) for name, value in self._params.items()}
         return type(self)(self._model.clone(**changes), **own)
 

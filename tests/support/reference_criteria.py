@@ -48,7 +48,7 @@ def gap(tally, groups):
 
 
 def merit(criterion, leaf, parent, branches):
-    """`leaf` tallies all its rows, and `parent` those that have the feature. None if the split is lopsided."""
+    """`leaf` tallies all its rows, and `parent` those that have the feature. None if it is lopsided."""
     branches = [branch for branch in branches if size(branch) > 0]
     if sum(size(branch) >= 0.01 * size(parent) for branch in branches) < 2:
         return None

@@ -70,7 +70,7 @@ class ReferenceFEI:
         ranks = self._ranks(rows)
         negatives = [i for i, (x, y, _) in enumerate(rows) if self._cell(x, y) == (behind, False)]
         positives = [i for i, (x, y, _) in enumerate(rows) if self._cell(x, y) == (ahead, True)]
-        labels = {i: self.params["positive"] for i in sorted(negatives, key=lambda i: -ranks[i][0])[:count]}
+        labels = dict.fromkeys(sorted(negatives, key=lambda i: -ranks[i][0])[:count], self.params["positive"])
         labels |= {i: ranks[i][1] for i in sorted(positives, key=lambda i: ranks[i][0])[:count]}
         return [(x, labels.get(i, y), weight) for i, (x, y, weight) in enumerate(rows)]
 

@@ -1,0 +1,47 @@
+"""Every kind of model, set up to grow on a short stream."""
+
+import io
+import pickle
+
+import pytest
+from support.reference_streams import EAGER, TASK
+
+import feat
+from feat_core import _inspection
+
+WRAPPED = {
+    "feat+parity": {},
+    "fei+parity": {"tolerance": 0.05},
+    "ht+parity": {"notion": "opportunity"},
+    "hat+parity": {"shift": "protected"},
+}
+SMALLER = {"fei": {"chunk_size": 150}, "fairforest": {"n_models": 3}}
+NAMES = [*feat.MODEL_NAMES, *WRAPPED]
+
+every_model = pytest.mark.parametrize("name", NAMES)
+each_design = pytest.mark.parametrize("name", ["ht", "feat", "fei", "fairtree", "fairforest", "feat+parity"])
+
+
+def build(name, **params):
+    inner = name.removesuffix("+parity")
+    model = feat.make(inner, **TASK | EAGER | SMALLER.get(inner, {}) | params)
+    return feat.Parity(model, **WRAPPED[name]) if name in WRAPPED else model
+
+
+def trained(name, X, y, w=None, **params):
+    model = build(name, **params)
+    model.learn_many(X, y, w)
+    return model
+
+
+def state(model):
+    """Equal for two models exactly when all that they hold is equal."""
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file)
+    pickler.fast = True  # or the bytes would depend on which equal strings are one object
+    pickler.dump(model)
+    return file.getvalue()
+
+
+def assert_sound(model):
+    assert _inspection.recount(model._core.engine) == (model.n_nodes, model.n_bytes)
