@@ -16,6 +16,7 @@ from feat.cli._output import notice
 from feat.cli._source import add_source_arguments
 from feat.data._stream import Stream
 from feat.data._table import Batch, Column
+from feat.data._task import Task
 from feat.evaluation._predictions import CsvWriter
 from feat.models._base import StreamModel
 from feat.models._parameters import RECORDING
@@ -86,7 +87,9 @@ def _loaded(args: argparse.Namespace) -> StreamModel:
 
 
 def _decisions(model: StreamModel, stream: Stream, batches: Iterable[Batch]) -> Iterator[tuple[Column, ...]]:
-    core, task = model._core, model.task
+    core = model._core
+    core.adopt(Task(positive=stream.task.positive))
+    task = core.task
     # These decisions are acted on and never come back to be learned, so each is recorded as it is issued.
     recording = RECORDING.index("decide") if model._recording else 0
     grouping = task if task.sensitive else stream.task

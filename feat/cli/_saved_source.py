@@ -44,6 +44,12 @@ def open_for(
     model: StreamModel, sources: list[str], args: argparse.Namespace, *, seed: int | None, learning: bool
 ) -> Stream:
     args = argparse.Namespace(**vars(args))
+    task, target = model.task, remark(model, "target", str | int)
+    # A flag that repeats a part of the model's task leaves the rest of it standing.
+    if args.positive is None:
+        args.positive = task.positive
+    if fold(tuple(args.sensitive or ())) == fold(task.sensitive):
+        args.sensitive = None
     if learning and args.weight is None:
         args.weight = remark(model, "weight", str | int)
     if not any(name in NAMES or name in GENERATORS for name in sources):
@@ -66,11 +72,13 @@ def open_for(
         seed=seed,
         live=any(name == "-" or (os.path.exists(name) and not os.path.isfile(name)) for name in sources),
         need_target=learning,
-        task=model.task,
-        target=remark(model, "target", str | int),
+        task=task,
+        target=target,
         categorical=categorical,
     )
-    _refuse_another_task(model.task, stream.task, args.path)
+    if learning and target is not None and fold(stream.target) != fold(target):
+        raise _another_task(args.path, "target", target, stream.target)
+    _refuse_another_task(task, stream.task, args.path)
     return stream
 
 
@@ -118,7 +126,11 @@ def _refuse_another_task(saved: Task, given: Task, path: str) -> None:
     settled = ["sensitive", "protected"] * bool(saved.sensitive) + ["positive"] * (saved.positive is not None)
     for key in settled:
         if own[key] != other[key]:
-            raise InputError(
-                f"{path} has {key}={saved.arguments()[key]!r}, not {given.arguments()[key]!r}, "
-                "and a model keeps its task. Leave the flag out, or start a new model in another file."
-            )
+            raise _another_task(path, key, saved.arguments()[key], given.arguments()[key])
+
+
+def _another_task(path: str, key: str, own: Any, other: Any) -> InputError:
+    return InputError(
+        f"{path} has {key}={own!r}, not {other!r}, and a model keeps its task. "
+        "Leave the flag out, or start a new model in another file."
+    )

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from feat.data._cells import is_missing
-from feat.data._table import Name
+from feat.data._table import Categorical, Name
 from feat.data._task import plain
 from feat.models._core import Core
 from feat.models._export import jsonable
@@ -113,17 +113,19 @@ class Explanation:
 
 def explain(core: Core, x: Any, recording: int) -> Explanation:
     table = one_row(x)
-    row = x if isinstance(x, Mapping) else x.to_dict()
+    row = {
+        name: plain((cells.decoded() if isinstance(cells, Categorical) else cells)[0])
+        for name, cells in table.columns.items()
+    }
     with core.lock:
         source = core.bind(table, recording=recording)
         decided, alone = (
             core.run(source, recording=when, asks=True, teaches=False, probabilities=True)
             for when in (recording, 0)
         )
-        structure = Structure(core)
-        engine_leaves, reveals = _inspection.follow_row(core.engine, source)
-        leaves = [structure.by_engine_id[tree][leaf] for tree, leaf in enumerate(engine_leaves)]
-        routes = [_route(structure.trees[tree], leaf) for tree, leaf in enumerate(leaves)]
+        structure = Structure(core, ())
+        leaves, reveals = _inspection.follow_row(core.engine, source)
+        routes = [structure.read(core, tree, leaf) for tree, leaf in enumerate(leaves)]
         paths = [[_step(core, row, n.condition, n.id) for n in route if n.condition] for route in routes]
         group = core.task.groups(table).decoded()[0]
         threshold = _threshold(core, group) if recording else None
@@ -145,7 +147,7 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
         base=score - sum(contributions.values()),
         contributions=contributions,
         paths=paths,
-        leaves=[leaf.id for leaf in leaves],
+        leaves=[route[-1].id for route in routes],
         group=group,
         threshold=threshold,
         parity_score=score / (score + rival or 1) if recording else None,
@@ -157,15 +159,8 @@ def _threshold(core: Core, group: Hashable) -> float:
     return core.engine.ledgers()[code - 1][2] if code else _UNSHIFTED
 
 
-def _route(nodes: list[Node], leaf: Node) -> list[Node]:
-    route = [leaf]
-    while (parent := route[-1].parent) is not None:
-        route.append(nodes[parent])
-    return route[::-1]
-
-
 def _step(core: Core, row: Mapping[Any, Any], taken: Condition, node: int) -> Step:
-    feature, value = core.vocabulary.features[taken.feature], plain(row.get(taken.feature))
+    feature, value = core.vocabulary.features[taken.feature], row.get(taken.feature)
     fallback = None
     if is_missing(value):
         value, fallback = None, "missing"

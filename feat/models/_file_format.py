@@ -85,7 +85,12 @@ def _from_json(value: Any) -> Any:
         return [_from_json(item) for item in value]
     if not isinstance(value, dict):
         return value
-    readers: dict[str, Any] = {"$tuple": tuple, "$below": Below, "$bytes": bytes.fromhex, "$float": float.fromhex}
+    readers: dict[str, Any] = {
+        "$tuple": tuple,
+        "$below": Below,
+        "$bytes": bytes.fromhex,
+        "$float": float.fromhex,
+    }
     found = {key: _from_json(item) for key, item in value.items()}
     tag = next(iter(found), "")
     return readers[tag](found[tag]) if tag in readers else found

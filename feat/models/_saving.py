@@ -94,6 +94,8 @@ def _put_together(header: Mapping[str, Any], state: bytes) -> "StreamModel":
     if model._core.parity is not None:
         core.set_parity(model._core.parity)
     _state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64))
+    if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
+        raise ValueError("a feature has no name")
     core.vocabulary.restore(header["features"], header["classes"], header["groups"], header["features_full"])
     task = Task.of(**header["task"])
     if task.protected is not None and tuple(header["groups"]) != TWO_GROUPS:

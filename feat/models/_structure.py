@@ -1,5 +1,6 @@
 """A copy of a model's trees with real names, in which each node counts the rows of its whole subtree."""
 
+import collections
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -59,11 +60,7 @@ class Structure:
         self.has_protected = core.task.protected is not None
         self.n_trees = count_trees(core)
         self.names = {(each.categorical, each.index): each.name for each in core.vocabulary.features.values()}
-        self.trees: dict[int, list[Node]] = {}
-        self.by_engine_id: dict[int, dict[int, Node]] = {}
-        for index in range(self.n_trees) if indices is None else indices:
-            self.by_engine_id[index] = self._read_tree(core, index)
-            self.trees[index] = list(self.by_engine_id[index].values())
+        self.trees = {i: self.read(core, i) for i in (range(self.n_trees) if indices is None else indices)}
 
     def majority(self, node: Node) -> Hashable:
         return self.classes[int(node.shares().argmax())] if self.classes else None
@@ -83,38 +80,38 @@ class Structure:
         sides = self.sides(cells)
         return math.nan if sides is None else gap_between(cells, sides)
 
-    def _read_tree(self, core: Core, index: int) -> dict[int, Node]:
-        found = {raw["id"]: raw for raw in _inspection.nodes(core.engine, index, False)}
+    def read(self, core: Core, index: int, leaf: int | None = None) -> list[Node]:
+        """A tree's nodes, parents first. Given the engine's id of a `leaf`, only those on the way to it."""
+        found = _inspection.nodes(core.engine, index, False)
+        places = {raw["id"]: place for place, raw in enumerate(found)}
+        parents = [places.get(raw["parent"]) for raw in found]
+        seen = np.array([raw["seen"] for raw in found])
+        counts, cells = _over_subtrees(parents, seen, self._cells(found, seen))
         nodes: dict[int, Node] = {}
-        for key, raw in found.items():
-            above, is_leaf = found.get(raw["parent"]), raw["kind"] == "leaf"
-            parent, seen = nodes.get(raw["parent"]), np.array(raw["seen"])
-            node = nodes[key] = Node(
-                id=len(nodes),
-                parent=None if parent is None else parent.id,
-                depth=0 if parent is None else parent.depth + 1,
+        for place in range(len(found)) if leaf is None else _route(parents, places[leaf]):
+            raw, parent = found[place], parents[place]
+            above, is_leaf = None if parent is None else found[parent], raw["kind"] == "leaf"
+            nodes[place] = Node(
+                id=place,
+                parent=parent,
+                depth=0 if parent is None else nodes[parent].depth + 1,
                 condition=None if above is None else self._condition(core, above, raw["branch"]),
-                takes_missing=above is not None and above["heaviest"] == key,
+                takes_missing=above is not None and above["heaviest"] == raw["id"],
                 feature=None if is_leaf else self._tested(raw),
                 predicts_by=_predicts_by(raw, core.params["leaf_prediction"]) if is_leaf else None,
-                counts=seen,
-                inherited=np.maximum(np.array(raw["prior"]) - seen, 0),
-                cells=self._cells(raw),
+                counts=counts[place],
+                inherited=np.maximum(raw["prior"] - seen[place], 0),
+                cells=cells[place],
             )
             if parent is not None:
-                parent.children.append(node.id)
-        ordered = list(nodes.values())
-        for node in reversed(ordered):
-            if node.parent is not None:
-                ordered[node.parent].counts += node.counts
-                ordered[node.parent].cells += node.cells
-        return nodes
+                nodes[parent].children.append(place)
+        return list(nodes.values())
 
-    def _cells(self, raw: dict[str, Any]) -> NDArray[np.float64]:
-        cells, seen = np.array(raw["group_cells"]).reshape(-1, 2), raw["seen"]
-        # Rows learned before the model was told its positive label were all counted as not positive.
-        if self.positive >= 0 and sum(raw["group_cells"][::2]) > sum(seen) * (1 + 1e-9) - seen[self.positive]:
-            return np.zeros_like(cells)
+    def _cells(self, found: list[dict[str, Any]], seen: NDArray[np.float64]) -> NDArray[np.float64]:
+        cells = np.array([raw["group_cells"] for raw in found]).reshape(len(found), len(self.groups), 2)
+        if self.positive >= 0:
+            # Rows learned before the model was told its positive label were all counted as not positive.
+            cells[cells[:, :, 0].sum(axis=1) > seen.sum(axis=1) * (1 + 1e-9) - seen[:, self.positive]] = 0
         return cells
 
     def _tested(self, raw: dict[str, Any]) -> Name:
@@ -137,6 +134,28 @@ def count_trees(core: Core) -> int:
 def gap_between(cells: NDArray[np.float64], sides: tuple[int, int]) -> float:
     first, second = (float(cells[group, 1] / cells[group].sum()) for group in sides)
     return first - second
+
+
+def _over_subtrees(parents: list[int | None], *arrays: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Each array with every node's row replaced by the sum over its subtree. One level is added at a time."""
+    depths, levels = [0] * len(parents), collections.defaultdict(list)
+    for place, parent in enumerate(parents):
+        if parent is not None:
+            depths[place] = depths[parent] + 1
+            levels[depths[place]].append((parent, place))
+    totals = [array.copy() for array in arrays]
+    for depth in sorted(levels, reverse=True):
+        above, below = np.array(levels[depth]).T
+        for total in totals:
+            np.add.at(total, above, total[below])
+    return totals
+
+
+def _route(parents: list[int | None], leaf: int) -> list[int]:
+    route = [leaf]
+    while (parent := parents[route[-1]]) is not None:
+        route.append(parent)
+    return route[::-1]
 
 
 def _predicts_by(raw: dict[str, Any], leaf_prediction: str) -> str:

@@ -16,7 +16,6 @@ def test_ten_thousand_mutations_cause_no_crash_and_no_hang(tmp_path):
     )
     assert result.returncode == 0, f"{result.stderr}\nat seed {(tmp_path / 'seed').read_text()}"
     tally = json.loads(result.stdout)
-    assert "raw loaded" not in tally
-    assert tally["raw refused"] + tally.get("raw unchanged", 0) == 5000
+    assert tally["raw refused"] == 5000
     # Both the checks and the use of a strange model were reached, by way of the header and of the numbers.
     assert min(tally[f"{way} {end}"] for way in ("header", "numbers") for end in ("loaded", "refused")) > 300

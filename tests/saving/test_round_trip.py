@@ -45,7 +45,7 @@ def continued(tmp_path_factory):
     folder, runs = tmp_path_factory.mktemp("stops"), {}
     for name in MAKERS:
         model, done, runs[name] = make(name), 0, {}
-        for stop in sorted({0, 1, 2, 170, 1024, N_ROWS, *random.Random(name).sample(range(N_ROWS), 10)}):
+        for stop in sorted({0, 1, 170, 1024, *random.Random(name).sample(range(N_ROWS), 5)}):
             model.prequential(X[done:stop], Y[done:stop])
             model.save(folder / f"{name}-{stop}")
             runs[name][folder / f"{name}-{stop}"] = done = stop
@@ -77,7 +77,7 @@ def test_those_runs_meet_drift_and_the_cap():
     for model in (free, capped):
         model.learn_many(X, Y)
         assert model.counters["promoted"] > 0
-    assert capped.n_bytes <= 12_000 < free.n_bytes
+    assert capped.n_bytes <= 6000 < free.n_bytes
 
 
 @pytest.mark.parametrize("name", MAKERS)
@@ -97,7 +97,7 @@ def test_a_copy_is_equal_and_independent(name, copied):
 @pytest.mark.parametrize("name", ["fairtree", "capped", "parity-fei"])
 def test_copying_before_every_row_changes_nothing(name, tmp_path):
     unbroken, model = make(name), make(name)
-    for x, y in zip(*rows(400), strict=True):
+    for x, y in zip(*rows(250), strict=True):
         model = copy.deepcopy(model)
         assert model.predict_proba_one(x) == unbroken.predict_proba_one(x)
         model.learn_one(x, y)

@@ -136,10 +136,8 @@ def mutate_numbers(data, rng):
     return join(header, numbers)
 
 
-def mutate(data, seed):
-    """Odd seeds repair the checksum."""
-    rng = random.Random(seed)
-    if seed % 2 == 0:
+def mutate(data, rng, repaired):
+    if not repaired:
         return "raw", mutate_bytes(data, rng)
     way = rng.random()
     if way < 0.1:
@@ -147,7 +145,7 @@ def mutate(data, seed):
     return ("header", mutate_header(data, rng)) if way < 0.45 else ("numbers", mutate_numbers(data, rng))
 
 
-def use(model, X, y, row):
+def use(model, X, y, row, seed):
     """Each call is tried even if one before it was refused. Returns how many were."""
     calls = [
         functools.partial(model.predict_one, row),
@@ -155,7 +153,8 @@ def use(model, X, y, row):
         functools.partial(model.prequential, X, y),
         functools.partial(model.learn_one, row, "no"),
         functools.partial(model.predict_proba_many, X),
-        [model.export_text, model.export_json, model.export_dot, model.split_importances][model.n_nodes % 4],
+        model.split_importances,
+        [model.export_text, model.export_json, model.export_dot][seed % 3],
         functools.partial(model.save, os.devnull),
         functools.partial(repr, model),
     ]
@@ -177,8 +176,10 @@ def main(folder, first, count):
             os.pwrite(current.fileno(), b"%-12d" % seed, 0)
             if seed % 100 == 0:
                 faulthandler.dump_traceback_later(120, exit=True)
-            original = files[seed // 2 % len(files)]
-            way, data = mutate(original, seed)
+            data = original = files[seed // 2 % len(files)]
+            rng = random.Random(seed)
+            while data == original:
+                way, data = mutate(original, rng, repaired=seed % 2)
             path.unlink(missing_ok=True)
             path.write_bytes(data)
             try:
@@ -186,8 +187,8 @@ def main(folder, first, count):
             except feat.InputError:
                 tally[f"{way} refused"] += 1
                 continue
-            tally[f"{way} {'unchanged' if data == original else 'loaded'}"] += 1
-            tally["calls refused"] += use(model, X, y, row)
+            tally[f"{way} loaded"] += 1
+            tally["calls refused"] += use(model, X, y, row, seed)
     print(json.dumps(tally, sort_keys=True))
 
 

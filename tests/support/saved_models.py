@@ -55,7 +55,7 @@ MAKERS = {name: _named(name) for name in feat.MODEL_NAMES} | {
     "parity-opportunity": lambda **p: feat.Parity(feat.FairTree(**TASK | p), notion="opportunity"),
     "parity-scorer": lambda **p: feat.Parity(feat.FairTree(**TASK | p)).model,
     "decide": _named("fairtree", record="decide"),
-    "capped": _named("feat", max_bytes=12_000),
+    "capped": _named("feat", max_bytes=6000),
     "capped-forest": _named("fairforest", n_models=2, max_bytes=40_000),
     "binary": _named("hat", binary_split=True, remove_poor_attrs=True, leaf_prediction="nb"),
     "many-groups": _named("fairtree", sensitive=["sex", "job"], protected=None, use_sensitive=False),

@@ -1,0 +1,163 @@
+import csv
+import io
+import json
+
+import pytest
+from support.commands import running, wait_for, write_rows
+from support.saved_models import TASK, make, rows
+
+import feat
+from feat.cli import main
+
+X, Y = rows(2000)
+NEW = rows(1000, seed=1)[0]
+
+
+@pytest.fixture(autouse=True)
+def lines(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return write_rows("new.csv", NEW)
+
+
+@pytest.fixture
+def predicted(capsys):
+    def run(*arguments):
+        assert main(["predict", *arguments]) == 0
+        output, run.errors = capsys.readouterr()
+        return list(csv.DictReader(io.StringIO(output)))
+
+    return run
+
+
+def saved(model):
+    model.learn_many(X, Y)
+    model.save("m")
+    return model
+
+
+def column(records, name):
+    return [record[name] for record in records]
+
+
+def n_recorded(model):
+    return sum(books["rows"] for books in model.groups.values())
+
+
+def test_a_model_without_parity(predicted):
+    model = saved(make("feat"))
+    records = predicted("new.csv", "m")
+    assert column(records, "row") == list(map(str, range(1000)))
+    assert column(records, "group") == [
+        {"M": "privileged", "F": "protected"}.get(x.get("sex"), "") for x in NEW
+    ]
+    assert column(records, "prediction") == model.predict_many(NEW).tolist()
+    assert list(map(float, column(records, "score"))) == [model.predict_proba_one(x)["yes"] for x in NEW]
+
+
+def test_labels_and_unknown_columns_change_nothing(predicted):
+    saved(make("fairtree"))
+    write_rows("labelled.csv", NEW, Y[:1000], note=["hello"] * 1000)
+    assert predicted("labelled.csv", "m") == predicted("new.csv", "m")
+
+
+def test_decisions_are_recorded_as_they_are_issued(predicted, tmp_path):
+    model = saved(make("decide"))
+    before = (tmp_path / "m").read_bytes()
+    assert (
+        column(predicted("new.csv", "m", "--save", "after"), "prediction") == model.decide_many(NEW).tolist()
+    )
+    assert feat.load("after").groups == model.groups
+    assert (tmp_path / "m").read_bytes() == before
+
+
+def test_a_model_that_records_when_it_learns_keeps_parity_too(predicted):
+    model = saved(make("fairtree"))
+    tilted = [x | {"income": 0.2 + 0.6 * (x.get("sex") == "F")} for x in NEW]
+    write_rows("tilted.csv", tilted)
+    records = predicted("tilted.csv", "m", "--save", "m")
+    after = feat.load("m")
+    for group, books in after.groups.items():
+        own = [record["prediction"] for record in records if record["group"] == group]
+        assert books["rows"] - model.groups[group]["rows"] == len(own)
+        assert books["granted"] - model.groups[group]["granted"] == own.count("yes")
+    assert abs(after.gap) < 0.04
+    assert (after.params["record"], after.n_rows) == ("learn", 2000)
+
+
+def test_two_runs_with_save_equal_one(predicted):
+    saved(make("fairtree"))
+    whole = column(predicted("new.csv", "m"), "prediction")
+    write_rows("a.csv", NEW[:400])
+    write_rows("b.csv", NEW[400:])
+    parts = predicted("a.csv", "m", "--save", "m") + predicted("b.csv", "m", "--save", "m")
+    assert column(parts, "prediction") == whole
+
+
+def test_what_parity_cannot_cover_is_said(predicted, tmp_path):
+    saved(make("parity-opportunity"))
+    (tmp_path / "bare.csv").write_text("age,income\n30,0.5\n")
+    assert column(predicted("bare.csv", "m"), "group") == [""]
+    for words in ("needs labels", "starts without", "parity does not cover it"):
+        assert words in predicted.errors
+
+
+def test_codes_stay_categories_and_a_formula_stays_text(predicted, tmp_path):
+    model = feat.HoeffdingTree(categorical="branch", leaf_prediction="nb")
+    model.learn_many([{"branch": 7}, {"branch": 900}] * 5, ["=1+1", -1] * 5)
+    model.save("m")
+    (tmp_path / "codes.csv").write_text("Branch\n900\n7\n")
+    assert column(predicted("codes.csv", "m"), "prediction") == ["-1", "'=1+1"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("new.csv absent", "absent"),
+        ("m new.csv", "not a model"),
+        ("new.csv empty", "no label yet"),
+        ("new.csv m --save out", "holds no parity"),
+        ("new.csv m --save new.csv", "named twice"),
+        ("new.csv m --positive no", "keeps its task"),
+        ("other.csv m", "knows the columns"),
+        ("text.csv m", "'income' is numeric"),
+    ],
+)
+def test_bad_input(arguments, words, capsys, tmp_path):
+    saved(make("feat"))
+    feat.FEAT(**TASK).save("empty")
+    (tmp_path / "other.csv").write_text("height,width\n1,2\n")
+    (tmp_path / "text.csv").write_text("age,income\n1,high\n")
+    assert main(["predict", *arguments.split()]) == 2
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_each_row_is_answered_before_the_next_is_sent(form, lines):
+    model = saved(make("decide"))
+    header, *sent = (
+        lines[:301] if form == "csv" else [b"", *(json.dumps(x).encode() + b"\n" for x in NEW[:300])]
+    )
+    with running("predict", "-", "m", "--save", "m", "--checkpoint", "1000") as child:
+        child.stdin.write(header)
+        for i, line in enumerate(sent):
+            child.stdin.write(line)
+            if not i:
+                assert child.stdout.readline() == b"row,group,prediction,score\n"
+            row, _, decision, score = child.stdout.readline().decode().split(",")
+            expected = model.predict_proba_one(NEW[i])["yes"]
+            assert (int(row), float(score), decision) == (i, expected, model.decide_one(NEW[i]))
+        child.terminate()
+        assert child.wait() == 143
+    assert feat.load("m").groups == model.groups
+
+
+def test_the_books_are_checkpointed_and_survive_a_reader_that_leaves(lines):
+    saved(make("decide"))
+    with running("predict", "-", "m", "--save", "m", "--checkpoint", "0.02") as child:
+        child.stdin.write(b"".join(lines[:101]))
+        wait_for(child, "m", lambda model: n_recorded(model) == sum("sex" in x for x in NEW[:100]))
+        assert all(child.stdout.readline() for _ in range(101))
+        child.stdout.close()
+        child.stdin.write(b"".join(lines[101:111]))
+        assert (child.wait(), child.stderr.read()) == (141, b"")
+    assert n_recorded(feat.load("m")) == sum("sex" in x for x in NEW[:110])
