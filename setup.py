@@ -21,7 +21,10 @@ SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recove
 
 def extension(source: Path) -> Extension:
     sanitizers = SANITIZERS if os.environ.get("FEAT_SANITIZE") else []
-    on_x86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
+    on_x86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get(
+        "ARCHFLAGS", ""
+    )
+    unrolling = ["-funroll-loops"] if source.stem in ("_source", "_binning") else []
     vectors = ["-mavx2"] if source.stem.endswith("avx2") and on_x86 else []
     return Extension(
         f"feat_core.{source.stem}",
@@ -29,7 +32,7 @@ def extension(source: Path) -> Extension:
         include_dirs=["feat_core"],
         depends=["feat_core/_vectors.h"],
         define_macros=list(KERNEL_MACROS) if source.stem.startswith("_kernel") else [],
-        extra_compile_args=FLAGS + vectors + sanitizers,
+        extra_compile_args=FLAGS + unrolling + vectors + sanitizers,
         extra_link_args=["-pthread", *sanitizers],
     )
 
@@ -38,7 +41,12 @@ setup(
     ext_modules=cythonize(
         [extension(source) for source in sorted(Path("feat_core").glob("*.pyx"))],
         build_dir="build/cython",
-        compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True},
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+        },
     ),
     options={"build_ext": {"parallel": os.cpu_count() or 1}},
 )

@@ -21,4 +21,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"This needs {module}. Install it with: pip install 'feat-tree[{extra}]'") from error
+        raise ImportError(
+            f"This needs {module}. Install it with: pip install 'feat-tree[{extra}]'"
+        ) from error

@@ -1,8 +1,9 @@
+from feat_core._buckets cimport CHECK_PERIOD
 from feat_core._budget cimport max_detector_levels
 from feat_core._detector cimport (
     ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width
 )
-from feat_core._nodes cimport ALTERNATE, count_nodes, free_subtree, in_alternate, node_new, replace_node
+from feat_core._nodes cimport ALTERNATE, LEAF, count_nodes, free_subtree, in_alternate, node_new, replace_node
 from feat_core._settings cimport WATCH_NONE
 
 cdef double MIN_WIDTH = 300
@@ -38,11 +39,11 @@ cdef inline int compare(const Detector* main, const Detector* alternate) noexcep
     return ALTERNATE_WINS if lead > 0 else ALTERNATE_LOSES
 
 
-cdef bint adapt_node(Tree* tree, int32_t current, bint check_due) noexcept nogil:
+cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
     cdef Node* node = tree.nodes + current
     cdef int32_t alternate = node.alternate
     cdef int change = STEADY, verdict = UNDECIDED
-    if check_due:
+    if node.detector.n_waiting == CHECK_PERIOD:
         change = detector_check(&tree.account, node.detector, max_detector_levels(tree))
         tree.counters.alarms += change != STEADY
     if alternate == NO_NODE:

@@ -4,7 +4,7 @@ from feat_core._buckets cimport MAX_LEVELS
 from feat_core._logistic cimport n_outputs_for, weights_bytes
 from feat_core._memory cimport reserve
 from feat_core._nodes cimport (
-    LEAF, NO_NODE, Node, count_nodes, counts_bytes, free_subtree, heaviest_child, in_alternate, next_node,
+    LEAF, NO_NODE, Node, count_nodes, counts_bytes, free_subtree, in_alternate, next_node,
     replace_node, set_resting
 )
 from feat_core._schema cimport Schema, class_room, group_room, slot_room
@@ -115,7 +115,7 @@ cdef void collapse_splits(Tree* tree, double target) noexcept nogil:
         while current != NO_NODE and structure_bytes(tree) > target:
             node = tree.nodes + current
             if has_only_leaves(tree, node):
-                leaf = heaviest_child(tree, node)
+                leaf = node.heaviest
                 if current == tree.root:
                     node.detector, tree.nodes[leaf].detector = tree.nodes[leaf].detector, node.detector
                 replace_node(tree, current, leaf)

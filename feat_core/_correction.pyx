@@ -92,7 +92,7 @@ cdef Statistics* fit_ranker(Held* held, Tree* tree) noexcept nogil:
     free(everything)
     for i in range(held.n_rows if ranker != NULL else 0):
         read_row(&held.rows, i, -1, &row)
-        statistics_add(ranker, &row, row.weight, tree.work)
+        statistics_add(ranker, &row, row.weight, tree.work, True, False)
     return ranker
 
 
@@ -105,7 +105,7 @@ cdef int by_merit(const void* first, const void* second) noexcept nogil:
 
 
 cdef void relabel(
-    Held* held, Tree* tree, const Statistics* ranker, int32_t group, bint promote, int64_t count,
+    Held* held, Tree* tree, Statistics* ranker, int32_t group, bint promote, int64_t count,
     Candidate* candidates,
 ) noexcept nogil:
     """Promotes the group's best-ranked negatives, or demotes its worst-ranked positives."""
@@ -116,7 +116,9 @@ cdef void relabel(
     for i in range(held.n_rows):
         if held.rows.groups[i] == group and (held.rows.labels[i] != positive) == promote:
             read_row(&held.rows, i, positive, &row)
-            bayes_scores(ranker, tree.schema.categories, ranker.totals, ranker.shape.n_classes, &row, scores, tree.work)
+            bayes_scores(
+                ranker, tree.schema.categories, ranker.totals, ranker.shape.n_classes, &row, 0, scores, tree.work
+            )
             own, scores[positive] = scores[positive], -INFINITY
             rival = best_class(scores, tree.schema.n_classes)
             if promote:

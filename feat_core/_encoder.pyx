@@ -1,7 +1,7 @@
 """Row calls: from a dict straight to the engine.
 
-Each call handles a row of plain values that the model already knows how to read. For anything else it
-returns `UNUSUAL` with nothing changed, and the caller sends the row down the batch path, which checks
+Each call handles a row of plain values whose columns, label and group the model knows. For anything else
+it returns `UNUSUAL` with nothing changed, and the caller sends the row down the batch path, which checks
 it, admits what is new and explains what is wrong.
 """
 
@@ -15,12 +15,15 @@ from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.stdlib cimport free
 
 from feat_core._engine cimport Engine, require
-from feat_core._model cimport Chunk, Model, fit_chunk, model_step, take_failure
-from feat_core._rows cimport Job, Rows, clamped
-from feat_core._runner cimport Plan, plan_for
+from feat_core._model cimport Chunk, Model, fit_chunk, take_failure
+from feat_core._rows cimport Rows, clamped
+from feat_core._runner cimport Plan, plan_for, step_row
 from feat_core._vocabulary cimport Feature, Vocabulary
 
+from feat_core._vocabulary import name_key
+
 UNUSUAL = object()
+NOTICE = object()  # the row was learned, and the vocabulary has something to say
 
 cdef enum:
     REMEMBERED_GROUPS = 4096
@@ -42,6 +45,8 @@ cdef class RowEncoder:
     cdef int64_t review_row
     cdef int recording
     cdef int32_t prediction
+    cdef int8_t granted
+    cdef list new_categories
 
     def __cinit__(
         self, Vocabulary vocabulary not None, tuple sensitive not None, frozenset ignored not None, group_of,
@@ -60,7 +65,7 @@ cdef class RowEncoder:
         cdef Plan plan = plan_for(self.model, self.recording, True, False, issues)
         if not self.encode(x, plan):
             return UNUSUAL
-        self.step(plan, False, -1)
+        self.step(plan, False)
         return self.vocabulary.classes.values[self.prediction] if self.prediction >= 0 else None
 
     def probabilities(self, x):
@@ -68,7 +73,7 @@ cdef class RowEncoder:
         cdef Py_ssize_t label
         if not self.encode(x, plan):
             return UNUSUAL
-        self.step(plan, True, -1)
+        self.step(plan, True)
         classes = self.vocabulary.classes.values
         return {classes[label]: self.model.votes[label] for label in range(len(classes))}
 
@@ -80,21 +85,25 @@ cdef class RowEncoder:
         if not (PyUnicode_Check(y) or PyLong_Check(y) or PyFloat_Check(y) or isinstance(y, self.number_types)):
             return UNUSUAL
         cdef int32_t code = self.vocabulary.classes.codes.get(y, 0)
+        self.new_categories = None
         if code == 0 or not self.encode(x, plan):
             return UNUSUAL
-        self.chunk.rows.labels[0], self.chunk.rows.weights[0] = code - 1, weight
-        self.step(plan, False, granted)
+        self.chunk.rows.labels[0], self.chunk.rows.weights[0], self.granted = code - 1, weight, granted
+        if self.new_categories is not None:
+            if plan.asks:  # the decision to record is the one made before the model knew them
+                self.step(Plan(True, False, True, False, False), False)
+                plan.asks = False
+            for _, feature, value in sorted(self.new_categories):
+                self.chunk.rows.codes[(<Feature>feature).index] = self.vocabulary.add_category(feature, value)
+        self.step(plan, False)
         require(not take_failure(self.model))
+        if self.vocabulary.notices:
+            return NOTICE
 
-    cdef int step(self, Plan plan, bint wants_probabilities, int8_t granted) except -1:
-        cdef Rows* rows = &self.chunk.rows
-        cdef Rows* asked = rows if plan.asks else NULL
-        cdef Rows* taught = rows if plan.teaches else NULL
-        cdef Job job = Job(
-            asked, taught, 1, wants_probabilities, &self.prediction,
-            &granted, &granted, plan.shifts, plan.record_asked, plan.record_taught,
+    cdef int step(self, Plan plan, bint wants_probabilities) except -1:
+        return step_row(
+            self.model, &self.chunk.rows, plan, wants_probabilities, &self.prediction, &self.granted
         )
-        return require(model_step(self.model, &job))
 
     cdef bint encode(self, x, Plan plan) except -1:
         if type(x) is not dict:
@@ -152,9 +161,13 @@ cdef class RowEncoder:
         if not PyUnicode_Check(value) and not self.read_number(value, &number):
             return False
         code = PyDict_GetItemWithError(feature.codes, value)
-        if code == NULL:
-            return not learning or feature.full or number != number
-        self.chunk.rows.codes[feature.index] = <object>code
+        if code != NULL:
+            self.chunk.rows.codes[feature.index] = <object>code
+        elif learning and not feature.full and number == number:
+            if type(value) not in (str, int, bool):
+                return False
+            self.new_categories = self.new_categories or []
+            self.new_categories.append((name_key(feature.name), feature, value))
         return True
 
     cdef inline bint read_number(self, value, double* number) except -1:

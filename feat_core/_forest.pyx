@@ -44,7 +44,7 @@ cdef void run_forest(
     cdef pthread_t threads[MAX_THREADS]
     cdef int32_t n_started = 0
     if job.n_rows >= MIN_ROWS_FOR_THREADS:
-        for i in range(min(n_threads, n_trees, <int32_t>MAX_THREADS) - 1):
+        for _ in range(min(n_threads, n_trees, <int32_t>MAX_THREADS) - 1):
             n_started += pthread_create(&threads[n_started], NULL, take_trees, &crew) == 0
     take_trees(&crew)
     for i in range(n_started):

@@ -7,8 +7,8 @@ from feat_core._detector cimport detector_new
 from feat_core._logistic cimport Weights, weights_fit
 from feat_core._memory cimport allocate, enlarge, release
 from feat_core._nodes cimport (
-    EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_leaf, fit_counts, free_subtree,
-    in_alternate, node_new, set_statistics, set_weights
+    EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts,
+    free_subtree, in_alternate, node_new, set_statistics, set_weights
 )
 from feat_core._schema cimport Schema, n_feature_ids
 from feat_core._settings cimport FEIG, IG, IG_MINUS_IGS, WATCH_ALL, Settings, next_uniform
@@ -88,7 +88,6 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     cdef double* work = <double*>(candidates + n_feature_ids(schema))
     cdef int32_t n_present = 0, best = -1, i, feature
     cdef double entropy, gap, bound, best_merit, second_merit = -INFINITY
-    node.since_attempt = 0
     for i in range(criterion.n_classes):
         criterion.weight += stats.totals[i]
         n_present += stats.totals[i] > 0
@@ -220,6 +219,7 @@ cdef void split_leaf(Tree* tree, int32_t leaf, int32_t feature_id, double point)
     if n_leaves < 2 or not has_room_for_leaves(tree, leaf, n_leaves) or not add_children(tree, leaf, n_branches):
         undo_split(tree, tree.nodes + leaf)
         return
+    find_heaviest(tree, tree.nodes + leaf)
     set_statistics(tree, tree.nodes + leaf, NULL)
     set_weights(tree, tree.nodes + leaf, NULL)
     tree.counters.splits += 1

@@ -10,7 +10,7 @@ from feat_core._logistic cimport weights_bytes
 from feat_core._memory cimport reserve
 from feat_core._model cimport Chunk, Model, fit_chunk, shared_bytes
 from feat_core._nodes cimport (
-    ALTERNATE, LEAF, NO_NODE, Node, Tree, count_nodes, counts_bytes, find_leaf, heaviest_child, next_node
+    ALTERNATE, LEAF, NO_NODE, Node, Tree, count_nodes, counts_bytes, find_leaf, next_node
 )
 from feat_core._rows cimport Row, read_row
 from feat_core._source cimport Source
@@ -41,7 +41,7 @@ cdef dict describe(const Tree* tree, int32_t current):
         "kind": KINDS[node.kind],
         "feature": None if node.kind == LEAF else node.feature,
         "point": node.point,
-        "heaviest": None if node.kind == LEAF else heaviest_child(tree, node),
+        "heaviest": None if node.kind == LEAF else node.heaviest,
         "weight": node.weight,
         "prior": padded(counts, node.n_classes, n_classes),
         "seen": padded(counts + node.n_classes, node.n_classes, n_classes),

@@ -11,7 +11,7 @@ from feat_core._rows cimport Row
 from feat_core._schema cimport slots_per_row
 from feat_core._scores cimport best_class, shares, softmax
 from feat_core._settings cimport BAYES, MAJORITY_OR_BAYES
-from feat_core._statistics cimport statistics_add
+from feat_core._statistics cimport Statistics, add_to_pair, one_of_pair, statistics_add
 
 
 cdef enum:
@@ -23,22 +23,27 @@ cdef struct Verdict:
     int32_t majority
     int32_t bayes
     int32_t n_scores   # how many of `tree.scores` hold the leaf's answer, or 0 if it goes by the counts
+    bint categories_added
 
 
 cdef inline int32_t logistic_probabilities(
     Tree* tree, const Node* node, const Row* row, int32_t* best
 ) noexcept nogil:
-    cdef int32_t n_scores = logistic_scores(node.weights, row.slots, slots_per_row(tree.schema), tree.scores)
+    cdef int32_t n_scores = logistic_scores(node.weights, tree.schema, row.slots, tree.scores)
     best[0] = best_class(tree.scores, n_scores) if tree.schema.n_classes > 1 else 0
     softmax(tree.scores, n_scores)
     return n_scores
 
 
 cdef inline Verdict judge(
-    Tree* tree, const Node* node, Py_ssize_t n_classes, const Row* row, bint learning
+    Tree* tree, const Node* node, Py_ssize_t n_classes, const Row* row, double weight
 ) noexcept nogil:
-    """`n_classes` is the node's own. It is an argument so that a caller can make it a constant."""
-    cdef Verdict verdict = Verdict(0, 0, 0, 0)
+    """`weight` is 0, or the one that the row is about to be learned with.
+
+    `n_classes` is the node's own. It is an argument so that a caller can make it a constant.
+    """
+    cdef Verdict verdict = Verdict(0, 0, 0, 0, False)
+    cdef Statistics* stats = node.statistics
     cdef int32_t model = tree.settings.leaf_model
     cdef bint trusts_bayes = model == BAYES or (model == MAJORITY_OR_BAYES and node.bayes_lead >= 0)
     cdef Py_ssize_t label
@@ -48,18 +53,21 @@ cdef inline Verdict judge(
     for label in range(1, n_classes):
         verdict.majority = label if node.counts[label] > node.counts[verdict.majority] else verdict.majority
     verdict.best = verdict.bayes = verdict.majority
-    if node.statistics != NULL and (trusts_bayes or (learning and model == MAJORITY_OR_BAYES)):
-        bayes_scores(node.statistics, tree.schema.categories, node.counts, n_classes, row, tree.scores, tree.work)
+    if stats != NULL and (trusts_bayes or (weight > 0 and model == MAJORITY_OR_BAYES)):
+        if weight > 0 and n_classes == 2 and node.version == tree.schema.version:
+            verdict.categories_added = stats.shape.n_tables == stats.categorical_known
+        weight = weight if verdict.categories_added else 0
+        bayes_scores(stats, tree.schema.categories, node.counts, n_classes, row, weight, tree.scores, tree.work)
         verdict.bayes = best_class(tree.scores, n_classes)
         verdict.best = verdict.bayes if trusts_bayes else verdict.majority
         verdict.n_scores = n_classes if trusts_bayes else 0
     return verdict
 
 
-cdef inline Verdict score_leaf(Tree* tree, const Node* node, const Row* row, bint learning) noexcept nogil:
+cdef inline Verdict score_leaf(Tree* tree, const Node* node, const Row* row, double weight) noexcept nogil:
     if node.n_classes == 2:
-        return judge(tree, node, 2, row, learning)
-    return judge(tree, node, node.n_classes, row, learning)
+        return judge(tree, node, 2, row, weight)
+    return judge(tree, node, node.n_classes, row, weight)
 
 
 cdef inline void write_probabilities(
@@ -82,15 +90,16 @@ cdef inline void write_probabilities(
         probabilities[label] = 0
 
 
-cdef inline void train_logistic(
-    Tree* tree, Node* node, const Row* row, double weight, bint scored
-) noexcept nogil:
-    """AdaGrad cancels the size of a gradient, so a heavy row takes several steps instead."""
+cdef inline void train_logistic(Tree* tree, Node* node, const Row* row, bint scored) noexcept nogil:
+    """AdaGrad cancels the size of a gradient, so a heavy row takes several steps instead.
+
+    A forest's bagging weight is left out. It varies the splits, but here it would only add noise.
+    """
     cdef int32_t n_steps = 1, step, best
-    cdef double scale = weight
+    cdef double scale = row.weight
     if row.weight > 1:
         n_steps = <int32_t>ceil(min(row.weight, <double>MAX_STEPS))
-        scale = weight / n_steps
+        scale /= n_steps
     for step in range(n_steps):
         if step > 0 or not scored:
             logistic_probabilities(tree, node, row, &best)
@@ -103,19 +112,22 @@ cdef inline void train_logistic(
 cdef inline bint train_leaf(
     Tree* tree, Node* node, const Row* row, double weight, Verdict verdict
 ) noexcept nogil:
-    """Returns whether it is time to attempt a split."""
+    """Returns whether the leaf's grace period is over."""
+    cdef int32_t model = tree.settings.leaf_model
     cdef bint fitted = node.version == tree.schema.version
     if not fitted and not fit_leaf(tree, node):
         return False
-    node.counts[row.label] += weight
-    node.counts[node.n_classes + row.label] += weight
+    add_to_pair(node.counts, row.label, one_of_pair(row.label, weight))
+    add_to_pair(node.counts + node.n_classes, row.label, one_of_pair(row.label, weight))
     if row.group_cell >= 0:
         node.counts[2 * node.n_classes + row.group_cell] += weight
     if node.weights != NULL:
-        train_logistic(tree, node, row, weight, fitted)
-    if node.statistics == NULL:
-        return False
-    statistics_add(node.statistics, row, weight, tree.work)
-    node.bayes_lead += weight * ((verdict.bayes == row.label) - (verdict.majority == row.label))
+        train_logistic(tree, node, row, fitted)
+    if node.statistics != NULL:
+        statistics_add(
+            node.statistics, row, weight, tree.work, model == BAYES or model == MAJORITY_OR_BAYES,
+            verdict.categories_added,
+        )
+        node.bayes_lead += weight * ((verdict.bayes == row.label) - (verdict.majority == row.label))
     node.since_attempt += weight
     return node.since_attempt >= tree.settings.grace_period

@@ -1,11 +1,13 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Logistic regression at a leaf: one weight for each category and each bin, trained by AdaGrad."""
 
-from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, int64_t
 
 from feat_core._memory cimport Account
-from feat_core._schema cimport UNUSED_SLOT, Schema
+from feat_core._schema cimport UNUSED_SLOT, Schema, slots_per_row
+from feat_core._vectors cimport (
+    f32x4, f64x4, float_roots, lane_sum, load_pairs, splat, splat_floats, store_pairs, to_doubles, unlikely_true
+)
 
 
 cdef struct Weight:
@@ -16,6 +18,8 @@ cdef struct Weight:
 cdef struct Weights:
     int32_t n_slots
     int32_t n_outputs  # one for two classes, where it is the second's log odds, and otherwise one a class
+    float recent_loss  # running means of the squared error, over about 128 rows and 4,096
+    float usual_loss
     Weight* cells      # [slot][output]
 
 
@@ -37,53 +41,72 @@ cdef inline int64_t weights_bytes(int64_t n_slots, int64_t n_outputs) noexcept n
 
 
 cdef inline Py_ssize_t logistic_scores(
-    const Weights* weights, const int32_t* slots, Py_ssize_t n_used, double* scores
+    const Weights* weights, const Schema* schema, const int32_t* slots, double* scores
 ) noexcept nogil:
     """Writes each class's log odds, and returns how many classes that is.
 
     The sums are taken in double, where floats of like size add exactly in any order.
     """
-    cdef const Weight* cells = weights.cells
-    cdef Py_ssize_t n_outputs = weights.n_outputs, i, label
-    cdef int32_t n_slots = weights.n_slots
-    cdef double even = 0, odd = 0
+    cdef Py_ssize_t n_outputs = weights.n_outputs, n_used = slots_per_row(schema), i, label
+    cdef const Weight* cells
+    cdef f64x4 sums = splat(0)
+    cdef f32x4 values, squares
+    cdef int32_t known[4]
     if n_outputs == 1:
-        for i in range(0, n_used, 2):
-            even += cells[slots[i] if slots[i] < n_slots else 0].value
-            odd += cells[slots[i + 1] if slots[i + 1] < n_slots else 0].value
-        scores[0], scores[1] = 0, even + odd
+        for i in range(0, n_used, 4):
+            if unlikely_true(weights.n_slots < schema.n_slots):
+                for label in range(4):
+                    known[label] = slots[i + label] if slots[i + label] < weights.n_slots else 0
+                load_pairs(weights.cells, known, &values, &squares)
+            else:
+                load_pairs(weights.cells, slots + i, &values, &squares)
+            sums = sums + to_doubles(values)
+        scores[0], scores[1] = 0, lane_sum(sums)
         return 2
     for label in range(n_outputs):
         scores[label] = 0
     for i in range(n_used):
-        cells = weights.cells + (slots[i] if slots[i] < n_slots else 0) * n_outputs
+        cells = weights.cells + (slots[i] if slots[i] < weights.n_slots else 0) * n_outputs
         for label in range(n_outputs):
             scores[label] += cells[label].value
     return n_outputs
 
 
-cdef inline void descend(Weight* weight, float gradient, float rate) noexcept nogil:
-    # Fading keeps the step from dying away, so that a weight can still follow a drift.
-    cdef float squares = weight.squares * <float>0.9995 + (gradient * gradient + <float>1e-12)
-    weight.squares = squares
-    weight.value -= rate * gradient / sqrtf(squares + <float>0.5)
+cdef inline float fading_for(Weights* weights, float error) noexcept nogil:
+    """Old gradients fade slowly, so that a step never dies away, and quickly while the loss is unusual."""
+    cdef float loss = error * error + <float>1e-12
+    weights.recent_loss += (loss - weights.recent_loss) * <float>(1.0 / 128)
+    weights.usual_loss += (loss - weights.usual_loss) * <float>(1.0 / 4096)
+    return 0.95 if weights.recent_loss > weights.usual_loss + <float>0.1 else 0.9999
+
+
+cdef inline void descend(Weight* cells, const int32_t* at, f32x4 gradient, float rate, float fading) noexcept nogil:
+    cdef f32x4 values, squares
+    load_pairs(cells, at, &values, &squares)
+    squares = squares * splat_floats(fading) + (gradient * gradient + splat_floats(1e-12))
+    values = values - gradient * splat_floats(rate) / float_roots(squares + splat_floats(0.25))
+    store_pairs(cells, at, values, squares)
 
 
 cdef inline void logistic_step(
     Weights* weights, const int32_t* slots, Py_ssize_t n_used, const double* probabilities, int32_t label,
     double scale, float rate,
 ) noexcept nogil:
-    cdef Py_ssize_t n_outputs = weights.n_outputs, i, output
+    cdef Py_ssize_t n_outputs = weights.n_outputs, i, k, output
     cdef Weight* cells = weights.cells
-    cdef float gradient
+    cdef int32_t at[4]
+    cdef f32x4 gradient
+    cdef float fading = fading_for(weights, 1 - probabilities[label])
     if n_outputs == 1:
-        gradient = <float>(scale * (probabilities[1] - label))
-        for i in range(n_used):
-            descend(cells + slots[i], gradient, rate)
+        gradient = splat_floats(scale * (probabilities[1] - label))
+        for i in range(0, n_used, 4):
+            descend(cells, slots + i, gradient, rate, fading)
     else:
-        for i in range(n_used):
+        for i in range(0, n_used, 4):
+            for k in range(4):
+                at[k] = slots[i + k] * n_outputs
             for output in range(n_outputs):
-                gradient = <float>(scale * (probabilities[output] - (output == label)))
-                descend(cells + slots[i] * n_outputs + output, gradient, rate)
+                gradient = splat_floats(scale * (probabilities[output] - (output == label)))
+                descend(cells + output, at, gradient, rate, fading)
     for output in range(n_outputs):
         cells[UNUSED_SLOT + output] = Weight(0, 0)

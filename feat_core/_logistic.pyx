@@ -8,7 +8,7 @@ from feat_core._schema cimport slot_room
 cdef Weights* weights_new(Account* account, int32_t n_slots, int32_t n_outputs) noexcept nogil:
     cdef Weights* weights = <Weights*>allocate(account, weights_bytes(n_slots, n_outputs))
     if weights != NULL:
-        weights[0] = Weights(n_slots, n_outputs, <Weight*>(weights + 1))
+        weights[0] = Weights(n_slots, n_outputs, 0.25, 0.25, <Weight*>(weights + 1))
     return weights
 
 
@@ -17,6 +17,7 @@ cdef Weights* weights_fit(Account* account, const Weights* old, const Schema* sc
     cdef Py_ssize_t slot, first_output
     if new == NULL or old == NULL:
         return new
+    new.recent_loss, new.usual_loss = old.recent_loss, old.usual_loss
     if old.n_outputs == new.n_outputs:
         memcpy(new.cells, old.cells, <size_t>old.n_slots * old.n_outputs * sizeof(Weight))
         return new
@@ -42,6 +43,7 @@ cdef void weights_rebin(Weights* weights, int32_t first_slot, const int32_t* ori
         fine = coarse + COARSE_BINS * stride
         for i in range(FINE_BINS):
             moved[i] = fine[origins[i] * stride]
+            moved[i].squares *= <float>0.1  # the bin holds other values now, so it must learn quickly again
             moved[i].value += coarse[origins[i] // 8 * stride].value - coarse[i // 8 * stride].value
         for i in range(FINE_BINS):
             fine[i * stride] = moved[i]

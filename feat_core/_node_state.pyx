@@ -6,12 +6,14 @@ from feat_core._engine cimport require
 from feat_core._logistic cimport Weight, n_outputs_for, weights_new
 from feat_core._memory cimport allocate
 from feat_core._nodes cimport (
-    ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, THRESHOLD, Node, counts_bytes, next_node, node_new, set_resting,
-    set_statistics
+    ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, THRESHOLD, Node, counts_bytes, find_heaviest, next_node, node_new,
+    set_resting, set_statistics
 )
 from feat_core._schema cimport Schema, class_room, group_room, slot_room
 from feat_core._settings cimport IG
-from feat_core._statistics cimport Shape, Statistics, gaussian_field, statistics_add_table, statistics_new
+from feat_core._statistics cimport (
+    Shape, Statistics, gaussian_field, statistics_add_table, statistics_derive, statistics_new
+)
 
 cdef double MOST_WEIGHT = 1e31
 cdef double MOST_VALUE = 2e100
@@ -123,6 +125,7 @@ cdef int transfer_statistics(Tape tape, Tree* tree, Node* node) except -1:
         statistics_add_table(stats, i, feature, room)
         for code in range(room + 1):
             transfer_cells(tape, schema, stats.tables[i].cells + code * stats.n_cells, shape.n_classes, stats.n_cells)
+    statistics_derive(stats)
     return tape.check(codes_left == 0)
 
 
@@ -139,6 +142,8 @@ cdef int transfer_weights(Tape tape, Tree* tree, Node* node) except -1:
         tape.expect(<int64_t>2 * n_slots * n_outputs)
         node.weights = weights_new(&tree.account, n_slots, n_outputs)
         require(node.weights != NULL)
+    node.weights.recent_loss = tape.real(node.weights.recent_loss, 0, 2)
+    node.weights.usual_loss = tape.real(node.weights.usual_loss, 0, 2)
     for i in range(<Py_ssize_t>n_slots * n_outputs):
         weight = node.weights.cells + i
         weight.value = tape.real(weight.value, -1e30, 1e30)
@@ -208,5 +213,9 @@ cdef int transfer_nodes(Tape tape, Tree* tree) except -1:
             transfer_leaf(tape, tree, tree.nodes + current)
         else:
             transfer_split(tape, tree, current)
+        current = next_node(tree, current, True)
+    current = tree.root
+    while current != NO_NODE:
+        find_heaviest(tree, tree.nodes + current)
         current = next_node(tree, current, True)
     return 0

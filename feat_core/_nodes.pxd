@@ -32,11 +32,13 @@ cdef struct Node:
     double point
     int32_t* children
     int32_t n_children
-    int32_t taken          # the child that the row being learned went to
-    double weight          # inherited and learned. It picks the child for a missing value
+    int32_t heaviest       # the child for a missing value
     Detector* detector
     int32_t alternate
-    int32_t version        # of the schema that the leaf's parts were last fitted to
+    int32_t parent
+    int32_t next           # in the free list, or in a list of work
+    int32_t position       # among its parent's children
+    double weight          # inherited, and learned up to the end of each leaf's last grace period
 
     double* counts         # class weights with the inherited ones, then without, then the group cells
     int32_t n_classes
@@ -45,11 +47,8 @@ cdef struct Node:
     Weights* weights
     double since_attempt
     double bayes_lead      # the weight that naive Bayes got right, less the majority's
-
-    int32_t parent
-    int32_t position
+    int32_t version        # of the schema that the leaf's parts were last fitted to
     int32_t depth
-    int32_t next           # in the free list, or in a list of work
     uint32_t salt          # picks the features that a forest's leaf may split on
     bint resting           # gave up its statistics to the memory cap
 
@@ -75,6 +74,7 @@ cdef struct Tree:
     Node* nodes
     int32_t root
     int32_t waiting           # alternates that have yet to learn this row
+    bint rerouted             # a row that was routed ahead of time may now go elsewhere
     int32_t free_list
     int32_t n_used
     int64_t capacity
@@ -105,6 +105,9 @@ cdef bint in_alternate(const Tree* tree, int32_t current) noexcept nogil
 # Puts `new`, which lies under `old` or is its alternate, in its place, and frees the rest.
 cdef void replace_node(Tree* tree, int32_t old, int32_t new) noexcept nogil
 
+cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil
+cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil  # hands its new weight to the nodes above
+
 cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil
 cdef bint fit_leaf(Tree* tree, Node* node) noexcept nogil  # False if it cannot learn, for want of memory
 cdef void set_statistics(Tree* tree, Node* node, Statistics* statistics) noexcept nogil
@@ -116,33 +119,26 @@ cdef inline size_t counts_bytes(int32_t n_classes, int32_t n_groups) noexcept no
     return 2 * (n_classes + n_groups) * sizeof(double)
 
 
-cdef inline int32_t heaviest_child(const Tree* tree, const Node* node) noexcept nogil:
-    cdef int32_t best = NO_NODE, child, i
-    for i in range(node.n_children):
-        child = node.children[i]
-        if child != NO_NODE and (best == NO_NODE or tree.nodes[child].weight > tree.nodes[best].weight):
-            best = child
-    return best
-
-
-cdef inline int32_t own_child(const Node* node, const Row* row) noexcept nogil:
-    """The child for the row's value, or NO_NODE if the value is missing or has no branch."""
+cdef inline int32_t next_child(const Node* node, const double* numbers, const int32_t* codes) noexcept nogil:
+    """The child for the row's value, the heaviest if it is missing, or NO_NODE for a category with no branch."""
     cdef double x
     cdef int32_t code
     if node.kind == THRESHOLD:
-        x = row.numbers[node.feature]
-        return node.children[x > node.point] if x == x else NO_NODE
-    code = row.codes[node.feature]
+        x = numbers[node.feature]
+        return node.children[x > node.point] if x == x else node.heaviest
+    code = codes[node.feature]
+    if code == 0:
+        return node.heaviest
     if node.kind == EACH_CATEGORY:
-        return node.children[code - 1] if <uint32_t>(code - 1) < <uint32_t>node.n_children else NO_NODE
-    return node.children[code != node.point] if code != 0 else NO_NODE
+        return node.children[code - 1] if code <= node.n_children else NO_NODE
+    return node.children[code != node.point]
 
 
 cdef inline int32_t find_leaf(const Tree* tree, int32_t current, const Row* row) noexcept nogil:
     cdef const Node* node = tree.nodes + current
     while node.kind != LEAF:
-        current = own_child(node, row)
+        current = next_child(node, row.numbers, row.codes)
         if current == NO_NODE:
-            current = heaviest_child(tree, node)
+            current = node.heaviest
         node = tree.nodes + current
     return current

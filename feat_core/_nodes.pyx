@@ -104,7 +104,39 @@ cdef void replace_node(Tree* tree, int32_t old, int32_t new) noexcept nogil:
     link_to(tree, leaving)[0] = new
     node.parent, node.position, node.depth = leaving.parent, leaving.position, leaving.depth
     node.weight = leaving.weight  # it stands for the same rows among its siblings
+    if node.parent != NO_NODE and tree.nodes[node.parent].heaviest == old:
+        tree.nodes[node.parent].heaviest = new
     free_subtree(tree, old)
+    tree.rerouted = True
+
+
+cdef inline bint outweighs(const Node* node, const Node* other) noexcept nogil:
+    return node.weight > other.weight or (node.weight == other.weight and node.position < other.position)
+
+
+cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil:
+    cdef int32_t child, i
+    node.heaviest = NO_NODE
+    for i in range(node.n_children):
+        child = node.children[i]
+        if child != NO_NODE:
+            if node.heaviest == NO_NODE or outweighs(tree.nodes + child, tree.nodes + node.heaviest):
+                node.heaviest = child
+
+
+cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil:
+    cdef Node* node = tree.nodes + leaf
+    cdef Node* parent
+    cdef double weight = node.since_attempt
+    node.since_attempt = 0
+    node.weight += weight
+    while node.parent != NO_NODE and node.position != ALTERNATE:
+        parent = tree.nodes + node.parent
+        if outweighs(node, tree.nodes + parent.heaviest):
+            parent.heaviest = node - tree.nodes
+            tree.rerouted = True
+        node = parent
+        node.weight += weight
 
 
 cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil:
@@ -170,4 +202,4 @@ cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil:
     set_statistics(tree, node, NULL)
     node.resting = resting
     node.version = UNFITTED
-    node.since_attempt = node.bayes_lead = 0
+    node.bayes_lead = 0

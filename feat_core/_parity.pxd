@@ -10,6 +10,9 @@ from feat_core._settings cimport STATISTICAL
 cdef enum:
     PRIVILEGED, PROTECTED
 
+cdef extern from *:
+    const double FORCING "1.5"  # a shift that no score can overcome
+
 
 cdef struct Ledger:
     int64_t n
@@ -97,7 +100,7 @@ cdef inline double threshold(const Books* books, int32_t group) noexcept nogil:
     if books.n_groups == 2 and books.notion == STATISTICAL and not books.one_sided:
         forced = forced_decision(books, group)
     if forced != 0:
-        return 0.5 - 1.5 * forced
+        return 0.5 - FORCING * forced
     cdef double shift = steered(books, group, 1 / sqrt(books.groups[group].n + 10.0))
     if books.one_sided:
         return 0.5 + shift
@@ -133,8 +136,10 @@ cdef inline int32_t decide(
 ) noexcept nogil:
     """The score is the positive class's share of the probability that it and its best rival hold."""
     cdef double limit = threshold(books, group)
-    if limit == 0.5 or positive < 0 or n_classes < 2:
+    if limit == 0.5 or positive < 0:
         return unshifted
+    if n_classes < 2:
+        return -1 if limit == 0.5 + FORCING else unshifted  # with no other label, no answer is the refusal
     cdef int32_t rival = best_rival(probabilities, n_classes, positive)
     if probabilities[positive] > limit * (probabilities[positive] + probabilities[rival]):
         return positive

@@ -3,7 +3,7 @@
 from libc.stdint cimport int8_t, int32_t, int64_t
 
 from feat_core._model cimport Chunk, Model
-from feat_core._source cimport Source
+from feat_core._rows cimport Rows
 
 
 cdef enum:  # when parity records a decision
@@ -32,4 +32,6 @@ cdef struct Run:
 
 
 cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil
-cdef int run_rows(Run* run, Source source, int64_t start, int64_t stop) except -1 nogil
+cdef int step_row(
+    Model* model, Rows* row, Plan plan, bint wants_probabilities, int32_t* prediction, int8_t* granted
+) except -1 nogil

@@ -9,8 +9,9 @@ from feat_core._model cimport (
     fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
 )
 from feat_core._nodes cimport Counters
-from feat_core._rows cimport Job, Rows
+from feat_core._rows cimport Job
 from feat_core._settings cimport STATISTICAL
+from feat_core._source cimport Source
 
 TRACE_FIELDS = ("nodes", "bytes", "alarms", "started", "promoted", "pruned", "seconds")
 
@@ -25,6 +26,18 @@ cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, b
     if recording == AT_LEARNING:
         return Plan(asks or teaches, teaches, True, False, teaches)
     return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels)
+
+
+cdef int step_row(
+    Model* model, Rows* row, Plan plan, bint wants_probabilities, int32_t* prediction, int8_t* granted
+) except -1 nogil:
+    cdef Rows* asked = row if plan.asks else NULL
+    cdef Rows* taught = row if plan.teaches else NULL
+    cdef Job job = Job(
+        asked, taught, 1, wants_probabilities, prediction, granted, granted, plan.shifts, plan.record_asked,
+        plan.record_taught,
+    )
+    return require(model_step(model, &job))
 
 
 cdef double now() noexcept nogil:
@@ -102,12 +115,6 @@ cdef int64_t step_chunk(Run* run, Source source, int64_t row, int64_t stop) exce
     step_new_row(run, source, row + n_plain, teaching)
     run.stride = 2 * n_plain + 8
     return n_plain + 1
-
-
-cdef int run_rows(Run* run, Source source, int64_t start, int64_t stop) except -1 nogil:
-    while start < stop:
-        start += step_chunk(run, source, start, stop)
-    return 0
 
 
 cdef void write_trace(const Model* model, double seconds, double* trace) noexcept nogil:

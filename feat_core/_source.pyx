@@ -3,7 +3,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from feat_core._rows cimport clamped
+from feat_core._vectors cimport f64x2, lane, larger_size, prefetch, splat2, unlikely_true
 
 ctypedef fused element:
     double
@@ -15,14 +15,14 @@ ctypedef fused element:
     uint8_t
 
 cdef enum:
-    SURVEY_ROWS = 256
+    SURVEY_ROWS = 1024
 
 
 cdef struct Range:
     double low
     double high
     bint whole      # stays False for an array that is not measured
-    bint infinite
+    double largest  # in size
 
 
 cdef inline element cell(const element* data, Py_ssize_t stride, Py_ssize_t i) noexcept nogil:
@@ -35,8 +35,8 @@ cdef inline Py_ssize_t position(element value, int64_t first, int64_t n_values) 
     if element is double or element is float:
         return <int64_t>value - first + 1 if first <= <double>value < first + n_values else 0
     else:
-        offset = <uint64_t>value - <uint64_t>first
-        return (offset + 1) & -<uint64_t>(offset < <uint64_t>n_values)
+        offset = <uint64_t>value - <uint64_t>(first - 1)
+        return offset if offset <= <uint64_t>n_values else 0
 
 
 cdef inline int32_t copy_typed(
@@ -46,12 +46,12 @@ cdef inline int32_t copy_typed(
     cdef int64_t first = column.first, n_values = column.n_values
     cdef const int32_t* codes = column.codes
     cdef int32_t code, seen = 0
+    if stride == sizeof(element):  # many columns at once are more than the processor follows by itself
+        for i in range(count * stride, 2 * count * stride, 64):
+            prefetch(<const char*>data + i)
     if codes == NULL:
         for i in range(count):
-            if element is double or element is float:
-                (<double*>out)[i * step] = clamped(cell(data, stride, i))
-            else:
-                (<double*>out)[i * step] = cell(data, stride, i)
+            (<double*>out)[i * step] = cell(data, stride, i)
         return 0
     for i in range(count):
         code = codes[position(cell(data, stride, i), first, n_values)]
@@ -88,12 +88,25 @@ cdef inline double number_at(const Column* column, Py_ssize_t row) noexcept nogi
     return value
 
 
-cdef inline bint has_infinity(const element* data, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
-    cdef bint found = False
-    cdef Py_ssize_t i
-    for i in range(count):
-        found |= fabs(cell(data, stride, i)) == INFINITY
-    return found
+cdef inline double largest_size(const element* data, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+    cdef double largest = 0, size
+    cdef f64x2 sizes[4]
+    cdef Py_ssize_t n_done = 0, i, k
+    if element is double and stride == sizeof(double):
+        n_done = count & -8
+        for k in range(4):
+            sizes[k] = splat2(0)
+        for i in range(0, n_done, 8):
+            prefetch(data + i + 256)
+            for k in range(4):
+                sizes[k] = larger_size((<const f64x2*>(data + i))[k], sizes[k])
+        for k in range(4):
+            largest = max(largest, lane(sizes[k], 0), lane(sizes[k], 1))
+    for i in range(n_done, count):
+        size = fabs(cell(data, stride, i))
+        if unlikely_true(size > largest):
+            largest = size
+    return largest
 
 
 cdef void widen_range(const Column* column, Py_ssize_t start, Py_ssize_t count, Range* found) noexcept nogil:
@@ -107,7 +120,7 @@ cdef void widen_range(const Column* column, Py_ssize_t start, Py_ssize_t count, 
         high = values[i] if values[i] > high else high
         rounded = (values[i] + 6755399441055744.0) - 6755399441055744.0
         fractional |= fabs(rounded - values[i]) > 0
-    found[0] = Range(low, high, not fractional, found.infinite)
+    found[0] = Range(low, high, not fractional, found.largest)
 
 
 cdef Column view_of(array, Py_ssize_t n_rows) except *:
@@ -125,7 +138,7 @@ cdef Column view_of(array, Py_ssize_t n_rows) except *:
 
 
 def survey(list arrays, list measured, Py_ssize_t n_rows):
-    """For each array: whether it holds an infinity and, where `measured`, its range if all of it is whole.
+    """For each array: the size of its largest float and, where `measured`, its range if all of it is whole.
 
     It goes a block of rows at a time, since the arrays are often the columns of one matrix.
     """
@@ -133,13 +146,14 @@ def survey(list arrays, list measured, Py_ssize_t n_rows):
     cdef Source source = Source(n_rows, n_arrays)
     cdef Column* column
     cdef const char* data
+    cdef double size
     cdef Range* ranges = <Range*>calloc(n_arrays + 1, sizeof(Range))
     if ranges == NULL:
         raise MemoryError
     try:
         for i in range(n_arrays):
             source.columns[i] = view_of(arrays[i], n_rows)
-            ranges[i] = Range(INFINITY, -INFINITY, measured[i], False)
+            ranges[i] = Range(INFINITY, -INFINITY, measured[i], 0)
         with nogil:
             for block in range((n_rows + SURVEY_ROWS - 1) // SURVEY_ROWS):
                 start = block * SURVEY_ROWS
@@ -147,14 +161,16 @@ def survey(list arrays, list measured, Py_ssize_t n_rows):
                 for i in range(n_arrays):
                     column = source.columns + i
                     data = column.data + start * column.stride
+                    size = 0
                     if column.dtype == b"d":
-                        ranges[i].infinite |= has_infinity(<const double*>data, column.stride, count)
+                        size = largest_size(<const double*>data, column.stride, count)
                     elif column.dtype == b"f":
-                        ranges[i].infinite |= has_infinity(<const float*>data, column.stride, count)
+                        size = largest_size(<const float*>data, column.stride, count)
+                    ranges[i].largest = max(ranges[i].largest, size)
                     if ranges[i].whole:
                         widen_range(column, start, count, &ranges[i])
         return [
-            (ranges[i].infinite, (ranges[i].low, ranges[i].high) if ranges[i].whole else None)
+            (ranges[i].largest, (ranges[i].low, ranges[i].high) if ranges[i].whole else None)
             for i in range(n_arrays)
         ]
     finally:

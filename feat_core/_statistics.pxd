@@ -10,7 +10,9 @@ from libc.stdint cimport int32_t, int64_t
 from feat_core._memory cimport Account
 from feat_core._rows cimport Row
 from feat_core._schema cimport Schema
-from feat_core._vectors cimport choose, f64x4, is_known, keep, larger, mask4, smaller, splat
+from feat_core._vectors cimport (
+    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack2, smaller, splat, unlikely_true
+)
 
 
 cdef struct Gaussians:  # one cell of four numeric features
@@ -19,6 +21,10 @@ cdef struct Gaussians:  # one cell of four numeric features
     f64x4 squares       # of the deviations from the mean
     f64x4 low
     f64x4 high
+    # The rest follows from those, and is kept up only for naive Bayes.
+    f64x4 scale         # 1 / range² at this leaf, or 0 while the feature is constant
+    f64x4 sharpness     # range² / variance
+    f64x4 precision     # 1 / variance, or 0 where the feature says nothing
 
 
 cdef struct Table:      # one categorical feature: the weight of each cell, for each code
@@ -55,6 +61,8 @@ cdef int64_t statistics_bytes(Shape shape) noexcept nogil
 cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil
 cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature, int32_t room) noexcept nogil
 
+cdef void statistics_derive(Statistics* stats) noexcept nogil  # after the Gaussians were written from outside
+
 # A copy of `old`, which may be NULL, with room for the whole schema but for the ids marked in `poor`.
 cdef Statistics* statistics_fit(
     Account* account, const Statistics* old, const Schema* schema, bint fair, const char* poor
@@ -76,43 +84,84 @@ cdef inline const f64x4* numbers_for(const Statistics* stats, const Row* row, do
     return <const f64x4*>work
 
 
-cdef inline void add_to_cell(
-    Statistics* stats, Py_ssize_t cell, const f64x4* numbers, double weight
+cdef inline f64x2 one_of_pair(Py_ssize_t cell, double weight) noexcept nogil:
+    """Counts are written in the pairs that they are read in: reading more than was just written stalls."""
+    cdef double second = weight * (cell & 1)
+    return pack2(weight - second, second)
+
+
+cdef inline void add_to_pair(double* cells, Py_ssize_t cell, f64x2 pair) noexcept nogil:
+    cdef f64x2* both = <f64x2*>(cells + (cell & -2))
+    both[0] = both[0] + pair
+
+
+cdef inline void derive_precision(Gaussians* g) noexcept nogil:
+    """A variance lies between 1e-6 and 1 times the squared range. It is the latter until there are two values."""
+    cdef f64x4 ratio = keep(greater(g.scale, splat(0)), (g.weight - 1.0) / (g.squares * g.scale))
+    g.sharpness = smaller(larger(ratio, splat(1)), splat(1e6))
+    g.precision = keep(greater(g.weight, splat(0)), g.sharpness * g.scale)
+
+
+cdef inline void derive_block(Statistics* stats, Py_ssize_t block) noexcept nogil:
+    cdef Py_ssize_t n_blocks = stats.n_blocks, label
+    cdef Gaussians* g = stats.gaussians + block
+    cdef f64x4 low = g.low, high = g.high, scale
+    for label in range(1, stats.shape.n_classes):
+        low = smaller(g[label * n_blocks].low, low)
+        high = larger(g[label * n_blocks].high, high)
+    scale = keep(greater(high - low, splat(1e-150)), splat(1) / ((high - low) * (high - low)))
+    for label in range(stats.shape.n_classes):
+        g[label * n_blocks].scale = scale
+        derive_precision(g + label * n_blocks)
+
+
+cdef inline void add_numbers(
+    Statistics* stats, Py_ssize_t cell, const f64x4* numbers, double weight, bint derives
 ) noexcept nogil:
     cdef Py_ssize_t n_blocks = stats.n_blocks, block
-    cdef Gaussians* gaussians = stats.gaussians + cell * n_blocks
-    cdef Gaussians* g
-    cdef f64x4 x, total, step, mean
+    cdef Gaussians* g = stats.gaussians + cell * n_blocks
+    cdef f64x4 x, total, step, mean, added = splat(weight)
     cdef mask4 known
-    stats.totals[cell] += weight
     for block in range(n_blocks):  # Welford's update, which a large offset does not upset
-        g = gaussians + block
         x = numbers[block]
         known = is_known(x)
-        total = g.weight + weight
+        total = g.weight + keep(known, added)
         step = x - g.mean
-        mean = g.mean + step * (splat(weight) / total)
-        g.squares = g.squares + larger(step * (x - mean) * weight, splat(0))
-        g.mean = choose(known, mean, g.mean)
-        g.weight = g.weight + keep(known, splat(weight))
-        g.low = smaller(x, g.low)
-        g.high = larger(x, g.high)
+        mean = g.mean + keep(known, step * (added / total))
+        g.squares = g.squares + larger(step * (x - mean) * added, splat(0))
+        g.mean, g.weight = mean, total
+        if not derives:
+            g.low, g.high = smaller(x, g.low), larger(x, g.high)
+        elif unlikely_true(any_lane(greater(g.low, x) | greater(x, g.high))):
+            g.low, g.high = smaller(x, g.low), larger(x, g.high)
+            derive_block(stats, block)
+        else:
+            derive_precision(g)
+        g += 1
 
 
-cdef inline void statistics_add(Statistics* stats, const Row* row, double weight, double* work) noexcept nogil:
-    cdef const f64x4* numbers = numbers_for(stats, row, work)
+cdef inline void add_categories(
+    Statistics* stats, Py_ssize_t cell, const int32_t* codes, double weight
+) noexcept nogil:
     cdef const Table* tables = stats.tables
-    cdef const int32_t* codes = row.codes
-    cdef Py_ssize_t n_cells = stats.n_cells, label = row.label, group_cell, i
-    cdef double* cells
-    add_to_cell(stats, label, numbers, weight)
-    if stats.shape.n_groups == 0 or row.group_cell < 0:
-        for i in range(stats.shape.n_tables):
-            tables[i].cells[codes[tables[i].feature] * n_cells + label] += weight
-        return
-    group_cell = stats.shape.n_classes + row.group_cell
-    add_to_cell(stats, group_cell, numbers, weight)
+    cdef Py_ssize_t n_cells = stats.n_cells, i
     for i in range(stats.shape.n_tables):
-        cells = tables[i].cells + codes[tables[i].feature] * n_cells
-        cells[label] += weight
-        cells[group_cell] += weight
+        tables[i].cells[codes[tables[i].feature] * n_cells + cell] += weight
+
+
+cdef inline void statistics_add(
+    Statistics* stats, const Row* row, double weight, double* work, bint for_bayes, bint categories_added
+) noexcept nogil:
+    cdef const f64x4* numbers = numbers_for(stats, row, work)
+    cdef Py_ssize_t group_cell = stats.shape.n_classes + row.group_cell
+    add_to_pair(stats.totals, row.label, one_of_pair(row.label, weight))
+    if for_bayes:
+        add_numbers(stats, row.label, numbers, weight, True)
+    else:
+        add_numbers(stats, row.label, numbers, weight, False)
+    if not categories_added:
+        add_categories(stats, row.label, row.codes, weight)
+    if stats.shape.n_groups > 0 and row.group_cell >= 0:
+        stats.totals[group_cell] += weight
+        add_numbers(stats, group_cell, numbers, weight, False)
+        add_categories(stats, group_cell, row.codes, weight)

@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 from feat_core._memory cimport allocate
 from feat_core._schema cimport class_room, feature_id, group_room
 
-cdef int64_t HEADER_BYTES = (sizeof(Statistics) + 31) // 32 * 32
+cdef int64_t HEADER_BYTES = (sizeof(Statistics) + 63) // 64 * 64
 
 
 cdef Shape full_shape(const Schema* schema, bint fair) noexcept nogil:
@@ -50,6 +50,12 @@ cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature
         table.cells = <double*>(stats.tables + stats.shape.n_tables)
     else:
         table.cells = (table - 1).cells + <Py_ssize_t>((table - 1).room + 1) * stats.n_cells
+
+
+cdef void statistics_derive(Statistics* stats) noexcept nogil:
+    cdef Py_ssize_t block
+    for block in range(stats.n_blocks):
+        derive_block(stats, block)
 
 
 cdef inline bint is_kept(const char* poor, int32_t feature, bint categorical) noexcept nogil:
@@ -135,4 +141,5 @@ cdef Statistics* statistics_fit(
         copy_cells(old, new, old.totals, new.totals, 1)
         copy_numeric(old, new, poor)
         copy_tables(old, new, schema, poor)
+        statistics_derive(new)
     return new

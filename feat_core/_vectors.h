@@ -4,12 +4,14 @@
 #define FEAT_VECTORS_H
 
 #include <stdint.h>
-#ifdef __AVX2__
+#ifdef __SSE2__
 #include <immintrin.h>
 #endif
 
 typedef double f64x4 __attribute__((vector_size(32), aligned(8), may_alias));
 typedef double f64x2 __attribute__((vector_size(16), aligned(8), may_alias));
+typedef float f32x4 __attribute__((vector_size(16)));
+typedef double feat_pair __attribute__((may_alias));
 typedef uint64_t mask4 __attribute__((vector_size(32), aligned(8)));
 
 #define FEAT_OP static inline __attribute__((always_inline, unused))
@@ -22,9 +24,18 @@ FEAT_OP f64x4 widen(f64x2 x) { return (f64x4){x[0], x[1], x[0], x[1]}; }
 FEAT_OP f64x2 narrow(f64x4 x) { return (f64x2){x[0], x[1]}; }
 #define lane(x, i) ((x)[i])
 
-FEAT_OP mask4 greater(f64x4 a, f64x4 b) { return (mask4)(a > b); }
-FEAT_OP mask4 at_least(f64x4 a, f64x4 b) { return (mask4)(a >= b); }
-FEAT_OP mask4 is_known(f64x4 a) { return (mask4)(a == a); }
+#ifdef __AVX2__
+#define FEAT_COMPARE(a, op, b) ((mask4)(a op b))
+#else
+/* GCC compares lane by lane when a vector is wider than the machine's, so this goes by halves. */
+typedef union { f64x4 whole; f64x2 half[2]; } feat_halves;
+#define FEAT_HALF(x, i) (((feat_halves){x}).half[i])
+#define FEAT_COMPARE(a, op, b) ((mask4)((feat_halves){.half = { \
+    (f64x2)(FEAT_HALF(a, 0) op FEAT_HALF(b, 0)), (f64x2)(FEAT_HALF(a, 1) op FEAT_HALF(b, 1))}}).whole)
+#endif
+FEAT_OP mask4 greater(f64x4 a, f64x4 b) { return FEAT_COMPARE(a, >, b); }
+FEAT_OP mask4 at_least(f64x4 a, f64x4 b) { return FEAT_COMPARE(a, >=, b); }
+FEAT_OP mask4 is_known(f64x4 a) { return FEAT_COMPARE(a, ==, a); }
 FEAT_OP f64x4 keep(mask4 m, f64x4 a) { return (f64x4)(m & (mask4)a); }
 FEAT_OP f64x4 magnitude(f64x4 a) { return (f64x4)((mask4)a & 0x7fffffffffffffffULL); }
 FEAT_OP f64x4 choose(mask4 m, f64x4 a, f64x4 b) { return (f64x4)((m & (mask4)a) | (~m & (mask4)b)); }
@@ -43,6 +54,14 @@ FEAT_OP f64x4 square_root(f64x4 a) {
 }
 FEAT_OP int any_lane(mask4 m) { return (m[0] | m[1] | m[2] | m[3]) != 0; }
 #endif
+
+FEAT_OP f64x2 larger_size(f64x2 a, f64x2 b) {
+#ifdef __SSE2__
+    return _mm_max_pd(_mm_andnot_pd(_mm_set1_pd(-0.0), a), b);
+#else
+    return narrow(larger(magnitude(widen(a)), widen(b)));
+#endif
+}
 
 /* The sums, and the products, of the lanes of a and of b. */
 FEAT_OP f64x2 lane_sums(f64x4 a, f64x4 b) {
@@ -63,6 +82,33 @@ FEAT_OP f64x4 split_exponent(f64x4 x, f64x4 *e) {
 
 /* 2^k, given k + 1.5 * 2^52. */
 FEAT_OP f64x4 power_of_two(f64x4 shifted) { return (f64x4)(((mask4)shifted + 1023) << 52); }
+
+/* Four pairs of floats from anywhere in an array: their first members, and their second. */
+FEAT_OP void load_pairs(const void *pairs, const int32_t *at, f32x4 *first, f32x4 *second) {
+    const feat_pair *p = (const feat_pair *)pairs;
+    f32x4 a = (f32x4)(f64x2){p[at[0]], p[at[1]]}, b = (f32x4)(f64x2){p[at[2]], p[at[3]]};
+    *first = (f32x4){a[0], a[2], b[0], b[2]};
+    *second = (f32x4){a[1], a[3], b[1], b[3]};
+}
+FEAT_OP void store_pairs(void *pairs, const int32_t *at, f32x4 first, f32x4 second) {
+    feat_pair *p = (feat_pair *)pairs;
+    int32_t i = at[0], j = at[1], k = at[2], l = at[3];
+    f64x2 a = (f64x2)(f32x4){first[0], second[0], first[1], second[1]};
+    f64x2 b = (f64x2)(f32x4){first[2], second[2], first[3], second[3]};
+    p[i] = a[0], p[j] = a[1], p[k] = b[0], p[l] = b[1];
+}
+FEAT_OP f32x4 splat_floats(float x) { return (f32x4){x, x, x, x}; }
+FEAT_OP f64x4 to_doubles(f32x4 x) { return __builtin_convertvector(x, f64x4); }
+FEAT_OP f32x4 float_roots(f32x4 x) {
+#ifdef __SSE2__
+    return _mm_sqrt_ps(x);
+#else
+    return (f32x4){__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]), __builtin_sqrtf(x[3])};
+#endif
+}
+
+#define prefetch(address) __builtin_prefetch(address)
+#define unlikely_true(condition) __builtin_expect(!!(condition), 0)
 
 FEAT_OP int has_avx2(void) {
 #if defined(__x86_64__)

@@ -5,9 +5,13 @@ The C library's versions are scalar and differ between platforms; these give the
 Cython takes a vector for a double, so a scalar in a division must go through `splat`.
 """
 
+from libc.stdint cimport int32_t
+
+
 cdef extern from "_vectors.h" nogil:
     ctypedef double f64x4
     ctypedef double f64x2
+    ctypedef float f32x4
     ctypedef unsigned long long mask4
 
     f64x4 splat(double)
@@ -27,10 +31,18 @@ cdef extern from "_vectors.h" nogil:
     f64x4 smaller(f64x4, f64x4)
     f64x4 square_root(f64x4)
     bint any_lane(mask4)
+    f64x2 larger_size(f64x2, f64x2)
     f64x2 lane_sums(f64x4, f64x4)
     f64x2 lane_products(f64x4, f64x4)
     f64x4 split_exponent(f64x4, f64x4*)
     f64x4 power_of_two(f64x4)
+    void load_pairs(const void*, const int32_t*, f32x4*, f32x4*)
+    void store_pairs(void*, const int32_t*, f32x4, f32x4)
+    f32x4 splat_floats(float)
+    f64x4 to_doubles(f32x4)
+    f32x4 float_roots(f32x4)
+    void prefetch(const void*)
+    bint unlikely_true(bint)
     bint has_avx2()
 
 

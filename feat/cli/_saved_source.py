@@ -34,7 +34,8 @@ def remembered_names(model: StreamModel, key: str) -> list[Name]:
 def remember(model: StreamModel, stream: Stream) -> None:
     """Notes in the model which columns had which roles, so that later commands need no flags."""
     remarks, settings = model._core.remarks, stream.settings
-    remarks.update({key: settings[key] for key in ("target", "weight", "default_missing") if key in settings})
+    remarks["target"] = stream.target
+    remarks.update({key: settings[key] for key in ("weight", "default_missing") if key in settings})
     for key in _LISTS:
         if values := [*remembered_names(model, key), *settings.get(key, ())]:
             remarks[key] = list(dict.fromkeys(values))

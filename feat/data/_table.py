@@ -90,7 +90,9 @@ class Table:
 
     def __getitem__(self, rows: Rows) -> "Table":
         n_rows = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
-        return replace(self, columns={name: cells[rows] for name, cells in self.columns.items()}, n_rows=n_rows)
+        return replace(
+            self, columns={name: cells[rows] for name, cells in self.columns.items()}, n_rows=n_rows
+        )
 
     @staticmethod
     def join(parts: Sequence["Table"]) -> "Table":

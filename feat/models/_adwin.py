@@ -4,10 +4,10 @@ import numbers
 from typing import Any
 
 import numpy as np
-from feat_core._adwin import Adwin
 from numpy.typing import NDArray
 
 from feat._errors import InputError
+from feat_core._adwin import Adwin
 
 _LARGEST = 1e100
 
@@ -27,8 +27,8 @@ class ADWIN:
     def __init__(self, delta: float = 0.002) -> None:
         if not isinstance(delta, numbers.Real) or not 1e-300 <= delta < 1:
             raise InputError(f"delta must be a probability above 0 and below 1, not {delta!r}.")
-        self._delta = float(delta)
-        self._window = Adwin(self._delta)
+        self._delta: float = float(delta)
+        self._window: Adwin = Adwin(self._delta)
 
     def update(self, x: float) -> bool:
         """Take one value. Returns whether a change was found."""
@@ -44,7 +44,7 @@ class ADWIN:
             array = None
         if array is None or array.ndim != 1 or array.dtype.kind not in "biuf":
             raise InputError("ADWIN takes a list or a one-dimensional array of numbers.")
-        array = np.require(array, np.float64, "CA")
+        array = np.require(array, np.float64, ["C", "A"])
         usable = np.abs(array) <= _LARGEST
         if not usable.all():
             position = int(usable.argmin())

@@ -1,21 +1,22 @@
 """What every stream model can do."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from feat_core._encoder import UNUSUAL
 from numpy.typing import NDArray
 
 from feat.data._convert import as_labels, as_table, as_weights
 from feat.data._table import Name
 from feat.data._task import Task
-from feat.models import _saving
+from feat.models import _compiled, _saving
 from feat.models._core import REVIEW_ROW, Core, Outcome
 from feat.models._explaining import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row
 from feat_core import _inspection
+from feat_core._encoder import NOTICE, UNUSUAL
 
 
 class StreamModel(_Explaining):
@@ -52,11 +53,12 @@ class StreamModel(_Explaining):
         """Learn one row with label `y` and weight `w`. A row with no label, or weight 0, changes nothing."""
         core = self._core
         with core.lock:
-            if (
-                not core.ready[self._recording]
-                or core.encoders[self._recording].learn(x, y, w, -1) is UNUSUAL
-            ):
+            recording = self._recording
+            outcome = core.encoders[recording].learn(x, y, w, -1) if core.ready[recording] else UNUSUAL
+            if outcome is UNUSUAL:
                 self._teach(one_row(x), [y], w)
+            elif outcome is NOTICE:
+                core.warn_of_full_dictionaries()
 
     # Many rows
 
@@ -106,6 +108,14 @@ class StreamModel(_Explaining):
             if n_before < REVIEW_ROW <= self.n_rows:
                 core.review_task()
             return outcome
+
+    # From compiled code
+
+    def compiled(
+        self, columns: Iterable[Any], labels: Iterable[Any], categories: Mapping[Any, Any] | None = None
+    ) -> AbstractContextManager[object]:
+        """Lock the model for a Cython module's calls to `feat_core.api`. See docs/compiled.md."""
+        return _compiled.opened(self, columns, labels, categories or {})
 
     # What it has learned
 

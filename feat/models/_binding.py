@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from feat_core._source import survey
-from feat_core._vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 from numpy.typing import NDArray
 
 from feat._errors import InputError
 from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name, Table, as_categorical
 from feat.data._task import Task
+from feat_core._source import survey
+from feat_core._vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 
 _NATIVE_TYPES = "dfqlihbB"
+_LARGEST = 1e100  # beyond it, squares of differences would overflow
 _WIDEST_CODE_RANGE = 4096  # whole numbers in a narrower range are looked up directly, with no sorting
 
 
@@ -51,11 +52,13 @@ class Binder:
         findings = survey(list(arrays.values()), [columns[name][1] for name in arrays], len(self.table))
         surveyed = dict(zip(arrays, findings, strict=True))
         for name, (cells, is_categorical) in columns.items():
-            infinite, whole_range = surveyed.get(name, (False, None))
-            if infinite:
+            largest, whole_range = surveyed.get(name, (0, None))
+            if largest == math.inf:
                 raise self._infinity(name, np.isinf(arrays[name]))
             if is_categorical:
                 self._add_categories(source, name, cells, whole_range)
+            elif largest > _LARGEST:
+                source.add_column(name, arrays[name].clip(-_LARGEST, _LARGEST))
             else:
                 source.add_column(name, cells)
         if self.labels is not None:

@@ -10,9 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from feat_core._encoder import UNUSUAL, RowEncoder
-from feat_core._engine import Engine
-from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 from numpy.typing import NDArray
 
 from feat._errors import FeatWarning, InputError
@@ -22,6 +19,9 @@ from feat.data._task import TWO_GROUPS, Task, find_name, plain
 from feat.models._binding import Binder, Spellings
 from feat.models._parameters import NOTIONS, RECORDING, engine_settings, room_for_names, task_of
 from feat_core import _inspection, _runner
+from feat_core._encoder import UNUSUAL, RowEncoder
+from feat_core._engine import Engine
+from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
 _NUMBER_TYPES = (np.integer, np.floating, np.bool_)
@@ -47,8 +47,8 @@ class Core:
         self.encoders: list[RowEncoder] = []  # one for each of RECORDING
         self.ready = [False] * len(RECORDING)  # whether the task has been found to be enough
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
-        self._categorical = Spellings(params["categorical"] or ())
-        self._ignored = Spellings(())
+        self.categorical = Spellings(params["categorical"] or ())
+        self.ignored = Spellings(())
         self.may_idle = False  # whether a one-sided shift has yet to say that it does nothing
         n_jobs = int(params.get("n_jobs", 1))
         self.engine.set_threads(n_jobs if n_jobs > 0 else os.cpu_count() or 1)
@@ -76,7 +76,7 @@ class Core:
         if positives and self.engine.positive < 0:
             self.engine.set_positive(positives[0])
         ignored = () if self.params["use_sensitive"] else task.sensitive
-        self._ignored = Spellings(ignored)
+        self.ignored = Spellings(ignored)
         if "method" in self.params:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
         arguments = (self.vocabulary, task.sensitive, frozenset(ignored), _group_finder(task), _NUMBER_TYPES)
@@ -123,7 +123,7 @@ class Core:
         issues: bool = False,
         row_name: Callable[[int], str] = "row {}".format,
     ) -> NamedSource:
-        known = (self.vocabulary, self.task, self._categorical, self._ignored)
+        known = (self.vocabulary, self.task, self.categorical, self.ignored)
         binder = Binder(*known, table, labels, weights, row_name, room_for_names(self.params))
         learning = labels is not None
         return binder.source(with_groups=learning or bool(recording), admits_groups=learning or issues)
@@ -177,8 +177,8 @@ class Core:
             name, is_category = self.vocabulary.notices.pop(0)
             if is_category:
                 warn(
-                    f"Column {name!r} has more categories than the model keeps, so new ones count as missing. "
-                    "If it is an id, leave it out."
+                    f"Column {name!r} has more categories than the model keeps, so new ones count as "
+                    "missing. If it is an id, leave it out."
                 )
             else:
                 warn(f"There is no room for column {name!r} or any later one. Raise max_bytes.")

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-from feat_core._encoder import UNUSUAL
 from numpy.typing import NDArray
 
 from feat._errors import InputError
@@ -13,6 +12,7 @@ from feat.data._convert import as_labels, as_table
 from feat.models._base import StreamModel
 from feat.models._inputs import label_array, one_row
 from feat.models._parameters import RECORDING
+from feat_core._encoder import NOTICE, UNUSUAL
 
 _NOT_GIVEN: Any = ...  # None is a decision too: the one issued before any label was known
 
@@ -47,10 +47,13 @@ class _Deciding(StreamModel):
         core = self._core
         with core.lock:
             granted = -1 if decision is _NOT_GIVEN else self._was_granted(decision)
-            encoder = core.encoders[self._recording]
-            if not core.ready[self._recording] or encoder.learn(x, y, w, granted) is UNUSUAL:
+            recording = self._recording
+            outcome = core.encoders[recording].learn(x, y, w, granted) if core.ready[recording] else UNUSUAL
+            if outcome is UNUSUAL:
                 self._teach(one_row(x), [y], w, granted=np.array([granted], np.int8))
-            elif core.may_idle and self._recording:
+            elif outcome is NOTICE:
+                core.warn_of_full_dictionaries()
+            elif core.may_idle and recording:
                 core.warn_of_idle_shift()
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, decision: Any = None) -> None:

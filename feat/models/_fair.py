@@ -10,6 +10,7 @@ _FAIR_DEFAULTS = TREE_DEFAULTS | {
     "leaf_prediction": "logistic",
     "adaptive": True,
     "bound_count": "seen",
+    "binary_split": True,  # a branch for each category leaves each leaf too few rows for its weights
     "parity": "statistical",
     "tolerance": 0.0,
     "shift": "both",
@@ -57,7 +58,13 @@ class FairForest(_Fair):
     True
     """
 
-    _DEFAULTS = _FAIR_DEFAULTS | {"n_models": 10, "n_jobs": 1, "max_features": "sqrt", "lambda_value": 6.0}
+    _DEFAULTS = _FAIR_DEFAULTS | {
+        "learning_rate": 0.2,  # the vote averages out the noise of larger steps
+        "n_models": 10,
+        "n_jobs": 1,
+        "max_features": "sqrt",
+        "lambda_value": 2.0,
+    }
 
     def __init__(self, **params: Unpack[ForestParameters]) -> None:
         self._build(params)

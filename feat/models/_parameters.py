@@ -82,7 +82,7 @@ TREE_DEFAULTS: dict[str, Any] = {
     "remove_poor_attrs": False,
     "max_depth": None,
     "max_bytes": 256 * 2**20,
-    "learning_rate": 0.2,
+    "learning_rate": 0.15,
     "seed": 0,
 }
 

@@ -68,7 +68,9 @@ class Session:
 
     def _learn(self, rows: Batch, granted: NDArray[np.int8] | None, n_counted: int) -> None:
         with self._core.lock:
-            source = self._core.bind(rows.features, rows.labels, rows.weights, row_name=self._namer(rows, n_counted))
+            source = self._core.bind(
+                rows.features, rows.labels, rows.weights, row_name=self._namer(rows, n_counted)
+            )
             self._core.run(source, recording=self._recording, asks=False, teaches=True, granted=granted)
 
     def _namer(self, rows: Batch, n_counted: int) -> Callable[[int], str]:

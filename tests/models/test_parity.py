@@ -71,6 +71,14 @@ def test_the_bound_holds_from_the_first_row_learned(runs, tolerance, name, prote
         assert_bound_at_every_row(X[:, 0], model.prequential(X, X[:, 1] % 3) == 1, tolerance)
 
 
+def test_the_bound_holds_while_only_the_positive_label_is_known():
+    model = feat.FairTree(sensitive="s", protected="F", positive="y", record="decide")
+    assert model.decide_many([{"s": "F"}] * 100).tolist() == [None] * 100
+    model.learn_one({"s": "M"}, "y")
+    decisions = model.decide_many([{"s": "M"}] * 100).tolist()
+    assert (decisions.count("y"), decisions.count(None), model.gap) == (10, 90, 0.1)
+
+
 def test_the_bound_holds_against_scores_chosen_to_widen_the_gap():
     model, groups, granted = feat.Parity(copy.deepcopy(SCORER), record="decide"), [], []
     for i in range(6000):

@@ -15,10 +15,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-
-import feat
 from support.saved_bytes import join, sealed, split
 from support.saved_models import MAKERS, make, rows, table
+
+import feat
 
 NUMBERS = [
     0,

@@ -17,7 +17,7 @@ class Node:
     def __init__(self, depth, inherited=(), watched=False):
         self.depth = depth
         self.prior = Counter(dict(inherited))  # class weights, inherited and seen
-        self.weight = sum(self.prior.values())
+        self.weight = sum(self.prior.values())  # grows when a grace period ends at or below this node
         self.statistics = Statistics()
         self.since_attempt = 0
         self.bayes_lead = 0
@@ -124,24 +124,24 @@ class ReferenceTree:
     def _teach_subtree(self, top, x, y, weight, is_root=False):
         """Scores the leaf once, and gives that error to each node on the path."""
         error = top.errors is not None and self._answer(top, x) != y
-        return self._teach(top, x, y, weight, error, is_root)
+        return self._teach(top, x, y, weight, error, [], is_root)
 
-    def _teach(self, node, x, y, weight, error, is_root=False):
+    def _teach(self, node, x, y, weight, error, above, is_root=False):
         """Returns the node that now stands in this place."""
-        node.weight += weight
         if node.errors and self._alternate_wins(node, error, is_root):
             self.counters["promoted"] += 1
-            node.alternate.weight = node.weight - weight
-            return self._teach_subtree(node.alternate, x, y, weight, is_root)
+            node.alternate.weight = node.weight
+            error = self._answer(node.alternate, x) != y
+            return self._teach(node.alternate, x, y, weight, error, above, is_root)
         if node.alternate:
             node.alternate = self._teach_subtree(node.alternate, x, y, weight)
         if not node.split:
-            self._teach_leaf(node, x, y, weight)
+            self._teach_leaf(node, x, y, weight, above)
             return node
         if node.branch_of(x) not in (None, *node.children):
             node.children[node.branch_of(x)] = Node(node.depth + 1)
         branch = self._branch_taken(node, x)
-        node.children[branch] = self._teach(node.children[branch], x, y, weight, error)
+        node.children[branch] = self._teach(node.children[branch], x, y, weight, error, [*above, node])
         return node
 
     def _alternate_wins(self, node, error, is_root):
@@ -165,7 +165,7 @@ class ReferenceTree:
             self.counters["pruned"] += 1
         return main.mean - alternate.mean > bound
 
-    def _teach_leaf(self, leaf, x, y, weight):
+    def _teach_leaf(self, leaf, x, y, weight, above):
         if self.params["leaf_prediction"] == "nba":
             leaf.bayes_lead += weight * ((self._bayes(leaf, x) == y) - (self._majority(leaf) == y))
         cells = [("class", y)]
@@ -175,6 +175,8 @@ class ReferenceTree:
         leaf.statistics.add(x, cells, weight)
         leaf.since_attempt += weight
         if leaf.since_attempt >= self.params["grace_period"]:
+            for node in (*above, leaf):
+                node.weight += leaf.since_attempt
             leaf.since_attempt = 0
             self._attempt_split(leaf)
 

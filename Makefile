@@ -1,0 +1,43 @@
+# Every target builds what it needs in .venv, and uses no network but the package index.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard feat_core/*.px[di] feat_core/*.pyx feat_core/*.h)
+
+.PHONY: demo test lint bench sanitize clean
+
+demo: .venv/with-plot
+	$(BIN)/feat evaluate adult
+	$(BIN)/feat compare adult --seeds 3
+
+test: .venv/with-dev
+	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+lint: .venv/with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint feat_core tests
+	$(BIN)/mypy
+
+bench: .venv/with-bench
+	$(BIN)/python -m bench $(ARGS)
+
+# A copy is built, so that the checkout keeps its fast engine. Python itself leaks at exit, by design.
+sanitize: .venv/with-dev
+	rm -rf build/sanitize && mkdir -p build/sanitize
+	cp -R README.md LICENSE pyproject.toml setup.py bench docs feat feat_core tests build/sanitize
+	cd build/sanitize && FEAT_SANITIZE=1 ../../$(BIN)/python setup.py -q build_ext --inplace --force
+	cd build/sanitize && PYTHONPATH=$$PWD PYTHONMALLOC=malloc FEAT_SANITIZE=1 \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		../../$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info feat_core/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,132 @@
+"""The Python side of `feat_core.api`: what a compiled caller's numbers stand for."""
+
+import contextlib
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat._errors import InputError
+from feat.data._spelling import listing, suggestion
+from feat.data._task import Below, find_name, plain
+from feat.models._core import REVIEW_ROW
+from feat_core._opened import Opened
+
+if TYPE_CHECKING:
+    from feat.models._base import StreamModel
+
+_UNLEARNED, _LEFT_OUT, _NUMBERS, _NEW_GROUP = -1, -2, -1, -2  # as in feat_core._opened
+_CACHED_GROUPS = 4096
+
+
+@contextlib.contextmanager
+def opened(
+    model: "StreamModel", columns: Iterable[Any], labels: Iterable[Any], categories: Mapping[Any, Any]
+) -> Iterator[Opened]:
+    core = model._core
+    with core.lock:
+        core.require_task(type(model).__name__, model._recording)
+        calls = _Calls(model, columns, labels, categories)
+        calls.tables()  # refuses now what would otherwise fail at the first row
+        protected = core.task.protected
+        by_limit = isinstance(protected, Below) and calls.values[calls.sensitive[0]] is None
+        limit = protected.limit if by_limit and isinstance(protected, Below) else math.nan
+        groups = np.full((_CACHED_GROUPS, len(calls.sensitive) + 1), np.nan)
+        sensitive = np.array(calls.sensitive, np.int32)
+        rows = Opened(core.engine, calls, model._recording, REVIEW_ROW, sensitive, limit, groups)
+        try:
+            yield rows
+        finally:
+            rows.close()
+        if core.may_idle and model._recording:
+            core.warn_of_idle_shift()
+
+
+class _Calls:
+    """The model's row calls, on numbers."""
+
+    def __init__(
+        self, model: Any, columns: Iterable[Any], labels: Iterable[Any], categories: Mapping[Any, Any]
+    ) -> None:
+        self.model, self.core = model, model._core
+        self.names, self.labels = _distinct(columns, "columns"), _distinct(labels, "labels")
+        for name in (*categories, *self.core.task.sensitive):
+            if (name if name in categories else find_name(name, self.names)) not in self.names:
+                raise InputError(f"columns lacks {name!r}. {suggestion(name, self.names)}")
+        self.values = [
+            _distinct(categories[name], f"categories[{name!r}]") if name in categories else None
+            for name in self.names
+        ]
+        self.sensitive = [self.names.index(find_name(name, self.names)) for name in self.core.task.sensitive]
+
+    def tables(self) -> tuple[NDArray[np.int32], ...]:
+        vocabulary = self.core.vocabulary
+        if lacking := [label for label in vocabulary.classes.values if label not in self.labels]:
+            raise InputError(f"The model knows labels that labels lacks: {listing(lacking)}.")
+        columns, codes = [], list[int]()
+        for name, values in zip(self.names, self.values, strict=True):
+            feature = vocabulary.features.get(name)
+            self._check_kind(name, values)
+            absent = _LEFT_OUT if vocabulary.full or name in self.core.ignored else _UNLEARNED
+            count = _NUMBERS if values is None else len(values)
+            columns.append((feature.index if feature else absent, len(codes), count))
+            unknown = 0 if feature and feature.full else _UNLEARNED
+            codes += [feature.codes.get(value, unknown) if feature else unknown for value in values or ()]
+        classes = [vocabulary.classes.codes.get(label, 0) - 1 for label in self.labels]
+        labels = [self.labels.index(label) for label in vocabulary.classes.values]
+        return tuple(np.array(table, np.int32) for table in (columns, codes, classes, labels))
+
+    def _check_kind(self, name: Any, values: list[Any] | None) -> None:
+        feature = self.core.vocabulary.features.get(name)
+        is_text = values is not None and all(isinstance(value, str | bytes | bool) for value in values)
+        is_categorical = feature.categorical if feature else is_text or name in self.core.categorical
+        if is_categorical and values is None:
+            raise InputError(f"Column {name!r} holds categories, so list its values in categories=.")
+        if values is not None and not is_categorical:
+            raise InputError(f"Column {name!r} is numeric to the model, so leave it out of categories=.")
+
+    def group(self, cells: list[float]) -> int:
+        row = self._row(cells)
+        group = self.core.task.group_of(tuple(row[self.names[i]] for i in self.sensitive))
+        codes = self.core.vocabulary.groups.codes
+        return codes[group] - 1 if group in codes else _NEW_GROUP
+
+    def ask(self, cells: list[float], issues: bool) -> int:
+        call = getattr(self.model, "decide_one", None) if issues else None
+        label = (call or self.model.predict_one)(self._row(cells))
+        return -1 if label is None else self.labels.index(label)
+
+    def probabilities(self, cells: list[float]) -> list[float]:
+        found = self.model.predict_proba_one(self._row(cells))
+        return [found.get(label, 0.0) for label in self.labels]
+
+    def teach(self, cells: list[float], label: int, weight: float, decision: int | None) -> None:
+        decided = decision is not None and hasattr(self.model, "decide_one")
+        extra = {"decision": self._label(decision)} if decided else {}
+        self.model.learn_one(self._row(cells), self._label(label), weight, **extra)
+
+    def _label(self, position: Any) -> Hashable:
+        if not -1 <= position < len(self.labels):
+            raise InputError(f"A label is a position from 0 to {len(self.labels) - 1}, not {position}.")
+        return None if position == -1 else self.labels[position]
+
+    def _row(self, cells: list[float]) -> dict[Any, Any]:
+        row = {}
+        for name, values, cell in zip(self.names, self.values, cells, strict=True):
+            if values is None or math.isnan(cell):
+                row[name] = cell
+            elif cell.is_integer() and 0 <= cell < len(values):
+                row[name] = values[int(cell)]
+            else:
+                raise InputError(f"Column {name!r} takes a position from 0 to {len(values) - 1}, not {cell}.")
+        return row
+
+
+def _distinct(items: Iterable[Any], what: str) -> list[Any]:
+    values = [] if isinstance(items, str) else [plain(item) for item in items]
+    usable = all(isinstance(value, Hashable) and value is not None and value == value for value in values)
+    if not values or not usable or len(set(values)) < len(values):
+        raise InputError(f"{what} must be a list of distinct values, none of them missing, not {items!r}.")
+    return values
