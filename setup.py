@@ -12,11 +12,13 @@ FLAGS = [
     "-g0",
     "-ffp-contract=off",  # a fused multiply-add would round differently on different machines
     "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-wrapv",
     "-Wno-psabi",
 ]
 # The row loop is built from many small functions, and is fast only as one.
 KERNEL_MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
-SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-wrapv"]
+SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 def extension(source: Path) -> Extension:

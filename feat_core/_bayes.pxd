@@ -5,21 +5,26 @@ Likelihoods are multiplied, and moved into a logarithm only before they could un
 so that a row usually costs one logarithm.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from feat_core._rows cimport Row
 from feat_core._schema cimport Categories
-from feat_core._statistics cimport Gaussians, Statistics, Table, numbers_for, one_of_pair
+from feat_core._scores cimport TIE
+from feat_core._statistics cimport Gaussians, Statistics, Table, numbers_for
 from feat_core._vectors cimport (
-    f64x2, f64x4, is_known, keep, lane, lane_products, lane_sums, larger, logarithm, narrow, smaller, splat,
-    splat2, unlikely_true, widen
+    f64x2, f64x4, is_known, keep, lane, lane_products, lane_sums, larger, logarithm, narrow, rough_log_ratio,
+    smaller, splat, splat2, unlikely_true, widen
 )
 
 
-cdef struct Likelihood:  # of two classes: exp(logs) · factor
+cdef struct Likelihood:  # of two classes: exp(logs) · factor. `weigh_numbers` leaves its square
     f64x2 logs
     f64x2 factor
+
+
+cdef inline Likelihood prior_likelihood(const double* prior) noexcept nogil:
+    return Likelihood(splat2(0), (<const f64x2*>prior)[0] * 1e-32 + 1e-70)  # weights stay below 1e32
 
 
 cdef inline f64x2 log2x(f64x2 x) noexcept nogil:
@@ -35,33 +40,37 @@ cdef inline void multiply(Likelihood* likelihood, f64x2 factor) noexcept nogil:
 
 
 cdef inline void weigh_categories(
-    Statistics* stats, const Categories* categories, const Row* row, Py_ssize_t first_class, double learned,
+    Statistics* stats, const Categories* categories, const Row* row, Py_ssize_t first_class, f64x2 added,
     bint learns, Likelihood* likelihood,
 ) noexcept nogil:
-    """With `learns` it also counts the row, while each cell is at hand. The leaf must then hold every feature."""
-    cdef f64x2 total = (<const f64x2*>(stats.totals + first_class))[0]
-    cdef f64x2 added = one_of_pair(row.label, learned), above, below, count
-    cdef Py_ssize_t n_cells = stats.n_cells, n_tables = stats.shape.n_tables, start = 0, i, code, feature
-    cdef Py_ssize_t run = 20 if lane(total, 0) + lane(total, 1) < 1e9 else 9  # factors that a double can hold
-    cdef const Table* tables = stats.tables
+    """With `learns` it also counts the row, while each cell is at hand. The leaf must then be complete."""
+    cdef f64x2 total = (<const f64x2*>(stats.totals + first_class))[0], above, below, count
+    cdef Py_ssize_t n_cells = stats.n_cells, code
+    cdef Py_ssize_t run = 20  # factors that a double can hold
+    cdef const Table* table = stats.tables
+    cdef const Table* last = table + stats.shape.n_tables
+    cdef const Table* stop
     cdef const int32_t* codes = row.codes
     cdef double* cells
-    while start < n_tables:
+    if unlikely_true(stats.shape.n_tables > 9 and lane(total, 0) + lane(total, 1) >= 1e9):
+        run = 9
+    while table != last:
         above = splat2(1)
         below = splat2(1)
-        for i in range(start, min(start + run, n_tables)):
-            feature = i if learns else tables[i].feature
-            code, cells = codes[feature], tables[i].cells + first_class
+        stop = table + min(run, last - table)
+        while table != stop:
+            code, cells = codes[0 if learns else table.feature], table.cells + first_class
             count = splat2(0)
-            if learns or code <= tables[i].room:
+            if learns or code <= table.room:
                 count = (<f64x2*>(cells + code * n_cells))[0]
             if not unlikely_true(code == 0):
-                below = below * ((total - (<f64x2*>cells)[0]) + categories[feature].smoothing)
+                below = below * ((total - (<f64x2*>cells)[0]) + categories[0 if learns else table.feature].smoothing)
                 above = above * (count + 1.0)
             if learns:
                 (<f64x2*>(cells + code * n_cells))[0] = count + added
+                codes, categories = codes + 1, categories + 1
+            table += 1
         multiply(likelihood, above / below)
-        start += run
 
 
 cdef inline void weigh_block(const Gaussians* g, f64x4 x, f64x4* distances, f64x4* sharpness) noexcept nogil:
@@ -70,45 +79,51 @@ cdef inline void weigh_block(const Gaussians* g, f64x4 x, f64x4* distances, f64x
     sharpness[0] = sharpness[0] * larger(keep(is_known(x), g.sharpness), splat(1))
 
 
-cdef inline f64x2 log_likelihood(
-    const Statistics* stats, const f64x4* numbers, Py_ssize_t first_class, Likelihood likelihood
+cdef inline void weigh_numbers(
+    const Statistics* stats, const f64x4* numbers, Py_ssize_t first_class, Likelihood* likelihood
 ) noexcept nogil:
-    cdef Py_ssize_t n_blocks = stats.n_blocks, start = 0, block
+    cdef Py_ssize_t n_blocks = stats.n_blocks, block
     cdef const Gaussians* first = stats.gaussians + first_class * n_blocks
-    cdef f64x4 distances0 = splat(0), distances1 = splat(0), sharpness0, sharpness1
+    cdef f64x4 distances0 = splat(0), distances1 = splat(0), sharpness0 = splat(1), sharpness1 = splat(1)
     cdef f64x2 squared = likelihood.factor * likelihood.factor
     cdef f64x2 twice = likelihood.logs + likelihood.logs
-    while True:
-        sharpness0 = splat(1)
-        sharpness1 = splat(1)
-        for block in range(start, min(start + 12, n_blocks)):
-            weigh_block(first + block, numbers[block], &distances0, &sharpness0)
-            weigh_block(first + n_blocks + block, numbers[block], &distances1, &sharpness1)
-        twice = twice + log2x(squared * lane_products(sharpness0, sharpness1))
-        start += 12
-        if start >= n_blocks:
-            break
-        squared = splat2(1)
-    return (twice - lane_sums(smaller(distances0, splat(1e300)), smaller(distances1, splat(1e300)))) * 0.5
+    cdef Py_ssize_t room = 12  # blocks whose sharpness a double can hold
+    for block in range(n_blocks):
+        if unlikely_true(block == room):
+            twice = twice + log2x(squared * lane_products(sharpness0, sharpness1))
+            squared, sharpness0, sharpness1, room = splat2(1), splat(1), splat(1), room + 12
+        weigh_block(first + block, numbers[block], &distances0, &sharpness0)
+        weigh_block(first + n_blocks + block, numbers[block], &distances1, &sharpness1)
+    likelihood.factor = squared * lane_products(sharpness0, sharpness1)
+    likelihood.logs = twice - lane_sums(smaller(distances0, splat(1e300)), smaller(distances1, splat(1e300)))
+
+
+cdef inline void write_scores(Likelihood squared, const double* prior, double* scores) noexcept nogil:
+    cdef f64x2 pair = (squared.logs + log2x(squared.factor)) * 0.5
+    scores[0] = lane(pair, 0) if prior[0] > 0 else -INFINITY
+    scores[1] = lane(pair, 1) if prior[1] > 0 else -INFINITY
+
+
+cdef inline bint second_wins(Likelihood squared, const double* prior) noexcept nogil:
+    """What `write_scores` would show. A rough logarithm settles all but the closest rows."""
+    cdef double lead = (lane(squared.logs, 1) - lane(squared.logs, 0)) + rough_log_ratio(squared.factor)
+    cdef double scores[2]
+    if unlikely_true(not fabs(lead) > 0.07 + 1e-14 * fabs(lane(squared.logs, 0))):
+        write_scores(squared, prior, scores)
+        return scores[1] > scores[0] + TIE
+    return (prior[1] > 0) & ((lead > 0) | (prior[0] <= 0))
 
 
 cdef inline void bayes_scores(
     Statistics* stats, const Categories* categories, const double* prior, Py_ssize_t n_classes, const Row* row,
-    double learned, double* scores, double* work,
+    double* scores, double* work,
 ) noexcept nogil:
-    """Each class's log probability, up to a constant. A `learned` weight, for two classes only, is also added
-    to the row's categories."""
+    """Each class's log probability, up to a constant."""
     cdef const f64x4* numbers = numbers_for(stats, row, work)
     cdef Likelihood likelihood
-    cdef f64x2 pair
     cdef Py_ssize_t label
     for label in range(0, n_classes, 2):
-        likelihood.logs = splat2(0)
-        likelihood.factor = (<const f64x2*>(prior + label))[0] * 1e-32 + 1e-70  # weights stay below 1e32
-        if n_classes == 2 and learned > 0:
-            weigh_categories(stats, categories, row, 0, learned, True, &likelihood)
-        else:
-            weigh_categories(stats, categories, row, label, 0, False, &likelihood)
-        pair = log_likelihood(stats, numbers, label, likelihood)
-        scores[label] = lane(pair, 0) if prior[label] > 0 else -INFINITY
-        scores[label + 1] = lane(pair, 1) if prior[label + 1] > 0 else -INFINITY
+        likelihood = prior_likelihood(prior + label)
+        weigh_categories(stats, categories, row, label, splat2(0), False, &likelihood)
+        weigh_numbers(stats, numbers, label, &likelihood)
+        write_scores(likelihood, prior + label, scores + label)

@@ -92,7 +92,7 @@ cdef Statistics* fit_ranker(Held* held, Tree* tree) noexcept nogil:
     free(everything)
     for i in range(held.n_rows if ranker != NULL else 0):
         read_row(&held.rows, i, -1, &row)
-        statistics_add(ranker, &row, row.weight, tree.work, True, False)
+        statistics_add(ranker, &row, row.weight, tree.work, True)
     return ranker
 
 
@@ -117,7 +117,7 @@ cdef void relabel(
         if held.rows.groups[i] == group and (held.rows.labels[i] != positive) == promote:
             read_row(&held.rows, i, positive, &row)
             bayes_scores(
-                ranker, tree.schema.categories, ranker.totals, ranker.shape.n_classes, &row, 0, scores, tree.work
+                ranker, tree.schema.categories, ranker.totals, ranker.shape.n_classes, &row, scores, tree.work
             )
             own, scores[positive] = scores[positive], -INFINITY
             rival = best_class(scores, tree.schema.n_classes)

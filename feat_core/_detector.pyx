@@ -41,15 +41,49 @@ cdef bint add_level(Account* account, Detector* detector, int32_t max_levels) no
     return True
 
 
+cdef inline void turn_over(Level* levels, uint32_t bits, double* leaving) noexcept nogil:
+    """The three lowest levels settle at 4, 4 and 5 buckets, which hold exactly the newest 32 inputs."""
+    cdef double* ones = levels[0].totals
+    cdef double* twos = levels[1].totals
+    cdef double* fours = levels[2].totals
+    cdef uint32_t pairs = (bits & 0x55555555U) + (bits >> 1 & 0x55555555U)
+    cdef uint32_t quads = (pairs & 0x33333333U) + (pairs >> 2 & 0x33333333U)
+    cdef int32_t i
+    leaving[0], leaving[1], leaving[2] = fours[0] + fours[1], fours[2] + fours[3], fours[4] + twos[0] + twos[1]
+    leaving[3] = (twos[2] + twos[3]) + (ones[0] + ones[1]) + (ones[2] + ones[3])
+    for i in range(4):
+        ones[i], twos[i] = <int32_t>(bits >> (3 - i) & 1), <int32_t>(pairs >> (10 - 2 * i) & 3)
+    for i in range(5):
+        fours[i] = <int32_t>(quads >> (28 - 4 * i) & 7)
+
+
+cdef inline bint push_bucket(Level* level, double* total) noexcept nogil:
+    """Returns whether the two oldest merged into `total`, for the next level."""
+    cdef double* totals = level.totals
+    if level.count < BUCKETS_PER_LEVEL:
+        totals[level.count] = total[0]
+        level.count += 1
+        return False
+    totals[0], totals[1], totals[2], totals[3], total[0] = (
+        totals[2], totals[3], totals[4], total[0], totals[0] + totals[1]
+    )
+    level.count = 4
+    return True
+
+
 cdef void insert_waiting(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
     """Leaves the buckets as 32 single insertions would: a level that overflows merges its oldest pairs."""
     cdef Window* window = &detector.window
-    cdef double queue[CHECK_PERIOD + BUCKETS_PER_LEVEL]
+    cdef Level* levels = window.levels
     cdef double arriving[CHECK_PERIOD]
-    cdef int32_t n_arriving = CHECK_PERIOD, k = 0, i, length
-    cdef Level* level
-    for i in range(CHECK_PERIOD):
-        arriving[i] = <int32_t>(detector.bits >> (CHECK_PERIOD - 1 - i) & 1)
+    cdef int32_t n_arriving = CHECK_PERIOD, k = 0, i, n_merged
+    cdef double total
+    if window.n_levels > 3 and levels[0].count == levels[1].count == 4 and levels[2].count == 5:
+        turn_over(levels, detector.bits, arriving)
+        n_arriving, k = 4, 3
+    else:
+        for i in range(CHECK_PERIOD):
+            arriving[i] = <int32_t>(detector.bits >> (CHECK_PERIOD - 1 - i) & 1)
     window.width += CHECK_PERIOD
     window.total += detector.errors_waiting
     detector.bits = detector.n_waiting = detector.errors_waiting = 0
@@ -59,19 +93,13 @@ cdef void insert_waiting(Account* account, Detector* detector, int32_t max_level
                 window.width -= <int64_t>1 << k
                 window.total -= arriving[i]
             return
-        level = &window.levels[k]
-        for i in range(BUCKETS_PER_LEVEL):
-            queue[i] = level.totals[i]
+        n_merged = 0
         for i in range(n_arriving):
-            queue[level.count + i] = arriving[i]
-        length = level.count + n_arriving
-        n_arriving = max(length - BUCKETS_PER_LEVEL + 1, 0) // 2
-        for i in range(n_arriving):
-            arriving[i] = queue[2 * i] + queue[2 * i + 1]
-        level.count = length - 2 * n_arriving
-        for i in range(level.count):
-            level.totals[i] = queue[2 * n_arriving + i]
-        k += 1
+            total = arriving[i]
+            if push_bucket(window.levels + k, &total):
+                arriving[n_merged] = total
+                n_merged += 1
+        n_arriving, k = n_merged, k + 1
 
 
 cdef int detector_check(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:

@@ -1,6 +1,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from feat_core._lock import Lock
 from feat_core._vocabulary import Vocabulary
 
 UNUSUAL: Hashable
@@ -10,6 +11,7 @@ class RowEncoder:
     def __init__(
         self,
         vocabulary: Vocabulary,
+        lock: Lock,
         sensitive: tuple[Hashable, ...],
         ignored: frozenset[Hashable],
         group_of: Callable[[dict[Any, Any]], Hashable],

@@ -5,16 +5,19 @@ it returns `UNUSUAL` with nothing changed, and the caller sends the row down the
 it, admits what is new and explains what is wrong.
 """
 
+cimport cython
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_Check
-from libc.math cimport NAN, isinf
-from libc.stdint cimport int8_t, int32_t, int64_t
-from libc.stdlib cimport free
+from libc.math cimport NAN, fabs, isinf
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.stdlib cimport calloc, free
 
 from feat_core._engine cimport Engine, require
+from feat_core._lock cimport Lock
+from feat_core._memory cimport reserve
 from feat_core._model cimport Chunk, Model, fit_chunk, take_failure
 from feat_core._rows cimport Rows, clamped
 from feat_core._runner cimport Plan, plan_for, step_row
@@ -27,16 +30,38 @@ NOTICE = object()  # the row was learned, and the vocabulary has something to sa
 
 cdef enum:
     REMEMBERED_GROUPS = 4096
+    N_RECENT = 2048
     NOT_PLAIN = -2
 
 
+cdef struct Place:  # the key that was last seen at one position of a row
+    PyObject* name
+    PyObject* feature
+    int32_t index
+    bint categorical
+
+
+cdef struct Recent:  # a category, known by its object's address
+    PyObject* value
+    PyObject* feature
+    int32_t code
+
+
+cdef inline size_t recent_index(const PyObject* value, int32_t feature) noexcept:
+    return ((<uint64_t><size_t>value + feature) * 0x9E3779B97F4A7C15ULL >> 32) % N_RECENT
+
+
+@cython.final
 cdef class RowEncoder:
     cdef Vocabulary vocabulary
     cdef Engine engine
+    cdef Lock lock
     cdef Model* model
     cdef Chunk chunk
-    cdef list last_names       # rows tend to repeat their keys, in order and as the same objects
-    cdef list last_features
+    cdef Place* places  # rows tend to repeat their keys, in order and as the same objects
+    cdef int64_t n_places
+    cdef Recent* recent
+    cdef list kept      # the objects in `recent`, then the names in `places`, so that no address is reused
     cdef tuple sensitive
     cdef frozenset ignored
     cdef object group_of
@@ -49,19 +74,35 @@ cdef class RowEncoder:
     cdef list new_categories
 
     def __cinit__(
-        self, Vocabulary vocabulary not None, tuple sensitive not None, frozenset ignored not None, group_of,
-        tuple number_types not None, int64_t review_row, int recording,
+        self, Vocabulary vocabulary not None, Lock lock not None, tuple sensitive not None,
+        frozenset ignored not None, group_of, tuple number_types not None, int64_t review_row, int recording,
     ):
         """`group_of` maps a row to its group or None. The row that would be number `review_row` is unusual."""
         self.vocabulary, self.engine, self.model = vocabulary, vocabulary.engine, &vocabulary.engine.model
         self.sensitive, self.ignored, self.group_of, self.number_types = sensitive, ignored, group_of, number_types
-        self.review_row, self.recording = review_row, recording
-        self.last_names, self.last_features, self.group_codes = [], [], {}
+        self.lock, self.review_row, self.recording = lock, review_row, recording
+        self.kept, self.group_codes = [], {}
 
     def __dealloc__(self):
         free(self.chunk.block)
+        free(self.places)
+        free(self.recent)
 
     def predict(self, x, bint issues):
+        self.lock.acquire()
+        try:
+            return self.predict_locked(x, issues)
+        finally:
+            self.lock.release()
+
+    def learn(self, x, y, w, int8_t granted):
+        self.lock.acquire()
+        try:
+            return self.learn_locked(x, y, w, granted)
+        finally:
+            self.lock.release()
+
+    cdef predict_locked(self, x, bint issues):
         cdef Plan plan = plan_for(self.model, self.recording, True, False, issues)
         if not self.encode(x, plan):
             return UNUSUAL
@@ -69,6 +110,7 @@ cdef class RowEncoder:
         return self.vocabulary.classes.values[self.prediction] if self.prediction >= 0 else None
 
     def probabilities(self, x):
+        """The caller holds the lock."""
         cdef Plan plan = plan_for(self.model, self.recording, True, False, False)
         cdef Py_ssize_t label
         if not self.encode(x, plan):
@@ -77,7 +119,7 @@ cdef class RowEncoder:
         classes = self.vocabulary.classes.values
         return {classes[label]: self.model.votes[label] for label in range(len(classes))}
 
-    def learn(self, x, y, w, int8_t granted):
+    cdef learn_locked(self, x, y, w, int8_t granted):
         cdef Plan plan = plan_for(self.model, self.recording, False, True, False)
         cdef double weight
         if not self.read_number(w, &weight) or not 0 < weight <= 1e12 or self.model.n_rows + 1 == self.review_row:
@@ -125,8 +167,8 @@ cdef class RowEncoder:
             rows.codes[i] = 0
         i = 0
         while PyDict_Next(x, &cursor, &name, &value):
-            if i < len(self.last_names) and <PyObject*>self.last_names[i] == name:
-                if not self.put(<Feature>self.last_features[i], <object>value, plan.teaches):
+            if i < self.n_places and self.places[i].name == name:
+                if not self.put_quickly(self.places + i, value) and not self.put(i, <object>value, plan.teaches):
                     return False
             elif not self.look_up_and_put(i, <object>name, <object>value, plan.teaches):
                 return False
@@ -142,15 +184,32 @@ cdef class RowEncoder:
             if PyUnicode_Check(value):
                 return not learning or self.vocabulary.full
             return self.read_number(value, &number) and (not learning or self.vocabulary.full or number != number)
-        while i >= len(self.last_names):
-            self.last_names.append(name)
-            self.last_features.append(feature)
-        self.last_names[i], self.last_features[i] = name, feature
-        return self.put(feature, value, learning)
+        if self.recent == NULL:
+            self.recent = <Recent*>calloc(N_RECENT, sizeof(Recent))
+        require(self.recent != NULL and reserve(&self.places, &self.n_places, i + 1, sizeof(Place)))
+        self.kept += [None] * (N_RECENT + i + 1 - len(self.kept))
+        self.places[i] = Place(<PyObject*>name, <PyObject*>feature, feature.index, feature.categorical)
+        self.kept[N_RECENT + i] = name
+        return self.put(i, value, learning)
 
-    cdef inline bint put(self, Feature feature, value, bint learning) except -1:
+    cdef inline bint put_quickly(self, const Place* place, PyObject* value) noexcept:
+        cdef const Recent* recent
+        if place.categorical:
+            recent = self.recent + recent_index(value, place.index)
+            if recent.value != value or recent.feature != place.feature:
+                return False
+            self.chunk.rows.codes[place.index] = recent.code
+        elif PyFloat_CheckExact(<object>value) and fabs(PyFloat_AS_DOUBLE(<object>value)) < 1e100:
+            self.chunk.rows.numbers[place.index] = PyFloat_AS_DOUBLE(<object>value)
+        else:
+            return False
+        return True
+
+    cdef inline bint put(self, Py_ssize_t i, value, bint learning) except -1:
+        cdef Feature feature = <Feature>self.places[i].feature
         cdef double number = 0
         cdef PyObject* code
+        cdef size_t at
         if value is None:
             return True
         if not feature.categorical:
@@ -163,6 +222,9 @@ cdef class RowEncoder:
         code = PyDict_GetItemWithError(feature.codes, value)
         if code != NULL:
             self.chunk.rows.codes[feature.index] = <object>code
+            at = recent_index(<PyObject*>value, feature.index)
+            self.recent[at] = Recent(<PyObject*>value, <PyObject*>feature, self.chunk.rows.codes[feature.index])
+            self.kept[at] = value
         elif learning and not feature.full and number == number:
             if type(value) not in (str, int, bool):
                 return False

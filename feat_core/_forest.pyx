@@ -7,32 +7,30 @@ cdef extern from "<pthread.h>" nogil:
     int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
     int pthread_join(pthread_t, void**)
 
-cdef extern from * nogil:
-    int32_t fetch_and_add "__sync_fetch_and_add"(int32_t*, int32_t)
-
 cdef enum:
     MAX_THREADS = 64
     MIN_ROWS_FOR_THREADS = 64  # fewer are done sooner than a thread starts
 
 
-cdef struct Crew:
+cdef struct Share:  # one thread's trees. They are the same at every step, so they stay in its cache
     Tree* trees
-    int32_t n_trees
-    int32_t next_tree
+    Py_ssize_t first
+    Py_ssize_t end
     const Job* job
     double* votes
-    Py_ssize_t votes_per_tree
     int32_t* choices
+    pthread_t thread
+    bint started
 
 
-cdef void* take_trees(void* argument) noexcept nogil:
-    cdef Crew* crew = <Crew*>argument
-    cdef Py_ssize_t i = fetch_and_add(&crew.next_tree, 1)
+cdef void* run_share(void* argument) noexcept nogil:
+    cdef Share* share = <Share*>argument
+    cdef const Job* job = share.job
+    cdef Py_ssize_t size = <Py_ssize_t>job.n_rows * share.trees.schema.n_classes, i
     cdef double* votes
-    while i < crew.n_trees:
-        votes = NULL if crew.job.asked == NULL else crew.votes + (i + 1) * crew.votes_per_tree
-        crew.trees[i].kernel.run(crew.trees + i, crew.job, crew.choices + i * crew.job.n_rows, votes)
-        i = fetch_and_add(&crew.next_tree, 1)
+    for i in range(share.first, share.end):
+        votes = NULL if job.asked == NULL else share.votes + (i + 1) * size
+        share.trees[i].kernel.run(share.trees + i, job, share.choices + i * job.n_rows, votes)
     return NULL
 
 
@@ -40,15 +38,21 @@ cdef void run_forest(
     Tree* trees, int32_t n_trees, int32_t n_threads, const Job* job, double* votes, int32_t* choices
 ) noexcept nogil:
     cdef Py_ssize_t n_classes = trees.schema.n_classes, size = job.n_rows * n_classes, i, tree
-    cdef Crew crew = Crew(trees, n_trees, 0, job, votes, size, choices)
-    cdef pthread_t threads[MAX_THREADS]
-    cdef int32_t n_started = 0
-    if job.n_rows >= MIN_ROWS_FOR_THREADS:
-        for _ in range(min(n_threads, n_trees, <int32_t>MAX_THREADS) - 1):
-            n_started += pthread_create(&threads[n_started], NULL, take_trees, &crew) == 0
-    take_trees(&crew)
-    for i in range(n_started):
-        pthread_join(threads[i], NULL)
+    cdef Py_ssize_t n_shares = min(n_threads, n_trees, <int32_t>MAX_THREADS)
+    cdef Share shares[MAX_THREADS]
+    cdef Share* share
+    if job.n_rows < MIN_ROWS_FOR_THREADS or n_shares < 1:
+        n_shares = 1
+    for i in range(n_shares):
+        share = shares + i
+        share.trees, share.job, share.votes, share.choices = trees, job, votes, choices
+        share.first, share.end = i * n_trees // n_shares, (i + 1) * n_trees // n_shares
+        share.started = i > 0 and pthread_create(&share.thread, NULL, run_share, share) == 0
+    for i in range(n_shares):
+        if shares[i].started:
+            pthread_join(shares[i].thread, NULL)
+        else:
+            run_share(shares + i)
     if job.asked == NULL:
         return
     for i in range(size):

@@ -11,7 +11,7 @@ from feat_core._nodes cimport (
     free_subtree, in_alternate, node_new, set_statistics, set_weights
 )
 from feat_core._schema cimport Schema, n_feature_ids
-from feat_core._settings cimport FEIG, IG, IG_MINUS_IGS, WATCH_ALL, Settings, next_uniform
+from feat_core._settings cimport FEIG, IG, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings, next_uniform
 from feat_core._splitter cimport Candidate, divide_cell, standard_deviation
 from feat_core._statistics cimport Gaussians, Statistics, Table, statistics_fit
 from feat_core._vectors cimport f64x4, lane, scalar_log, splat
@@ -62,18 +62,35 @@ cdef void keep_random_subset(const Tree* tree, const Node* node, Candidate* cand
             left -= 1
 
 
+cdef void remove_features(Tree* tree, Node* node, const char* unwanted) noexcept nogil:
+    cdef Statistics* kept = statistics_fit(
+        &tree.account, node.statistics, tree.schema, tree.settings.criterion != IG, unwanted
+    )
+    if kept != NULL:
+        set_statistics(tree, node, kept)
+
+
+cdef void narrow_to_subset(Tree* tree, Node* node, Candidate* candidates, char* unwanted) noexcept nogil:
+    """A forest's leaf draws its features once. Only naive Bayes has any more use for the others."""
+    cdef int32_t n_kept = 0, i
+    keep_random_subset(tree, node, candidates)
+    for i in range(n_feature_ids(tree.schema)):
+        unwanted[i] = candidates[i].merit == -INFINITY
+        n_kept += not unwanted[i]
+    if n_kept > 0 and tree.settings.leaf_model == LOGISTIC:
+        remove_features(tree, node, unwanted)
+        node.salt = 0
+
+
 cdef void remove_poor_features(
     Tree* tree, Node* node, const Candidate* candidates, double least_merit, char* poor
 ) noexcept nogil:
     cdef int32_t n_poor = 0, i
-    cdef Statistics* kept
     for i in range(n_feature_ids(tree.schema)):
         poor[i] = -INFINITY < candidates[i].merit < least_merit
         n_poor += poor[i]
     if n_poor:
-        kept = statistics_fit(&tree.account, node.statistics, tree.schema, tree.settings.criterion != IG, poor)
-        if kept != NULL:
-            set_statistics(tree, node, kept)
+        remove_features(tree, node, poor)
 
 
 cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
@@ -87,6 +104,7 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     cdef Candidate* candidates = <Candidate*>tree.work
     cdef double* work = <double*>(candidates + n_feature_ids(schema))
     cdef int32_t n_present = 0, best = -1, i, feature
+    cdef bint draws = settings.max_features != 0 and node.salt != 0
     cdef double entropy, gap, bound, best_merit, second_merit = -INFINITY
     for i in range(criterion.n_classes):
         criterion.weight += stats.totals[i]
@@ -96,7 +114,7 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     bound = hoeffding_bound(tree, node, criterion.weight)
     measure_leaf(criterion, work, &entropy, &gap)
     if settings.tau <= bound and entropy <= bound and settings.criterion <= IG_MINUS_IGS:
-        if not settings.remove_poor_features:
+        if not settings.remove_poor_features and not (draws and settings.leaf_model == LOGISTIC):
             return  # no merit exceeds the entropy, so none can lead by the bound
     if not has_room_for_leaves(tree, leaf, 2):
         return
@@ -104,8 +122,8 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     for i in range(n_feature_ids(schema)):
         candidates[i].merit = -INFINITY
     tree.kernel.rate(stats, &criterion, settings.binary_split, candidates, work)
-    if settings.max_features != 0:
-        keep_random_subset(tree, node, candidates)
+    if draws:
+        narrow_to_subset(tree, node, candidates, <char*>work)
     best_merit = entropy * gap if settings.paper_null_merit else 0  # of not splitting
     for i in range(schema.n_numeric + schema.n_categorical):
         feature = schema.order[i]

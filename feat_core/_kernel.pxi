@@ -1,6 +1,6 @@
 # One tree's test-then-train loop. It is compiled once for each instruction set.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from feat_core._adaptation cimport watch_path
 from feat_core._budget cimport REVIEW_PERIOD, enforce_limit
@@ -8,66 +8,83 @@ from feat_core._criteria cimport Criterion
 from feat_core._growth cimport add_category_branch, attempt_split
 from feat_core._leaves cimport Verdict, score_leaf, train_leaf, write_probabilities
 from feat_core._nodes cimport LEAF, NO_NODE, Node, Tree, end_grace_period, find_leaf, next_child
+from feat_core._pairs cimport is_bayes_pair, is_logistic_pair, teach_bayes_pair, teach_logistic_pair
+from feat_core._poisson cimport draw_poisson
 from feat_core._rows cimport Job, Row, Rows, read_row
-from feat_core._settings cimport WATCH_NONE, next_uniform
+from feat_core._settings cimport LOGISTIC, MAJORITY_OR_BAYES, WATCH_NONE
 from feat_core._splitter cimport Candidate, rate_features
 from feat_core._statistics cimport Statistics
-from feat_core._vectors cimport exponential, lane, splat, unlikely_true
+from feat_core._vectors cimport unlikely_true
 
 cdef enum:
     ROWS_AHEAD = 128
 
+cdef enum:
+    NO_SHORT_CUT, BAYES_PAIR, LOGISTIC_PAIR
+
 
 cdef int32_t ask(Tree* tree, int32_t top, const Row* row, double* probabilities) noexcept nogil:
     cdef const Node* node = tree.nodes + find_leaf(tree, top, row)
-    cdef Verdict verdict = score_leaf(tree, node, row, 0)
+    cdef Verdict verdict = score_leaf(tree, node, row, False)
     if probabilities != NULL:
         write_probabilities(tree, node, verdict, probabilities)
     return verdict.best
 
 
-cdef inline int32_t teach_subtree(
-    Tree* tree, int32_t top, int32_t current, const Row* row, double weight, double* probabilities
-) noexcept nogil:
-    """Returns what the subtree predicted before it learned the row, which is known to reach `current`."""
-    cdef int32_t best = -1, child
-    cdef Node* node = tree.nodes + current
-    cdef Verdict verdict
-    while node.kind != LEAF:
-        child = next_child(node, row.numbers, row.codes)
+cdef int32_t teach_leaf(Tree* tree, int32_t leaf, Row row, double weight, double* probabilities) noexcept nogil:
+    """Any leaf. It is called through the kernel, so that it stays out of the short cuts' loops."""
+    cdef Node* node = tree.nodes + leaf
+    cdef Verdict verdict = score_leaf(tree, node, &row, True)
+    if probabilities != NULL:
+        write_probabilities(tree, node, verdict, probabilities)
+    train_leaf(tree, node, &row, weight, verdict)
+    return verdict.best
+
+
+cdef int32_t go_to_leaf(Tree* tree, int32_t current, Row row, int32_t* best, double* probabilities) noexcept nogil:
+    """A category with no branch gets one. The row is predicted first, into `best`, as the tree was."""
+    cdef int32_t child
+    while tree.nodes[current].kind != LEAF:
+        child = next_child(tree.nodes + current, row.numbers, row.codes)
         if unlikely_true(child == NO_NODE):
-            best = ask(tree, current, row, probabilities) if best < 0 else best
-            child = add_category_branch(tree, current, row)
+            best[0] = tree.kernel.ask(tree, current, &row, probabilities) if best[0] < 0 else best[0]
+            child = add_category_branch(tree, current, &row)
         current = tree.nodes[current].heaviest if child == NO_NODE else child
-        node = tree.nodes + current
-    verdict = score_leaf(tree, node, row, weight)
-    if best < 0:
-        best = verdict.best
-        if probabilities != NULL:
-            write_probabilities(tree, node, verdict, probabilities)
-    cdef bint grace_is_over = train_leaf(tree, node, row, weight, verdict)
-    if tree.settings.watch == WATCH_NONE or watch_path(tree, top, current, best != row.label):
-        if unlikely_true(grace_is_over):
-            end_grace_period(tree, current)
-            if tree.nodes[current].statistics != NULL:
-                attempt_split(tree, current)
-    return best
+    return current
 
 
 cdef inline int32_t teach(
-    Tree* tree, int32_t reached, const Row* row, double weight, double* probabilities
+    Tree* tree, int short_cut, int32_t current, const Row* row, double weight, double* probabilities
 ) noexcept nogil:
-    cdef int32_t top = tree.root, best = -1, predicted
+    """Teaches the tree, then each alternate on the row's path. Returns what the tree predicted."""
+    cdef int32_t top = tree.root, best = -1, predicted, earlier
+    cdef Node* node
     while True:
-        predicted = teach_subtree(tree, top, reached, row, weight, probabilities)
+        earlier = -1
+        if unlikely_true(tree.nodes[current].kind != LEAF):
+            current = go_to_leaf(tree, current, row[0], &earlier, probabilities)
+            probabilities = probabilities if earlier < 0 else NULL
+        node = tree.nodes + current
+        if short_cut == BAYES_PAIR and is_bayes_pair(tree, node):
+            predicted = teach_bayes_pair(tree, node, row, weight, probabilities)
+        elif short_cut == LOGISTIC_PAIR and is_logistic_pair(tree, node, row):
+            predicted = teach_logistic_pair(tree, node, row, weight, probabilities)
+        else:
+            predicted = tree.kernel.teach_leaf(tree, current, row[0], weight, probabilities)
+        predicted = predicted if earlier < 0 else earlier
         best = predicted if best < 0 else best
+        if tree.settings.watch == WATCH_NONE or watch_path(tree, top, current, predicted != row.label):
+            if unlikely_true(tree.nodes[current].since_attempt >= tree.settings.grace_period):
+                end_grace_period(tree, current)
+                if tree.nodes[current].statistics != NULL and tree.nodes[current].version == tree.schema.version:
+                    attempt_split(tree, current)
         if not unlikely_true(tree.waiting != NO_NODE):
             break
-        top = reached = tree.waiting
+        top = current = tree.waiting
         tree.waiting = tree.nodes[top].next
         probabilities = NULL
     tree.n_rows += 1
-    if tree.account.bytes > tree.limit or (tree.n_resting > 0 and tree.n_rows % REVIEW_PERIOD == 0):
+    if unlikely_true(tree.account.bytes > tree.limit or (tree.n_resting > 0 and tree.n_rows % REVIEW_PERIOD == 0)):
         enforce_limit(tree)
     return best
 
@@ -95,43 +112,58 @@ cdef void route_ahead(
         n_moving = n_left
 
 
-cdef inline int32_t poisson(uint64_t* random, double mean, double chance_of_zero) noexcept nogil:
-    cdef double left = next_uniform(random), chance = chance_of_zero
-    cdef int32_t count = 0
-    while left >= chance and count < 1000:
-        left -= chance
-        count += 1
-        chance *= mean / count
-    return count
-
-
-cdef void run(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
-    """`probabilities` may be NULL. It has a row for each asked row, and a column for each class."""
-    cdef double bagging_rate = tree.settings.bagging_rate, weight
-    cdef double chance_of_zero = lane(exponential(splat(-bagging_rate)), 0) if bagging_rate > 0 else 0
+cdef inline void run_rows(
+    Tree* tree, int short_cut, bint same, const Job* job, int32_t* predictions, double* probabilities
+) noexcept nogil:
+    """`same`: each row is asked and then taught. It and `short_cut` are constants, so each gets its own loop."""
+    cdef Rows rows = (job.taught if job.taught != NULL else job.asked)[0]
+    cdef bint bags = tree.settings.bagging_rate > 0, teaches = same or job.taught != NULL
     cdef int32_t positive = tree.schema.positive, best
     cdef int32_t reached[ROWS_AHEAD]
-    cdef Rows* rows = job.taught if job.taught != NULL else job.asked
-    cdef bint same = job.asked == rows, teaches = job.taught != NULL
     cdef Py_ssize_t first = 0, end = 0, i
+    cdef double weight
     cdef Row row, other
-    for i in range(job.n_rows if rows != NULL else 0):
+    for i in range(job.n_rows):
         if unlikely_true(i == end or tree.rerouted):
             first, end, tree.rerouted = i, min(i + ROWS_AHEAD, job.n_rows), False
-            route_ahead(tree, rows, first, end - first, reached)
-        read_row(rows, i, positive, &row)
+            route_ahead(tree, job.taught if teaches else job.asked, first, end - first, reached)
+        read_row(&rows, i, positive, &row)
         weight = row.weight if teaches else 0
-        if bagging_rate > 0 and weight > 0:
-            weight *= poisson(&tree.random, bagging_rate, chance_of_zero)
-        if job.asked != NULL and not (same and weight > 0):
+        if bags and weight > 0:
+            weight *= draw_poisson(&tree.bagging, &tree.random)
+        if not weight > 0 if same else job.asked != NULL:
             read_row(job.asked, i, positive, &other)
-            predictions[i] = ask(tree, reached[i - first] if same else tree.root, &other, probabilities)
+            best = tree.root if teaches and not same else reached[i - first]
+            predictions[i] = tree.kernel.ask(tree, best, &other, probabilities)
         if weight > 0:
-            best = teach(tree, reached[i - first], &row, weight, probabilities if same else NULL)
+            best = teach(tree, short_cut, reached[i - first], &row, weight, probabilities if same else NULL)
             if same:
                 predictions[i] = best
         if probabilities != NULL:
             probabilities += tree.schema.n_classes
+
+
+cdef inline void run_either(
+    Tree* tree, int short_cut, const Job* job, int32_t* predictions, double* probabilities
+) noexcept nogil:
+    if job.asked != job.taught:
+        run_rows(tree, short_cut, False, job, predictions, probabilities)
+    elif probabilities == NULL:
+        run_rows(tree, short_cut, True, job, predictions, NULL)
+    else:
+        run_rows(tree, short_cut, True, job, predictions, probabilities)
+
+
+cdef void run(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
+    """`probabilities` may be NULL. It has a row for each asked row, and a column for each class."""
+    if job.asked == NULL and job.taught == NULL:
+        return
+    if tree.schema.n_classes == 2 and tree.settings.leaf_model == MAJORITY_OR_BAYES:
+        run_either(tree, BAYES_PAIR, job, predictions, probabilities)
+    elif tree.schema.n_classes == 2 and tree.settings.leaf_model == LOGISTIC:
+        run_either(tree, LOGISTIC_PAIR, job, predictions, probabilities)
+    else:
+        run_either(tree, NO_SHORT_CUT, job, predictions, probabilities)
 
 
 cdef void rate(
@@ -141,4 +173,4 @@ cdef void rate(
 
 
 cdef Kernel kernel() noexcept nogil:
-    return Kernel(run, rate, ask)
+    return Kernel(run, rate, ask, teach_leaf)

@@ -11,7 +11,8 @@ from feat_core._rows cimport Row
 from feat_core._schema cimport slots_per_row
 from feat_core._scores cimport best_class, shares, softmax
 from feat_core._settings cimport BAYES, MAJORITY_OR_BAYES
-from feat_core._statistics cimport Statistics, add_to_pair, one_of_pair, statistics_add
+from feat_core._statistics cimport add_to_pair, one_of_pair, statistics_add
+from feat_core._vectors cimport f64x2
 
 
 cdef enum:
@@ -23,7 +24,6 @@ cdef struct Verdict:
     int32_t majority
     int32_t bayes
     int32_t n_scores   # how many of `tree.scores` hold the leaf's answer, or 0 if it goes by the counts
-    bint categories_added
 
 
 cdef inline int32_t logistic_probabilities(
@@ -35,39 +35,23 @@ cdef inline int32_t logistic_probabilities(
     return n_scores
 
 
-cdef inline Verdict judge(
-    Tree* tree, const Node* node, Py_ssize_t n_classes, const Row* row, double weight
-) noexcept nogil:
-    """`weight` is 0, or the one that the row is about to be learned with.
-
-    `n_classes` is the node's own. It is an argument so that a caller can make it a constant.
-    """
-    cdef Verdict verdict = Verdict(0, 0, 0, 0, False)
-    cdef Statistics* stats = node.statistics
+cdef inline Verdict score_leaf(Tree* tree, const Node* node, const Row* row, bint learning) noexcept nogil:
+    cdef Verdict verdict = Verdict(0, 0, 0, 0)
     cdef int32_t model = tree.settings.leaf_model
     cdef bint trusts_bayes = model == BAYES or (model == MAJORITY_OR_BAYES and node.bayes_lead >= 0)
-    cdef Py_ssize_t label
+    cdef Py_ssize_t n_classes = node.n_classes, label
     if node.weights != NULL:
         verdict.n_scores = logistic_probabilities(tree, node, row, &verdict.best)
         return verdict
     for label in range(1, n_classes):
         verdict.majority = label if node.counts[label] > node.counts[verdict.majority] else verdict.majority
     verdict.best = verdict.bayes = verdict.majority
-    if stats != NULL and (trusts_bayes or (weight > 0 and model == MAJORITY_OR_BAYES)):
-        if weight > 0 and n_classes == 2 and node.version == tree.schema.version:
-            verdict.categories_added = stats.shape.n_tables == stats.categorical_known
-        weight = weight if verdict.categories_added else 0
-        bayes_scores(stats, tree.schema.categories, node.counts, n_classes, row, weight, tree.scores, tree.work)
+    if node.statistics != NULL and (trusts_bayes or (learning and model == MAJORITY_OR_BAYES)):
+        bayes_scores(node.statistics, tree.schema.categories, node.counts, n_classes, row, tree.scores, tree.work)
         verdict.bayes = best_class(tree.scores, n_classes)
         verdict.best = verdict.bayes if trusts_bayes else verdict.majority
         verdict.n_scores = n_classes if trusts_bayes else 0
     return verdict
-
-
-cdef inline Verdict score_leaf(Tree* tree, const Node* node, const Row* row, double weight) noexcept nogil:
-    if node.n_classes == 2:
-        return judge(tree, node, 2, row, weight)
-    return judge(tree, node, node.n_classes, row, weight)
 
 
 cdef inline void write_probabilities(
@@ -109,25 +93,25 @@ cdef inline void train_logistic(Tree* tree, Node* node, const Row* row, bint sco
         )
 
 
-cdef inline bint train_leaf(
-    Tree* tree, Node* node, const Row* row, double weight, Verdict verdict
-) noexcept nogil:
-    """Returns whether the leaf's grace period is over."""
+cdef inline void count_row(Node* node, Py_ssize_t n_classes, const Row* row, double weight) noexcept nogil:
+    cdef double* counts = node.counts
+    cdef f64x2 added = one_of_pair(row.label, weight)
+    cdef Py_ssize_t label = row.label if n_classes > 2 else 0
+    add_to_pair(counts, label, added)
+    add_to_pair(counts + n_classes, label, added)
+    if row.group_cell >= 0:
+        counts[2 * n_classes + row.group_cell] += weight
+    node.since_attempt += weight
+
+
+cdef inline void train_leaf(Tree* tree, Node* node, const Row* row, double weight, Verdict verdict) noexcept nogil:
     cdef int32_t model = tree.settings.leaf_model
     cdef bint fitted = node.version == tree.schema.version
     if not fitted and not fit_leaf(tree, node):
-        return False
-    add_to_pair(node.counts, row.label, one_of_pair(row.label, weight))
-    add_to_pair(node.counts + node.n_classes, row.label, one_of_pair(row.label, weight))
-    if row.group_cell >= 0:
-        node.counts[2 * node.n_classes + row.group_cell] += weight
+        return
+    count_row(node, node.n_classes, row, weight)
     if node.weights != NULL:
         train_logistic(tree, node, row, fitted)
     if node.statistics != NULL:
-        statistics_add(
-            node.statistics, row, weight, tree.work, model == BAYES or model == MAJORITY_OR_BAYES,
-            verdict.categories_added,
-        )
+        statistics_add(node.statistics, row, weight, tree.work, model == BAYES or model == MAJORITY_OR_BAYES)
         node.bayes_lead += weight * ((verdict.bayes == row.label) - (verdict.majority == row.label))
-    node.since_attempt += weight
-    return node.since_attempt >= tree.settings.grace_period

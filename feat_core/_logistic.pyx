@@ -8,7 +8,7 @@ from feat_core._schema cimport slot_room
 cdef Weights* weights_new(Account* account, int32_t n_slots, int32_t n_outputs) noexcept nogil:
     cdef Weights* weights = <Weights*>allocate(account, weights_bytes(n_slots, n_outputs))
     if weights != NULL:
-        weights[0] = Weights(n_slots, n_outputs, 0.25, 0.25, <Weight*>(weights + 1))
+        weights[0] = Weights(n_slots, n_outputs, 0.25, 0.25, 0, <Weight*>(weights + 1))
     return weights
 
 
@@ -17,7 +17,7 @@ cdef Weights* weights_fit(Account* account, const Weights* old, const Schema* sc
     cdef Py_ssize_t slot, first_output
     if new == NULL or old == NULL:
         return new
-    new.recent_loss, new.usual_loss = old.recent_loss, old.usual_loss
+    new.recent_loss, new.usual_loss, new.unspent = old.recent_loss, old.usual_loss, old.unspent
     if old.n_outputs == new.n_outputs:
         memcpy(new.cells, old.cells, <size_t>old.n_slots * old.n_outputs * sizeof(Weight))
         return new

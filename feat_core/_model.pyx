@@ -11,6 +11,7 @@ from feat_core._logistic cimport n_outputs_for, weights_bytes
 from feat_core._memory cimport reserve
 from feat_core._nodes cimport NO_NODE, free_subtree
 from feat_core._parity cimport Ledger, decide, record
+from feat_core._poisson cimport poisson_init
 from feat_core._rows cimport row_bytes, rows_new
 from feat_core._schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
 from feat_core._settings cimport LOGISTIC, NO_CORRECTION, STATISTICAL, next_random
@@ -35,6 +36,7 @@ cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept no
         tree.settings, tree.schema, tree.kernel = &model.settings, &model.schema, &model.kernel
         tree.waiting = tree.free_list = NO_NODE
         tree.random = next_random(&seeds)
+        poisson_init(&tree.bagging, settings.bagging_rate)
         tree.n_nodes = 1
         tree.root = new_root(tree)
         if tree.root == NO_NODE:

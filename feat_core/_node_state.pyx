@@ -144,6 +144,7 @@ cdef int transfer_weights(Tape tape, Tree* tree, Node* node) except -1:
         require(node.weights != NULL)
     node.weights.recent_loss = tape.real(node.weights.recent_loss, 0, 2)
     node.weights.usual_loss = tape.real(node.weights.usual_loss, 0, 2)
+    node.weights.unspent = tape.real(node.weights.unspent, 0, 1)
     for i in range(<Py_ssize_t>n_slots * n_outputs):
         weight = node.weights.cells + i
         weight.value = tape.real(weight.value, -1e30, 1e30)

@@ -7,6 +7,7 @@ from feat_core._criteria cimport Criterion
 from feat_core._detector cimport Detector
 from feat_core._logistic cimport Weights
 from feat_core._memory cimport Account
+from feat_core._poisson cimport Poisson
 from feat_core._rows cimport Job, Row
 from feat_core._schema cimport Schema
 from feat_core._settings cimport Settings
@@ -49,7 +50,7 @@ cdef struct Node:
     double bayes_lead      # the weight that naive Bayes got right, less the majority's
     int32_t version        # of the schema that the leaf's parts were last fitted to
     int32_t depth
-    uint32_t salt          # picks the features that a forest's leaf may split on
+    uint32_t salt          # picks the features that a forest's leaf may split on. 0 once it has
     bint resting           # gave up its statistics to the memory cap
 
 
@@ -65,6 +66,7 @@ cdef struct Kernel:  # the code that is compiled for each instruction set
     void (*run)(Tree*, const Job*, int32_t*, double*) noexcept nogil
     void (*rate)(const Statistics*, const Criterion*, bint, Candidate*, double*) noexcept nogil
     int32_t (*ask)(Tree*, int32_t, const Row*, double*) noexcept nogil
+    int32_t (*teach_leaf)(Tree*, int32_t, Row, double, double*) noexcept nogil
 
 
 cdef struct Tree:
@@ -85,6 +87,7 @@ cdef struct Tree:
     int64_t n_resting
     int64_t n_rows
     uint64_t random
+    Poisson bagging
     Counters counters
     double* scores            # one for each class, with padding
     double* work

@@ -26,7 +26,7 @@ cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nog
     node.parent = parent
     node.position = position
     node.depth = 0 if parent == NO_NODE else tree.nodes[parent].depth + (position != ALTERNATE)
-    node.salt = <uint32_t>next_random(&tree.random)
+    node.salt = <uint32_t>next_random(&tree.random) | 1
     tree.account.bytes += sizeof(Node)
     return index
 
@@ -196,6 +196,8 @@ cdef void set_weights(Tree* tree, Node* node, Weights* weights) noexcept nogil:
 
 
 cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil:
+    if resting and node.salt == 0:  # it will draw its features again if it wakes
+        node.salt = <uint32_t>next_random(&tree.random) | 1
     if resting == node.resting:
         return
     tree.n_resting += resting - node.resting

@@ -35,7 +35,7 @@ cdef struct Books:
 
 
 cdef inline double rate_of(const Ledger* ledger) noexcept nogil:
-    return <double>ledger.granted / ledger.n
+    return ledger.granted * (1.0 / ledger.n)  # the division need not wait for the last decision
 
 
 cdef inline void place_band(Books* books) noexcept nogil:
@@ -43,7 +43,7 @@ cdef inline void place_band(Books* books) noexcept nogil:
     cdef const Ledger* top = NULL
     cdef const Ledger* bottom = NULL
     cdef const Ledger* ledger
-    cdef double overall = <double>books.granted / books.n, half = books.tolerance / 2, centre
+    cdef double overall = books.granted * (1.0 / books.n), half = books.tolerance / 2, centre
     cdef int32_t group
     books.lowest_rate = books.highest_rate = overall
     if half == 0:
@@ -105,7 +105,7 @@ cdef inline double threshold(const Books* books, int32_t group) noexcept nogil:
     if books.one_sided:
         return 0.5 + shift
     # Shifts that cancel over the whole stream cost the least accuracy.
-    return 0.5 + (shift - books.weighted_integrals / books.n)
+    return 0.5 + (shift - books.weighted_integrals * (1.0 / books.n))
 
 
 cdef inline void record(Books* books, int32_t group, bint granted) noexcept nogil:
@@ -141,6 +141,5 @@ cdef inline int32_t decide(
     if n_classes < 2:
         return -1 if limit == 0.5 + FORCING else unshifted  # with no other label, no answer is the refusal
     cdef int32_t rival = best_rival(probabilities, n_classes, positive)
-    if probabilities[positive] > limit * (probabilities[positive] + probabilities[rival]):
-        return positive
-    return rival
+    cdef bint granted = probabilities[positive] > limit * (probabilities[positive] + probabilities[rival])
+    return rival + granted * (positive - rival)

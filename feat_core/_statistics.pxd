@@ -11,7 +11,7 @@ from feat_core._memory cimport Account
 from feat_core._rows cimport Row
 from feat_core._schema cimport Schema
 from feat_core._vectors cimport (
-    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack2, smaller, splat, unlikely_true
+    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, pack2, smaller, splat, unlikely_true
 )
 
 
@@ -47,6 +47,7 @@ cdef struct Statistics:
     int32_t n_blocks           # numeric features, in fours
     int32_t numeric_known      # the schema's counts at the last fit. Features below them that are
     int32_t categorical_known  # not listed here were removed as poor
+    bint complete              # none was removed
     int64_t bytes
     double* totals             # [cell]
     Gaussians* gaussians       # [cell][block]
@@ -76,11 +77,15 @@ cdef inline double* gaussian_field(const Statistics* stats, int32_t cell, int32_
 
 cdef inline const f64x4* numbers_for(const Statistics* stats, const Row* row, double* work) noexcept nogil:
     """The row's numbers, lined up with the lanes."""
-    cdef int32_t i
+    cdef const int32_t* at = stats.numeric  # padded with feature 0
+    cdef const double* x = row.numbers
+    cdef f64x4 left = splat(stats.shape.n_numeric)
+    cdef Py_ssize_t block
     if stats.shape.n_numeric == stats.numeric_known:
-        return <const f64x4*>row.numbers
-    for i in range(4 * stats.n_blocks):
-        work[i] = row.numbers[stats.numeric[i]] if i < stats.shape.n_numeric else 0
+        return <const f64x4*>x
+    for block in range(stats.n_blocks):
+        (<f64x4*>work)[block] = keep(greater(left, pack(0, 1, 2, 3)), pack(x[at[0]], x[at[1]], x[at[2]], x[at[3]]))
+        at, left = at + 4, left - 4.0
     return <const f64x4*>work
 
 
@@ -149,19 +154,24 @@ cdef inline void add_categories(
         tables[i].cells[codes[tables[i].feature] * n_cells + cell] += weight
 
 
+cdef inline void add_group_cell(
+    Statistics* stats, const Row* row, const f64x4* numbers, double weight
+) noexcept nogil:
+    cdef Py_ssize_t cell = stats.shape.n_classes + row.group_cell
+    if stats.shape.n_groups > 0 and row.group_cell >= 0:
+        stats.totals[cell] += weight
+        add_numbers(stats, cell, numbers, weight, False)
+        add_categories(stats, cell, row.codes, weight)
+
+
 cdef inline void statistics_add(
-    Statistics* stats, const Row* row, double weight, double* work, bint for_bayes, bint categories_added
+    Statistics* stats, const Row* row, double weight, double* work, bint for_bayes
 ) noexcept nogil:
     cdef const f64x4* numbers = numbers_for(stats, row, work)
-    cdef Py_ssize_t group_cell = stats.shape.n_classes + row.group_cell
     add_to_pair(stats.totals, row.label, one_of_pair(row.label, weight))
     if for_bayes:
         add_numbers(stats, row.label, numbers, weight, True)
     else:
         add_numbers(stats, row.label, numbers, weight, False)
-    if not categories_added:
-        add_categories(stats, row.label, row.codes, weight)
-    if stats.shape.n_groups > 0 and row.group_cell >= 0:
-        stats.totals[group_cell] += weight
-        add_numbers(stats, group_cell, numbers, weight, False)
-        add_categories(stats, group_cell, row.codes, weight)
+    add_categories(stats, row.label, row.codes, weight)
+    add_group_cell(stats, row, numbers, weight)

@@ -2,7 +2,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from feat_core._memory cimport allocate
-from feat_core._schema cimport class_room, feature_id, group_room
+from feat_core._schema cimport class_room, feature_id, group_room, round_up
 
 cdef int64_t HEADER_BYTES = (sizeof(Statistics) + 63) // 64 * 64
 
@@ -18,8 +18,9 @@ cdef Shape full_shape(const Schema* schema, bint fair) noexcept nogil:
 
 cdef int64_t statistics_bytes(Shape shape) noexcept nogil:
     cdef int64_t n_cells = shape.n_classes + 2 * shape.n_groups
-    cdef int64_t per_cell = (shape.n_numeric + 3) // 4 * sizeof(Gaussians) + (1 + shape.n_codes) * sizeof(double)
-    return HEADER_BYTES + n_cells * per_cell + shape.n_tables * sizeof(Table) + shape.n_numeric * sizeof(int32_t)
+    cdef int64_t n_lanes = round_up(shape.n_numeric, 4)
+    cdef int64_t per_cell = n_lanes // 4 * sizeof(Gaussians) + (1 + shape.n_codes) * sizeof(double)
+    return HEADER_BYTES + n_cells * per_cell + shape.n_tables * sizeof(Table) + n_lanes * sizeof(int32_t)
 
 
 cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
@@ -54,6 +55,7 @@ cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature
 
 cdef void statistics_derive(Statistics* stats) noexcept nogil:
     cdef Py_ssize_t block
+    stats.complete = stats.shape.n_numeric == stats.numeric_known and stats.shape.n_tables == stats.categorical_known
     for block in range(stats.n_blocks):
         derive_block(stats, block)
 

@@ -80,6 +80,12 @@ FEAT_OP f64x4 split_exponent(f64x4 x, f64x4 *e) {
     return (f64x4)((bits & 0x000fffffffffffffULL) + 0x3fe6a09e667f3bcdULL);
 }
 
+/* ln(x[1] / x[0]) to within 0.06, for positive x. A double's bits are nearly its logarithm. */
+FEAT_OP double rough_log_ratio(f64x2 x) {
+    typedef int64_t i64x2 __attribute__((vector_size(16)));
+    return (double)(((i64x2)x)[1] - ((i64x2)x)[0]) * (0.6931471805599453 / 4503599627370496.0);
+}
+
 /* 2^k, given k + 1.5 * 2^52. */
 FEAT_OP f64x4 power_of_two(f64x4 shifted) { return (f64x4)(((mask4)shifted + 1023) << 52); }
 

@@ -35,6 +35,7 @@ cdef extern from "_vectors.h" nogil:
     f64x2 lane_sums(f64x4, f64x4)
     f64x2 lane_products(f64x4, f64x4)
     f64x4 split_exponent(f64x4, f64x4*)
+    double rough_log_ratio(f64x2)
     f64x4 power_of_two(f64x4)
     void load_pairs(const void*, const int32_t*, f32x4*, f32x4*)
     void store_pairs(void*, const int32_t*, f32x4, f32x4)

@@ -29,6 +29,8 @@ def numbers_of(array: Any, missing: float) -> NDArray[Any]:
     bits = np.unpackbits(
         np.frombuffer(validity, np.uint8), count=array.offset + len(array), bitorder="little"
     )
+    if letter == "i" and missing == -1:
+        return cells | (bits[array.offset :].view(np.int8) - 1)  # where() would branch on every cell
     if letter != "f" and missing != missing:
         cells = cells.astype(np.float64)
     return np.where(bits[array.offset :].view(bool), cells, cells.dtype.type(missing))
@@ -66,7 +68,7 @@ def arrow_categories(array: Any, what: str) -> Categorical:
         return Categorical(np.full(len(array), -1, np.int8), ())
     if pa.types.is_boolean(kind):
         return Categorical(numbers_of(array.cast(pa.int8()), -1), (False, True))
-    if is_number(kind) or str(kind) in _TEXT_TYPES:
+    if is_number(kind) or (not pa.types.is_dictionary(kind) and str(kind) in _TEXT_TYPES):
         array = array.dictionary_encode()
     elif not pa.types.is_dictionary(kind) or pa.types.is_nested(kind.value_type):
         raise InputError(f"{what} has the type {kind}. Convert it to numbers or text, or leave it out.")

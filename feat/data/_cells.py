@@ -65,6 +65,8 @@ def array_categories(cells: NDArray[Any], what: str) -> Categorical:
 
 def distinct(codes: NDArray[np.signedinteger], values: Sequence[Any], mixed: bool = False) -> Categorical:
     """A `Categorical` from values that may repeat or be missing."""
+    if set(map(type, values)) == {str} and len(set(values)) == len(values):
+        return Categorical(codes, list(values), mixed)
     positions: dict[Hashable, int] = {}
     moved = [
         -1 if is_missing(value) else positions.setdefault(plain(value), len(positions)) for value in values

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feat_core._take import take
+
 Name = str | int
 Rows = slice | NDArray[np.integer]
 
@@ -33,7 +35,11 @@ class Categorical:
         else:
             lookup[:-1] = per_value
         lookup[-1] = missing
-        return lookup.take(self.codes)
+        if lookup.dtype.char not in "Ob?":
+            return lookup.take(self.codes)
+        cells = np.empty(len(self.codes), dtype)
+        take(lookup, np.require(self.codes, np.int32, ["C", "A"]), cells)
+        return cells
 
     def decoded(self) -> NDArray[np.object_]:
         return self.mapped(self.values, None, object)

@@ -35,10 +35,8 @@ class StreamModel(_Explaining):
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label for one row, or None before any label is known. The model does not change."""
-        core = self._core
-        with core.lock:
-            label = core.encoders[self._recording].predict(x, False)
-            return self._ask(one_row(x)).predictions.decoded()[0] if label is UNUSUAL else label
+        label = self._core.encoders[self._recording].predict(x, False)
+        return self._ask(one_row(x)).predictions.decoded()[0] if label is UNUSUAL else label
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """The probability of each known label. Parity moves decisions, never these."""
@@ -51,14 +49,12 @@ class StreamModel(_Explaining):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one row with label `y` and weight `w`. A row with no label, or weight 0, changes nothing."""
-        core = self._core
-        with core.lock:
-            recording = self._recording
-            outcome = core.encoders[recording].learn(x, y, w, -1) if core.ready[recording] else UNUSUAL
-            if outcome is UNUSUAL:
-                self._teach(one_row(x), [y], w)
-            elif outcome is NOTICE:
-                core.warn_of_full_dictionaries()
+        core, recording = self._core, self._recording
+        outcome = core.encoders[recording].learn(x, y, w, -1) if core.ready[recording] else UNUSUAL
+        if outcome is UNUSUAL:
+            self._teach(one_row(x), [y], w)
+        elif outcome is NOTICE:
+            core.warn_of_full_dictionaries()
 
     # Many rows
 

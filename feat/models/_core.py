@@ -3,7 +3,6 @@
 import inspect
 import numbers
 import os
-import threading
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from feat.models._parameters import NOTIONS, RECORDING, engine_settings, room_fo
 from feat_core import _inspection, _runner
 from feat_core._encoder import UNUSUAL, RowEncoder
 from feat_core._engine import Engine
+from feat_core._lock import Lock
 from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
@@ -39,7 +39,7 @@ class Outcome:
 class Core:
     def __init__(self, params: Mapping[str, Any]) -> None:
         self.params = params
-        self.lock = threading.RLock()
+        self.lock = Lock()
         self.engine = Engine(engine_settings(params))
         self.vocabulary = Vocabulary(self.engine)
         self.task = Task()
@@ -79,7 +79,7 @@ class Core:
         self.ignored = Spellings(ignored)
         if "method" in self.params:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
-        arguments = (self.vocabulary, task.sensitive, frozenset(ignored), _group_finder(task), _NUMBER_TYPES)
+        arguments = (self.vocabulary, self.lock, task.sensitive, frozenset(ignored), _group_finder(task), _NUMBER_TYPES)
         self.encoders = [RowEncoder(*arguments, REVIEW_ROW, when) for when in range(len(RECORDING))]
 
     def adopt(self, offered: Task) -> None:
@@ -173,8 +173,10 @@ class Core:
         return Outcome(Categorical(predictions[start:], list(classes)), granted, scores_asked, votes, trace)
 
     def warn_of_full_dictionaries(self) -> None:
-        while self.vocabulary.notices:
-            name, is_category = self.vocabulary.notices.pop(0)
+        with self.lock:
+            notices = self.vocabulary.notices.copy()
+            self.vocabulary.notices.clear()
+        for name, is_category in notices:
             if is_category:
                 warn(
                     f"Column {name!r} has more categories than the model keeps, so new ones count as "
@@ -184,7 +186,8 @@ class Core:
                 warn(f"There is no room for column {name!r} or any later one. Raise max_bytes.")
 
     def warn_of_idle_shift(self) -> None:
-        (n_privileged, to_privileged, _), (n_protected, to_protected, _) = self.engine.ledgers()
+        with self.lock:
+            (n_privileged, to_privileged, _), (n_protected, to_protected, _) = self.engine.ledgers()
         fewest = min(n_privileged, n_protected)
         # A lead within chance, or one that the shift itself has overshot into, is not worth a word.
         if fewest and to_protected / n_protected - to_privileged / n_privileged > 1.5 / fewest**0.5:

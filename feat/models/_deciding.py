@@ -44,17 +44,15 @@ class _Deciding(StreamModel):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, *, decision: Any = _NOT_GIVEN) -> None:
         """Learn one row. Equal opportunity with `record="decide"` needs the `decision` that it was given."""
-        core = self._core
-        with core.lock:
-            granted = -1 if decision is _NOT_GIVEN else self._was_granted(decision)
-            recording = self._recording
-            outcome = core.encoders[recording].learn(x, y, w, granted) if core.ready[recording] else UNUSUAL
-            if outcome is UNUSUAL:
-                self._teach(one_row(x), [y], w, granted=np.array([granted], np.int8))
-            elif outcome is NOTICE:
-                core.warn_of_full_dictionaries()
-            elif core.may_idle and recording:
-                core.warn_of_idle_shift()
+        core, recording = self._core, self._recording
+        granted = -1 if decision is _NOT_GIVEN else self._was_granted(decision)
+        outcome = core.encoders[recording].learn(x, y, w, granted) if core.ready[recording] else UNUSUAL
+        if outcome is UNUSUAL:
+            self._teach(one_row(x), [y], w, granted=np.array([granted], np.int8))
+        elif outcome is NOTICE:
+            core.warn_of_full_dictionaries()
+        elif core.may_idle and recording:
+            core.warn_of_idle_shift()
 
     def learn_many(self, X: Any, y: Any, w: Any = None, *, decision: Any = None) -> None:
         """Learn the rows in order. `decision` has one entry a row, as `decide_many` returned them."""

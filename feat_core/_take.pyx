@@ -1,0 +1,48 @@
+"""NumPy's `take` for what every batch needs, labels out and groups in, at several times its speed.
+
+A code out of range takes the last value.
+"""
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.stdint cimport int8_t, int32_t
+
+
+def take(values, codes, out):
+    """All three are contiguous. `codes` is of int32, and the others both of objects or both of single bytes."""
+    cdef Py_buffer views[3]
+    cdef int n_views = 0, flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT
+    try:
+        for array in (values, codes, out):
+            PyObject_GetBuffer(array, &views[n_views], flags | (PyBUF_WRITABLE if n_views == 2 else 0))
+            n_views += 1
+        take_between(&views[0], &views[1], &views[2])
+    finally:
+        while n_views > 0:
+            n_views -= 1
+            PyBuffer_Release(&views[n_views])
+
+
+cdef int take_between(const Py_buffer* values, const Py_buffer* codes, const Py_buffer* out) except -1:
+    cdef Py_ssize_t count = out.len // out.itemsize, i
+    cdef size_t last = values.len // values.itemsize - 1
+    cdef const int32_t* at = <const int32_t*>codes.buf
+    cdef void* source = values.buf
+    cdef void* target = out.buf
+    cdef PyObject* value
+    cdef PyObject* old
+    if values.len == 0 or codes.len != 4 * count or values.format[0] != out.format[0]:
+        raise ValueError("The arrays do not fit each other.")
+    if out.format[0] == b"O":
+        for i in range(count):
+            value, old = (<PyObject**>source)[min(<size_t>at[i], last)], (<PyObject**>target)[i]
+            Py_XINCREF(value)
+            (<PyObject**>target)[i] = value
+            Py_XDECREF(old)
+    elif out.itemsize == 1:
+        for i in range(count):
+            (<int8_t*>target)[i] = (<const int8_t*>source)[min(<size_t>at[i], last)]
+    else:
+        raise ValueError("Only objects and single bytes are taken here.")
+    return 0
