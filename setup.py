@@ -16,24 +16,24 @@ FLAGS = [
     "-fno-wrapv",
     "-Wno-psabi",
 ]
-# The row loop is built from many small functions, and is fast only as one.
-KERNEL_MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
 SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# These modules' loops are built from many small functions, and are fast only as one.
+INLINED = ("_kernel_avx2", "_kernel_portable", "_bookkeeping")
+ALWAYS_INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
+UNROLLED = ("_source", "_binning")
+ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
 
 
 def extension(source: Path) -> Extension:
     sanitizers = SANITIZERS if os.environ.get("FEAT_SANITIZE") else []
-    on_x86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get(
-        "ARCHFLAGS", ""
-    )
-    unrolling = ["-funroll-loops"] if source.stem in ("_source", "_binning") else []
-    vectors = ["-mavx2"] if source.stem.endswith("avx2") and on_x86 else []
+    unrolling = ["-funroll-loops"] if source.stem in UNROLLED else []
+    vectors = ["-mavx2"] if source.stem.endswith("avx2") and ON_X86 else []
     return Extension(
         f"feat_core.{source.stem}",
         [source.as_posix()],
         include_dirs=["feat_core"],
         depends=["feat_core/_vectors.h"],
-        define_macros=list(KERNEL_MACROS) if source.stem.startswith("_kernel") else [],
+        define_macros=[ALWAYS_INLINE] if source.stem in INLINED else [],
         extra_compile_args=FLAGS + unrolling + vectors + sanitizers,
         extra_link_args=["-pthread", *sanitizers],
     )

@@ -2,12 +2,13 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from feat_core._crew cimport Crew
 from feat_core._nodes cimport Tree
 from feat_core._rows cimport Rows
 from feat_core._schema cimport Schema
 
-cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows) noexcept nogil
-cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows) noexcept nogil
+cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows, Crew* crew) noexcept nogil
+cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows, bint all_learned) noexcept nogil
 
 # Bins are reviewed after 2, 4, ... 1,024 learned rows, and then after every 1,024.
 cdef int64_t next_review(int64_t n_rows) noexcept nogil

@@ -1,13 +1,40 @@
 from feat_core._bins cimport COARSE_BINS, FINE_BINS, Bins, bins_are_stale, bins_refresh, find_bin
+from feat_core._crew cimport crew_run
 from feat_core._logistic cimport weights_rebin
 from feat_core._nodes cimport NO_NODE, next_node
 from feat_core._schema cimport BIAS_SLOT, UNUSED_SLOT
 
 cdef enum:
     LARGEST_WINDOW = 1024
+    ROWS_AT_ONCE = 64
 
 
-cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows) noexcept nogil:
+cdef struct Assignment:
+    const Schema* schema
+    const Rows* rows
+    Py_ssize_t n_rows
+
+
+cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows, Crew* crew) noexcept nogil:
+    cdef Assignment assignment = Assignment(schema, rows, n_rows)
+    crew_run(crew, assign_share, &assignment)
+
+
+cdef void assign_share(void* task, int32_t share, int32_t n_shares) noexcept nogil:
+    cdef const Assignment* whole = <const Assignment*>task
+    cdef Py_ssize_t first = share * whole.n_rows // n_shares, end = (share + 1) * whole.n_rows // n_shares
+    cdef Py_ssize_t count
+    cdef Rows rows
+    while first < end:  # a feature at a time, over few enough rows to stay in the cache
+        rows, count = whole.rows[0], min(end - first, <Py_ssize_t>ROWS_AT_ONCE)
+        rows.numbers += first * rows.n_numbers
+        rows.codes += first * rows.n_codes
+        rows.slots += first * rows.n_slots
+        assign_rows(whole.schema, rows, count)
+        first += count
+
+
+cdef void assign_rows(const Schema* schema, Rows rows, Py_ssize_t n_rows) noexcept nogil:
     cdef Py_ssize_t n_numbers = rows.n_numbers, n_codes = rows.n_codes, n_slots = rows.n_slots, feature, i
     cdef const int32_t* slot_of_code
     cdef const Bins* bins
@@ -38,16 +65,18 @@ cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows) noexcep
         slots += 1
 
 
-cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows) noexcept nogil:
+cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows, bint all_learned) noexcept nogil:
     cdef Py_ssize_t n_numbers = rows.n_numbers, last = schema.window - 1, feature, i
     cdef int64_t n_seen
     cdef double* recent
+    cdef const double* numbers = rows.numbers
+    cdef const double* weights = rows.weights
     cdef double x
     for feature in range(schema.n_numeric):
         recent, n_seen = schema.bins[feature].recent, schema.bins[feature].n_seen
         for i in range(n_rows):
-            x = rows.numbers[i * n_numbers + feature]
-            if x == x and rows.weights[i] > 0:
+            x = numbers[i * n_numbers + feature]
+            if x == x and (all_learned or weights[i] > 0):
                 recent[n_seen & last] = x
                 n_seen += 1
         schema.bins[feature].n_seen = n_seen

@@ -184,7 +184,7 @@ cdef void correct_and_learn(Held* held, Tree* trees) noexcept nogil:
     cdef bint untrained = trees.n_rows == 0  # it cannot discriminate yet, so it would otherwise never start
     cdef int32_t i
     if trees.schema.logistic:
-        assign_slots(trees.schema, &held.rows, held.n_rows)
+        assign_slots(trees.schema, &held.rows, held.n_rows, NULL)
     cdef bint corrected = correct(held, trees)
     if corrected or untrained or settings.learn_uncorrected:
         for i in range(settings.n_trees):

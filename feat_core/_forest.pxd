@@ -2,11 +2,12 @@
 
 from libc.stdint cimport int32_t
 
+from feat_core._crew cimport Crew
 from feat_core._nodes cimport Tree
 from feat_core._rows cimport Job
 
 # `votes` has room for a probability for each row and class, once for the result and once for each tree.
 # `choices` has room for a class for each row and tree.
 cdef void run_forest(
-    Tree* trees, int32_t n_trees, int32_t n_threads, const Job* job, double* votes, int32_t* choices
+    Tree* trees, int32_t n_trees, Crew* crew, const Job* job, double* votes, int32_t* choices
 ) noexcept nogil

@@ -103,7 +103,7 @@ cdef list vote_of_leaves(Model* model, Chunk* chunk, list leaves):
     cdef Row row
     require(reserve(&model.votes, &model.votes_capacity, n_classes + 1, sizeof(double)))
     if model.schema.logistic:
-        assign_slots(&model.schema, &chunk.rows, 1)
+        assign_slots(&model.schema, &chunk.rows, 1, NULL)
     read_row(&chunk.rows, 0, -1, &row)
     total = [0.0] * n_classes
     for i in range(len(leaves) if n_classes else 0):

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from feat_core._crew cimport Crew
 from feat_core._held cimport Held
 from feat_core._nodes cimport Counters, Kernel, Tree
 from feat_core._parity cimport Books
@@ -18,6 +19,7 @@ cdef struct Model:
     Held held
     Tree* trees
     int32_t n_threads
+    Crew* crew                # a forest's threads, while a batch runs
     int64_t n_rows
     int64_t dictionary_bytes  # names and values, which the encoder holds
     double* votes             # after a step: each asked row's probabilities, if they were wanted

@@ -3,6 +3,7 @@ from libc.stdlib cimport free
 
 from feat_core._adaptation cimport new_root
 from feat_core._binning cimport assign_slots, next_review, remember_numbers, review_bins
+from feat_core._bookkeeping cimport keep_books
 from feat_core._budget cimport enforce_limit
 from feat_core._correction cimport correct_and_learn
 from feat_core._forest cimport run_forest
@@ -10,15 +11,16 @@ from feat_core._held cimport held_free, hold_rows, reserve_held
 from feat_core._logistic cimport n_outputs_for, weights_bytes
 from feat_core._memory cimport reserve
 from feat_core._nodes cimport NO_NODE, free_subtree
-from feat_core._parity cimport Ledger, decide, record
+from feat_core._parity cimport Ledger
 from feat_core._poisson cimport poisson_init
 from feat_core._rows cimport row_bytes, rows_new
 from feat_core._schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
-from feat_core._settings cimport LOGISTIC, NO_CORRECTION, STATISTICAL, next_random
+from feat_core._settings cimport LOGISTIC, NO_CORRECTION, next_random
 
 # A tree's chunk stays in the first-level cache. A forest's is larger, so that each tree stays there instead.
 cdef int64_t TREE_CHUNK_BYTES = 24 * 1024
 cdef int64_t FOREST_CHUNK_BYTES = 1024 * 1024
+cdef int64_t LEAST_ROWS_TO_SHARE = 8
 cdef int64_t MOST_VOTES = 1 << 22
 
 
@@ -182,27 +184,6 @@ cdef int64_t longest_step(const Model* model) noexcept nogil:
     return longest
 
 
-cdef void keep_books(Model* model, const Job* job) noexcept nogil:
-    cdef Books* books = &model.books
-    cdef int32_t n_classes = model.schema.n_classes, positive = model.schema.positive, group
-    cdef Py_ssize_t i
-    for i in range(job.n_rows):
-        if job.asked != NULL:
-            group = job.asked.groups[i]
-            if n_classes > 0:
-                job.predictions[i] = decide(
-                    books, group, model.votes + i * n_classes, n_classes, positive, job.predictions[i]
-                )
-            job.issued[i] = positive >= 0 and job.predictions[i] == positive
-            if job.record_asked and group >= 0:
-                record(books, group, job.issued[i])
-        if job.record_taught and job.taught != NULL and job.taught.weights[i] > 0:
-            group = job.taught.groups[i]
-            if group >= 0 and job.returned[i] >= 0:
-                if books.notion == STATISTICAL or job.taught.labels[i] == positive:
-                    record(books, group, job.returned[i])
-
-
 cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noexcept nogil:
     cdef int64_t due = next_review(model.n_rows), n_learned = 0
     cdef int32_t i
@@ -210,7 +191,7 @@ cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noex
         n_learned += rows.weights[i] > 0
     model.n_rows += n_learned
     if model.schema.logistic:
-        remember_numbers(&model.schema, rows, n_rows)
+        remember_numbers(&model.schema, rows, n_rows, n_learned == n_rows)
         if model.n_rows == due:
             review_bins(&model.schema, model.trees, model.settings.n_trees)
 
@@ -219,6 +200,7 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
     cdef bint voting = job.asked != NULL and (job.wants_probabilities or job.shifts or n_trees > 1)
     cdef bint holding = job.taught != NULL and model.settings.correction != NO_CORRECTION
+    cdef Crew* crew = model.crew if job.n_rows >= LEAST_ROWS_TO_SHARE else NULL
     cdef Job for_trees = job[0]
     cdef int32_t i
     if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_trees + 1), sizeof(double)):
@@ -230,9 +212,9 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if holding:
         for_trees.taught = NULL
     if model.schema.logistic and job.asked != NULL:
-        assign_slots(&model.schema, job.asked, job.n_rows)
+        assign_slots(&model.schema, job.asked, job.n_rows, crew)
     if model.schema.logistic and for_trees.taught != NULL and job.taught != job.asked:
-        assign_slots(&model.schema, job.taught, job.n_rows)
+        assign_slots(&model.schema, job.taught, job.n_rows, crew)
 
     if model.schema.n_classes == 0:
         for i in range(job.n_rows if job.asked != NULL else 0):
@@ -240,9 +222,9 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     elif n_trees == 1:
         model.kernel.run(model.trees, &for_trees, job.predictions, model.votes if voting else NULL)
     else:
-        run_forest(model.trees, n_trees, model.n_threads, &for_trees, model.votes, model.choices)
+        run_forest(model.trees, n_trees, crew, &for_trees, model.votes, model.choices)
     if job.shifts:
-        keep_books(model, job)
+        keep_books(&model.books, &model.schema, model.votes, job)
     if job.taught != NULL:
         note_learned_rows(model, job.taught, job.n_rows)
     if holding:

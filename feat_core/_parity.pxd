@@ -124,6 +124,8 @@ cdef inline void record(Books* books, int32_t group, bint granted) noexcept nogi
 
 cdef inline int32_t best_rival(const double* probabilities, int32_t n_classes, int32_t positive) noexcept nogil:
     cdef int32_t rival = positive == 0, label
+    if n_classes == 2:
+        return rival
     for label in range(rival + 1, n_classes):
         if label != positive and probabilities[label] > probabilities[rival] + 1e-9:
             rival = label

@@ -4,6 +4,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
+from feat_core._crew cimport Crew, crew_start, crew_stop
 from feat_core._engine cimport Engine, require
 from feat_core._model cimport (
     fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
@@ -15,6 +16,7 @@ from feat_core._source cimport Source
 
 TRACE_FIELDS = ("nodes", "bytes", "alarms", "started", "promoted", "pruned", "seconds")
 
+cdef Py_ssize_t LEAST_ROWS_FOR_THREADS = 256  # fewer are done sooner than a thread starts
 cdef double SECONDS_BETWEEN_SIGNALS = 0.1  # taking the GIL can wait on another thread, so it is rare
 
 
@@ -181,9 +183,14 @@ def run(
     state.probabilities = NULL if probabilities is None else &probabilities[0]
     cdef const int64_t* first_mark = &marks[0] if n_marks else NULL
     cdef double* first_trace = &trace[0] if n_marks else NULL
+    cdef Crew* outer_crew = state.model.crew  # a signal handler may call the model from inside a batch
+    cdef int32_t n_threads = min(state.model.n_threads, state.model.settings.n_trees)
+    state.model.crew = crew_start(n_threads if n_rows >= LEAST_ROWS_FOR_THREADS else 1)
     try:
         with nogil:
             run_marked(&state, source, start, first_mark, n_marks, first_trace)
     finally:
+        crew_stop(state.model.crew)
+        state.model.crew = outer_crew
         free(state.asked.block)
         free(state.taught.block)

@@ -89,12 +89,26 @@ FEAT_OP double rough_log_ratio(f64x2 x) {
 /* 2^k, given k + 1.5 * 2^52. */
 FEAT_OP f64x4 power_of_two(f64x4 shifted) { return (f64x4)(((mask4)shifted + 1023) << 52); }
 
+/* GCC finds long ways round for these when they are written with plain vector types. */
+#ifdef __SSE2__
+#define FEAT_EVENS(a, b) _mm_shuffle_ps(a, b, 0x88)
+#define FEAT_ODDS(a, b) _mm_shuffle_ps(a, b, 0xdd)
+#else
+#define FEAT_EVENS(a, b) ((f32x4){a[0], a[2], b[0], b[2]})
+#define FEAT_ODDS(a, b) ((f32x4){a[1], a[3], b[1], b[3]})
+#endif
+#ifdef __AVX2__
+FEAT_OP f64x4 to_doubles(f32x4 x) { return _mm256_cvtps_pd(x); }
+#else
+FEAT_OP f64x4 to_doubles(f32x4 x) { return __builtin_convertvector(x, f64x4); }
+#endif
+
 /* Four pairs of floats from anywhere in an array: their first members, and their second. */
 FEAT_OP void load_pairs(const void *pairs, const int32_t *at, f32x4 *first, f32x4 *second) {
     const feat_pair *p = (const feat_pair *)pairs;
     f32x4 a = (f32x4)(f64x2){p[at[0]], p[at[1]]}, b = (f32x4)(f64x2){p[at[2]], p[at[3]]};
-    *first = (f32x4){a[0], a[2], b[0], b[2]};
-    *second = (f32x4){a[1], a[3], b[1], b[3]};
+    *first = FEAT_EVENS(a, b);
+    *second = FEAT_ODDS(a, b);
 }
 FEAT_OP void store_pairs(void *pairs, const int32_t *at, f32x4 first, f32x4 second) {
     feat_pair *p = (feat_pair *)pairs;
@@ -104,7 +118,6 @@ FEAT_OP void store_pairs(void *pairs, const int32_t *at, f32x4 first, f32x4 seco
     p[i] = a[0], p[j] = a[1], p[k] = b[0], p[l] = b[1];
 }
 FEAT_OP f32x4 splat_floats(float x) { return (f32x4){x, x, x, x}; }
-FEAT_OP f64x4 to_doubles(f32x4 x) { return __builtin_convertvector(x, f64x4); }
 FEAT_OP f32x4 float_roots(f32x4 x) {
 #ifdef __SSE2__
     return _mm_sqrt_ps(x);

@@ -4,7 +4,9 @@ A row is one double for each of the `columns` given to `model.compiled`. NaN is 
 its position in the column's list. A label is its position in `labels`.
 """
 
-cdef struct Handle  # opaque
+
+cdef struct Handle:  # only ever used through a pointer
+    char opaque
 
 cdef enum:
     NO_LABEL = -1  # the prediction before any label is known, and the label of a row that has none

@@ -79,7 +79,14 @@ class Core:
         self.ignored = Spellings(ignored)
         if "method" in self.params:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
-        arguments = (self.vocabulary, self.lock, task.sensitive, frozenset(ignored), _group_finder(task), _NUMBER_TYPES)
+        arguments = (
+            self.vocabulary,
+            self.lock,
+            task.sensitive,
+            frozenset(ignored),
+            _group_finder(task),
+            _NUMBER_TYPES,
+        )
         self.encoders = [RowEncoder(*arguments, REVIEW_ROW, when) for when in range(len(RECORDING))]
 
     def adopt(self, offered: Task) -> None:

@@ -60,6 +60,7 @@ class FairForest(_Fair):
 
     _DEFAULTS = _FAIR_DEFAULTS | {
         "learning_rate": 0.2,  # the vote averages out the noise of larger steps
+        "grace_period": 400,  # in weight, so about 200 rows
         "n_models": 10,
         "n_jobs": 1,
         "max_features": "sqrt",

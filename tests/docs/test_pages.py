@@ -24,6 +24,7 @@ MODULES = {
 # A block that holds one of these is only compiled.
 NOT_RUN = {
     '"loans.csv"': "needs the reader's own file",
+    ", scoring": "needs the reader's own compiled module",
     "scheduler=": "needs a cluster",
     "datasets.census(": "needs the network",
     "datasets.singles(": "needs the network",

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.stats
 from support.reference_models import build, state, trained
 from support.reference_streams import applicants
 
 import feat
+from feat_core import _inspection
 
 BY_POSITION = {"sensitive": 0, "protected": 1, "positive": True}
 
@@ -122,3 +124,25 @@ def test_max_features_limits_the_columns_that_a_leaf_may_split_on():
 
     assert roots(None) == roots(1.0) == roots(8) == {5}
     assert min(len(roots(limit)) for limit in (1, 0.25, "sqrt", "log2")) > 1
+
+
+@pytest.mark.parametrize("mean", [0.5, 2, 12])
+def test_bagging_weights_follow_the_poisson_law(mean):
+    model = feat.FairForest(parity=None, n_models=1, lambda_value=mean, max_depth=0, classes=[0, 1])
+    totals = []
+    for _ in range(3000):
+        model.learn_one({"x": 1.0}, 0)
+        totals.append(sum(_inspection.nodes(model._core.engine, 0, False)[0]["seen"]))
+    draws = np.diff(totals)
+    for count in range(20):
+        assert (draws <= count).mean() == pytest.approx(scipy.stats.poisson.cdf(count, mean), abs=0.03)
+
+
+def test_a_forests_logistic_leaf_keeps_only_the_features_that_it_drew():
+    X = uniform(2000, 100)
+    options = {"parity": None, "n_models": 1, "tau": 0, "delta": 1e-200}  # so that the root stays a leaf
+    narrow, wide = (feat.FairForest(max_features=count, **options) for count in (4, 99))
+    for model in (narrow, wide):
+        model.learn_many(X, np.arange(2000) % 2)
+    assert (narrow.n_nodes, wide.n_nodes) == (1, 1)
+    assert wide.n_bytes - narrow.n_bytes > 90 * 2 * 5 * 8  # five doubles for each feature and class
