@@ -39,38 +39,45 @@ cdef inline void multiply(Likelihood* likelihood, f64x2 factor) noexcept nogil:
         likelihood.factor = splat2(1)
 
 
+cdef inline f64x2 weigh_tables(
+    Statistics* stats, Py_ssize_t first, Py_ssize_t end, const Categories* categories, const Row* row,
+    Py_ssize_t first_class, f64x2 added, bint learns,
+) noexcept nogil:
+    cdef f64x2 total = (<const f64x2*>(stats.totals + first_class))[0], count
+    cdef f64x2 above = splat2(1), below = splat2(1)
+    cdef Py_ssize_t n_cells = stats.n_cells, i, feature, code
+    cdef const Table* tables = stats.tables
+    cdef double* cells
+    for i in range(first, end):
+        feature = i if learns else tables[i].feature
+        code, cells = row.codes[feature], tables[i].cells + first_class
+        count = splat2(0)
+        if learns or code <= tables[i].room:
+            count = (<f64x2*>(cells + code * n_cells))[0]
+        if not unlikely_true(code == 0):
+            below = below * ((total - (<f64x2*>cells)[0]) + categories[feature].smoothing)
+            above = above * (count + 1.0)
+        if learns:
+            (<f64x2*>(cells + code * n_cells))[0] = count + added
+    return above / below
+
+
 cdef inline void weigh_categories(
     Statistics* stats, const Categories* categories, const Row* row, Py_ssize_t first_class, f64x2 added,
     bint learns, Likelihood* likelihood,
 ) noexcept nogil:
     """With `learns` it also counts the row, while each cell is at hand. The leaf must then be complete."""
-    cdef f64x2 total = (<const f64x2*>(stats.totals + first_class))[0], above, below, count
-    cdef Py_ssize_t n_cells = stats.n_cells, code
-    cdef Py_ssize_t run = 20  # factors that a double can hold
-    cdef const Table* table = stats.tables
-    cdef const Table* last = table + stats.shape.n_tables
-    cdef const Table* stop
-    cdef const int32_t* codes = row.codes
-    cdef double* cells
-    if unlikely_true(stats.shape.n_tables > 9 and lane(total, 0) + lane(total, 1) >= 1e9):
-        run = 9
-    while table != last:
-        above = splat2(1)
-        below = splat2(1)
-        stop = table + min(run, last - table)
-        while table != stop:
-            code, cells = codes[0 if learns else table.feature], table.cells + first_class
-            count = splat2(0)
-            if learns or code <= table.room:
-                count = (<f64x2*>(cells + code * n_cells))[0]
-            if not unlikely_true(code == 0):
-                below = below * ((total - (<f64x2*>cells)[0]) + categories[0 if learns else table.feature].smoothing)
-                above = above * (count + 1.0)
-            if learns:
-                (<f64x2*>(cells + code * n_cells))[0] = count + added
-                codes, categories = codes + 1, categories + 1
-            table += 1
-        multiply(likelihood, above / below)
+    cdef Py_ssize_t n_tables = stats.shape.n_tables, first = 0, end
+    cdef Py_ssize_t run = 9  # factors that a double can hold
+    if n_tables <= run:
+        multiply(likelihood, weigh_tables(stats, 0, n_tables, categories, row, first_class, added, learns))
+        return
+    if stats.totals[first_class] + stats.totals[first_class + 1] < 1e9:
+        run = 20
+    while first < n_tables:
+        end = min(first + run, n_tables)
+        multiply(likelihood, weigh_tables(stats, first, end, categories, row, first_class, added, learns))
+        first = end
 
 
 cdef inline void weigh_block(const Gaussians* g, f64x4 x, f64x4* distances, f64x4* sharpness) noexcept nogil:

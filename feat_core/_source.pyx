@@ -1,9 +1,9 @@
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from feat_core._vectors cimport f64x2, lane, larger_size, prefetch, splat2, unlikely_true
+from feat_core._vectors cimport f64x2, lane, larger2, larger_size, pack2, prefetch, smaller2, splat2
 
 ctypedef fused element:
     double
@@ -15,7 +15,7 @@ ctypedef fused element:
     uint8_t
 
 cdef enum:
-    SURVEY_ROWS = 1024
+    SURVEY_ROWS = 256
 
 
 cdef struct Range:
@@ -88,39 +88,45 @@ cdef inline double number_at(const Column* column, Py_ssize_t row) noexcept nogi
     return value
 
 
+cdef inline f64x2 pair_at(const element* data, Py_ssize_t stride, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return pack2(cell(data, stride, i), cell(data, stride, j))
+
+
 cdef inline double largest_size(const element* data, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
-    cdef double largest = 0, size
+    cdef double largest = 0
     cdef f64x2 sizes[4]
-    cdef Py_ssize_t n_done = 0, i, k
+    cdef Py_ssize_t n_done = count & -8, i, k
+    for k in range(4):
+        sizes[k] = splat2(0)
     if element is double and stride == sizeof(double):
-        n_done = count & -8
-        for k in range(4):
-            sizes[k] = splat2(0)
         for i in range(0, n_done, 8):
             prefetch(data + i + 256)
             for k in range(4):
                 sizes[k] = larger_size((<const f64x2*>(data + i))[k], sizes[k])
-        for k in range(4):
-            largest = max(largest, lane(sizes[k], 0), lane(sizes[k], 1))
+    else:
+        for i in range(0, n_done, 8):
+            for k in range(4):
+                sizes[k] = larger_size(pair_at(data, stride, i + 2 * k, i + 2 * k + 1), sizes[k])
     for i in range(n_done, count):
-        size = fabs(cell(data, stride, i))
-        if unlikely_true(size > largest):
-            largest = size
+        sizes[0] = larger_size(pair_at(data, stride, i, i), sizes[0])
+    for k in range(4):
+        largest = max(largest, lane(sizes[k], 0), lane(sizes[k], 1))
     return largest
 
 
 cdef void widen_range(const Column* column, Py_ssize_t start, Py_ssize_t count, Range* found) noexcept nogil:
-    cdef double values[SURVEY_ROWS]
-    cdef double low = found.low, high = found.high, rounded
-    cdef bint fractional = False
+    cdef double values[SURVEY_ROWS + 1]
+    cdef f64x2 low = splat2(found.low), high = splat2(found.high), fraction = splat2(0), x
     cdef Py_ssize_t i
     copy_column(column, start, count, values, 1)
-    for i in range(count):
-        low = values[i] if values[i] < low else low
-        high = values[i] if values[i] > high else high
-        rounded = (values[i] + 6755399441055744.0) - 6755399441055744.0
-        fractional |= fabs(rounded - values[i]) > 0
-    found[0] = Range(low, high, not fractional, found.largest)
+    values[count] = values[0]
+    for i in range(0, count, 2):
+        x = (<const f64x2*>(values + i))[0]
+        low, high = smaller2(x, low), larger2(x, high)
+        fraction = larger_size(((x + 6755399441055744.0) - 6755399441055744.0) - x, fraction)
+    found.low, found.high = min(lane(low, 0), lane(low, 1)), max(lane(high, 0), lane(high, 1))
+    found.whole = lane(fraction, 0) + lane(fraction, 1) == 0
+    found.largest = max(found.largest, found.high, -found.low)
 
 
 cdef Column view_of(array, Py_ssize_t n_rows) except *:
@@ -162,13 +168,13 @@ def survey(list arrays, list measured, Py_ssize_t n_rows):
                     column = source.columns + i
                     data = column.data + start * column.stride
                     size = 0
-                    if column.dtype == b"d":
+                    if ranges[i].whole:
+                        widen_range(column, start, count, &ranges[i])
+                    elif column.dtype == b"d":
                         size = largest_size(<const double*>data, column.stride, count)
                     elif column.dtype == b"f":
                         size = largest_size(<const float*>data, column.stride, count)
                     ranges[i].largest = max(ranges[i].largest, size)
-                    if ranges[i].whole:
-                        widen_range(column, start, count, &ranges[i])
         return [
             (ranges[i].largest, (ranges[i].low, ranges[i].high) if ranges[i].whole else None)
             for i in range(n_arrays)

@@ -11,7 +11,7 @@ from feat_core._memory cimport Account
 from feat_core._rows cimport Row
 from feat_core._schema cimport Schema
 from feat_core._vectors cimport (
-    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, pack2, smaller, splat, unlikely_true
+    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, smaller, splat, unit_pair, unlikely_true
 )
 
 
@@ -91,8 +91,7 @@ cdef inline const f64x4* numbers_for(const Statistics* stats, const Row* row, do
 
 cdef inline f64x2 one_of_pair(Py_ssize_t cell, double weight) noexcept nogil:
     """Counts are written in the pairs that they are read in: reading more than was just written stalls."""
-    cdef double second = weight * (cell & 1)
-    return pack2(weight - second, second)
+    return unit_pair(cell & 1) * weight
 
 
 cdef inline void add_to_pair(double* cells, Py_ssize_t cell, f64x2 pair) noexcept nogil:

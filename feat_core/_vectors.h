@@ -20,6 +20,10 @@ FEAT_OP f64x4 splat(double x) { return (f64x4){x, x, x, x}; }
 FEAT_OP f64x4 pack(double a, double b, double c, double d) { return (f64x4){a, b, c, d}; }
 FEAT_OP f64x2 splat2(double x) { return (f64x2){x, x}; }
 FEAT_OP f64x2 pack2(double a, double b) { return (f64x2){a, b}; }
+FEAT_OP f64x2 unit_pair(intptr_t lane) { /* 1 in that lane, and 0 in the other */
+    static const double units[3] = {1, 0, 1};
+    return *(const f64x2 *)(units + lane);
+}
 FEAT_OP f64x4 widen(f64x2 x) { return (f64x4){x[0], x[1], x[0], x[1]}; }
 FEAT_OP f64x2 narrow(f64x4 x) { return (f64x2){x[0], x[1]}; }
 #define lane(x, i) ((x)[i])
@@ -62,6 +66,14 @@ FEAT_OP f64x2 larger_size(f64x2 a, f64x2 b) {
     return narrow(larger(magnitude(widen(a)), widen(b)));
 #endif
 }
+
+#ifdef __SSE2__
+FEAT_OP f64x2 larger2(f64x2 a, f64x2 b) { return _mm_max_pd(a, b); }
+FEAT_OP f64x2 smaller2(f64x2 a, f64x2 b) { return _mm_min_pd(a, b); }
+#else
+FEAT_OP f64x2 larger2(f64x2 a, f64x2 b) { return narrow(larger(widen(a), widen(b))); }
+FEAT_OP f64x2 smaller2(f64x2 a, f64x2 b) { return narrow(smaller(widen(a), widen(b))); }
+#endif
 
 /* The sums, and the products, of the lanes of a and of b. */
 FEAT_OP f64x2 lane_sums(f64x4 a, f64x4 b) {
