@@ -5,7 +5,7 @@ from feat_core._logistic cimport n_outputs_for, weights_bytes
 from feat_core._memory cimport reserve
 from feat_core._nodes cimport (
     LEAF, NO_NODE, Node, count_nodes, counts_bytes, free_subtree, in_alternate, next_node,
-    replace_node, set_resting
+    replace_node, set_resting, set_weights
 )
 from feat_core._schema cimport Schema, class_room, group_room, slot_room
 from feat_core._settings cimport IG
@@ -15,6 +15,7 @@ from feat_core._statistics cimport full_shape, statistics_bytes
 cdef double MAIN_TREE_SHARE = 0.5
 cdef double WITH_ALTERNATES_SHARE = 0.7
 cdef double AFTER_CLEARING_SHARE = 0.9  # clearing leaves some slack, so that it is rare
+cdef double ALTERNATE_HEAD_START = 10
 
 
 cdef struct Claim:
@@ -74,6 +75,8 @@ cdef void share_out_statistics(Tree* tree) noexcept nogil:
             set_resting(tree, node, True)
         elif node.kind == LEAF:
             claims[n_claims] = Claim(promise(node), n_claims, current)
+            if in_alternate(tree, current):  # it is too young to have gathered errors
+                claims[n_claims].promise += ALTERNATE_HEAD_START * tree.settings.grace_period
             n_claims += 1
         current = next_node(tree, current, True)
     if claims != NULL:
@@ -131,4 +134,12 @@ cdef void enforce_limit(Tree* tree) noexcept nogil:
         collapse_splits(tree, WITH_ALTERNATES_SHARE * tree.limit)
     if structure_bytes(tree) > tree.limit:
         drop_alternates(tree, False)
+    if structure_bytes(tree) > tree.limit:
+        set_weights(tree, tree.nodes + tree.root, NULL)
     share_out_statistics(tree)
+
+
+cdef void wake_if_room(Tree* tree, int32_t leaf) noexcept nogil:
+    cdef int64_t fresh = statistics_bytes(full_shape(tree.schema, tree.settings.criterion != IG))
+    if tree.account.bytes + fresh <= AFTER_CLEARING_SHARE * tree.limit:
+        set_resting(tree, tree.nodes + leaf, False)

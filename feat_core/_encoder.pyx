@@ -178,6 +178,10 @@ cdef class RowEncoder:
     cdef bint look_up_and_put(self, Py_ssize_t i, name, value, bint learning) except -1:
         cdef Feature feature = self.vocabulary.features.get(name)
         cdef double number
+        if feature is None and not isinstance(name, (str, int)):  # such a key's column is named by its text
+            feature = self.vocabulary.features.get(str(name)) if type(name) in (tuple, float) else None
+            if feature is None:
+                return False
         if feature is None:
             if value is None or name in self.ignored:
                 return True

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 
 from feat_core._adaptation cimport watch_path
-from feat_core._budget cimport REVIEW_PERIOD, enforce_limit
+from feat_core._budget cimport REVIEW_PERIOD, enforce_limit, wake_if_room
 from feat_core._criteria cimport Criterion
 from feat_core._growth cimport add_category_branch, attempt_split
 from feat_core._leaves cimport Verdict, score_leaf, train_leaf, write_probabilities
@@ -76,7 +76,9 @@ cdef inline int32_t teach(
         if tree.settings.watch == WATCH_NONE or watch_path(tree, top, current, predicted != row.label):
             if unlikely_true(tree.nodes[current].since_attempt >= tree.settings.grace_period):
                 end_grace_period(tree, current)
-                if tree.nodes[current].statistics != NULL and tree.nodes[current].version == tree.schema.version:
+                if tree.nodes[current].resting:
+                    wake_if_room(tree, current)
+                elif tree.nodes[current].version == tree.schema.version:
                     attempt_split(tree, current)
         if not unlikely_true(tree.waiting != NO_NODE):
             break

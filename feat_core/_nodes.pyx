@@ -158,6 +158,9 @@ cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil:
 cdef bint fit_weights(Tree* tree, Node* node) noexcept nogil:
     cdef Weights* weights = node.weights
     cdef const Schema* schema = tree.schema
+    if weights_bytes(slot_room(schema), n_outputs_for(schema.n_classes)) > tree.limit:
+        set_weights(tree, node, NULL)  # not even one leaf's weights fit, so it goes by its counts
+        return True
     if weights != NULL:
         if weights.n_slots == slot_room(schema) and weights.n_outputs == n_outputs_for(schema.n_classes):
             return True

@@ -18,9 +18,7 @@ STREAM = applicants(3000, messy=True, drifting=True)
 @every_model
 @pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 @pytest.mark.parametrize("max_bytes", [6000, 40_000])
-def test_a_tiny_cap_on_a_drifting_stream(name, max_bytes, request):
-    if name == "fairforest":
-        request.applymarker(pytest.mark.xfail(reason="ENGINE: logistic weights grow with the classes"))
+def test_a_tiny_cap_on_a_drifting_stream(name, max_bytes):
     model = build(name, max_bytes=max_bytes)
     for start in range(0, 3000, 200):
         model.learn_many(*(each[start : start + 200] for each in STREAM))
@@ -29,7 +27,6 @@ def test_a_tiny_cap_on_a_drifting_stream(name, max_bytes, request):
     assert state(model) == state(trained(name, *STREAM, max_bytes=max_bytes))
 
 
-@pytest.mark.xfail(reason="ENGINE: a promoted leaf rests until the next review")
 @pytest.mark.parametrize("name", ["hat", "feat-", "fairtree", "fairforest"])
 def test_learning_and_adapting_go_on_at_the_cap(name):
     X = np.random.default_rng(0).random((60_000, 6))
@@ -84,7 +81,6 @@ def test_labels_and_groups_cannot_break_the_cap(name, crowd):
             assert model.n_bytes <= 30_000
 
 
-@pytest.mark.xfail(reason="ENGINE: a root's logistic weights grow with the classes")
 @pytest.mark.parametrize("name", ["fairtree", "fairforest"])
 def test_logistic_weights_for_many_classes_stay_under_the_cap(name):
     X = np.random.default_rng(0).random((600, 10))

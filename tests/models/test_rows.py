@@ -87,7 +87,6 @@ def test_the_order_of_keys_changes_nothing(name):
     assert state(model) == state(trained(name, ROWS, LABELS))
 
 
-@pytest.mark.xfail(reason="ENGINE: the row encoder skips keys that are not text or whole numbers")
 @pytest.mark.parametrize("key", [("a", "b"), 0.5, None, np.int64(7), True, ""])
 def test_any_key_names_one_column_in_row_calls_and_batches(key):
     rows = [{key: x["income"]} for x in ROWS]
