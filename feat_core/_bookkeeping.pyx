@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from feat_core._parity cimport decide, record
+from feat_core._parity cimport decide, note_decision, note_label, record
 from feat_core._settings cimport STATISTICAL
 
 
@@ -18,8 +18,12 @@ cdef inline void book_rows(
             job.predictions[i], job.issued[i] = prediction, (positive >= 0) & (prediction == positive)
             if job.record_asked and group >= 0:
                 record(books, group, job.issued[i])
+            if job.awaits_labels:
+                note_decision(&books.wait)
         if job.record_taught and job.taught != NULL and job.taught.weights[i] > 0:
             group = job.taught.groups[i]
+            if books.notion != STATISTICAL and job.returned[i] >= 0:
+                note_label(&books.wait)
             if group >= 0 and job.returned[i] >= 0:
                 if books.notion == STATISTICAL or job.taught.labels[i] == positive:
                     record(books, group, job.returned[i])

@@ -180,7 +180,7 @@ cdef void start_again(Tree* tree) noexcept nogil:
 
 cdef void correct_and_learn(Held* held, Tree* trees) noexcept nogil:
     cdef const Settings* settings = trees.settings
-    cdef Job job = Job(<Rows*>NULL, &held.rows, held.n_rows, False, NULL, NULL, NULL, False, False, False)
+    cdef Job job = Job(<Rows*>NULL, &held.rows, held.n_rows, False, NULL, NULL, NULL, False, False, False, False)
     cdef bint untrained = trees.n_rows == 0  # it cannot discriminate yet, so it would otherwise never start
     cdef int32_t i
     if trees.schema.logistic:

@@ -133,7 +133,7 @@ cdef class RowEncoder:
         self.chunk.rows.labels[0], self.chunk.rows.weights[0], self.granted = code - 1, weight, granted
         if self.new_categories is not None:
             if plan.asks:  # the decision to record is the one made before the model knew them
-                self.step(Plan(True, False, True, False, False), False)
+                self.step(Plan(True, False, True, False, False, False), False)
                 plan.asks = False
             for _, feature, value in sorted(self.new_categories):
                 self.chunk.rows.codes[(<Feature>feature).index] = self.vocabulary.add_category(feature, value)

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t
 
 from feat_core cimport _kernel_avx2, _kernel_portable
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
-from feat_core._parity cimport Books, Ledger, threshold
+from feat_core._parity cimport Books, Ledger, Wait, threshold
 from feat_core._vectors cimport has_avx2
 
 cdef bint USE_AVX2 = has_avx2() and os.environ.get("FEAT_SIMD") != "portable"
@@ -38,7 +38,9 @@ cdef class Engine:
         """Starts new books."""
         cdef Books* books = &self.model.books
         cdef int32_t group
-        books[0] = Books(notion, one_sided, tolerance, books.n_groups, books.groups, books.capacity, 0, 0, 0, 0, 0)
+        books[0] = Books(
+            notion, one_sided, tolerance, books.n_groups, books.groups, books.capacity, 0, 0, 0, 0, 0, Wait(0, 0, 0, 0)
+        )
         for group in range(books.n_groups):
             books.groups[group] = Ledger(0, 0, 0)
 

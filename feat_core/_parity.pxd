@@ -20,6 +20,13 @@ cdef struct Ledger:
     double integral           # the running sum of its debts: the shift that lasts
 
 
+cdef struct Wait:             # how late labels come. Steering hard on old news would overshoot
+    int64_t n_awaited         # decisions whose labels have not come
+    int64_t n_since_label
+    int64_t n_labels
+    double lag                # the decisions that are issued while one label is on its way
+
+
 cdef struct Books:
     int32_t notion
     bint one_sided
@@ -32,10 +39,33 @@ cdef struct Books:
     double weighted_integrals  # the sum of n · integral
     double lowest_rate         # a rate in this range owes nothing
     double highest_rate
+    Wait wait
 
 
 cdef inline double rate_of(const Ledger* ledger) noexcept nogil:
     return ledger.granted * (1.0 / ledger.n)  # the division need not wait for the last decision
+
+
+cdef inline void note_decision(Wait* wait) noexcept nogil:
+    wait.n_awaited += 1
+    wait.n_since_label += 1
+
+
+cdef inline void note_label(Wait* wait) noexcept nogil:
+    """The lag is the longest spell with no label, since `n_awaited` also counts labels that will never come."""
+    wait.n_awaited = max(wait.n_awaited - 1, 0)
+    wait.n_labels += 1
+    if wait.lag > wait.n_awaited:
+        wait.lag -= 0.125
+    wait.lag = max(wait.lag, wait.n_since_label - 1.0)
+    wait.n_since_label = 0
+
+
+cdef inline double own_lag(const Books* books, const Ledger* ledger) noexcept nogil:
+    """The lag, counted in the group's own entries."""
+    if books.notion == STATISTICAL:
+        return 0
+    return books.wait.lag * ledger.n / max(books.wait.n_labels, 1)
 
 
 cdef inline void place_band(Books* books) noexcept nogil:
@@ -101,7 +131,8 @@ cdef inline double threshold(const Books* books, int32_t group) noexcept nogil:
         forced = forced_decision(books, group)
     if forced != 0:
         return 0.5 - FORCING * forced
-    cdef double shift = steered(books, group, 1 / sqrt(books.groups[group].n + 10.0))
+    cdef const Ledger* ledger = books.groups + group
+    cdef double shift = steered(books, group, 1 / (sqrt(ledger.n + 10.0) + 1.5 * own_lag(books, ledger)))
     if books.one_sided:
         return 0.5 + shift
     # Shifts that cancel over the whole stream cost the least accuracy.
@@ -117,7 +148,8 @@ cdef inline void record(Books* books, int32_t group, bint granted) noexcept nogi
     books.granted += granted
     books.weighted_integrals += ledger.n * ledger.integral
     place_band(books)
-    cdef double integral = min(max(steered(books, group, 0.05 / (ledger.n + 10.0)), -1.0), 1.0)
+    cdef double lag = own_lag(books, ledger)
+    cdef double integral = min(max(steered(books, group, 0.05 / (ledger.n + 10.0 + 0.75 * lag * lag)), -1.0), 1.0)
     books.weighted_integrals += ledger.n * (integral - ledger.integral)
     ledger.integral = integral
 

@@ -39,6 +39,7 @@ cdef struct Job:
     bint shifts            # whether parity decides
     bint record_asked
     bint record_taught
+    bint awaits_labels     # the decisions are issued now, and recorded when their labels come
 
 
 cdef int64_t row_bytes(const Schema* schema) noexcept nogil

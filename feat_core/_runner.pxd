@@ -16,6 +16,7 @@ cdef struct Plan:
     bint shifts
     bint record_asked
     bint record_taught
+    bint awaits_labels
 
 
 cdef struct Run:

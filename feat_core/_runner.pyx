@@ -24,10 +24,10 @@ cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, b
     """`issues`: the predictions are decisions that are acted on, not a look at the model."""
     cdef bint needs_labels = model.books.notion != STATISTICAL
     if recording == WITHOUT_PARITY:
-        return Plan(asks, teaches, False, False, False)
+        return Plan(asks, teaches, False, False, False, False)
     if recording == AT_LEARNING:
-        return Plan(asks or teaches, teaches, True, False, teaches)
-    return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels)
+        return Plan(asks or teaches, teaches, True, False, teaches, False)
+    return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels, issues and needs_labels)
 
 
 cdef int step_row(
@@ -37,7 +37,7 @@ cdef int step_row(
     cdef Rows* taught = row if plan.teaches else NULL
     cdef Job job = Job(
         asked, taught, 1, wants_probabilities, prediction, granted, granted, plan.shifts, plan.record_asked,
-        plan.record_taught,
+        plan.record_taught, plan.awaits_labels,
     )
     return require(model_step(model, &job))
 
@@ -53,7 +53,7 @@ cdef int step(Run* run, Rows* asked, Rows* taught, int64_t row, int32_t count) e
     cdef Job job = Job(
         asked, taught, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
         run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_asked,
-        run.plan.record_taught,
+        run.plan.record_taught, run.plan.awaits_labels,
     )
     require(model_step(run.model, &job))
     if asked != NULL and run.probabilities != NULL and n_classes > 0:

@@ -125,6 +125,10 @@ cdef int transfer_books(Tape tape, Books* books) except -1:
     books.weighted_integrals = tape.real(books.weighted_integrals, -2.0 * MOST, 2.0 * MOST)
     books.lowest_rate = tape.real(books.lowest_rate, -2, 2)
     books.highest_rate = tape.real(books.highest_rate, books.lowest_rate, 2)
+    books.wait.n_awaited = tape.whole(books.wait.n_awaited, 0, MOST)
+    books.wait.n_since_label = tape.whole(books.wait.n_since_label, 0, MOST)
+    books.wait.n_labels = tape.whole(books.wait.n_labels, 0, MOST)
+    books.wait.lag = tape.real(books.wait.lag, 0, MOST)
     return 0
 
 

@@ -263,3 +263,30 @@ def test_the_wrapped_model_is_trained_and_stays_unshifted():
         again.learn_many(ROWS, LABELS)
         assert again.gap == pytest.approx(0.1, abs=0.01)
     assert (model.n_rows, abs(model.gap) < 0.01) == (8000, True)
+
+
+@pytest.mark.parametrize("delay", [500, 2000, 5000])
+def test_equal_opportunity_stays_steady_when_labels_are_late(delay):
+    stream = feat.datasets.adult(shuffle=0)
+    fair, free = (
+        feat.evaluate(feat.FairTree(parity=notion), stream, delay=delay) for notion in ("opportunity", None)
+    )
+    assert free.accuracy - fair.accuracy < 0.005
+    assert abs(fair.equal_opportunity) < 0.02 < abs(free.equal_opportunity)
+
+
+@pytest.mark.parametrize(("size", "kept"), [(2000, 1), (100, 3)])
+def test_equal_opportunity_with_labels_in_bulk_or_for_only_some_rows(size, kept):
+    table = feat.datasets.adult(shuffle=0).to_arrow()
+    X, y = table.drop_columns("income"), np.array(table["income"].to_pylist(), object)
+    model = feat.FairTree(
+        sensitive="sex", protected="Female", positive=">50K", parity="opportunity", record="decide"
+    )
+    known, right = np.where(np.arange(len(y)) % kept == 0, y, None), 0
+    for start in range(0, len(y), size):
+        part = slice(start, start + size)
+        issued = model.decide_many(X[part])
+        right += (issued == y[part]).sum()
+        model.learn_many(X[part], known[part], decision=issued)
+    assert right / len(y) > 0.82
+    assert abs(model.gap) < 0.02
