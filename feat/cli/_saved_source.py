@@ -34,6 +34,7 @@ def remembered_names(model: StreamModel, key: str) -> list[Name]:
 def remember(model: StreamModel, stream: Stream) -> None:
     """Notes in the model which columns had which roles, so that later commands need no flags."""
     remarks, settings = model._core.remarks, stream.settings
+    settings = settings.get("chain", [settings])[0]  # the flags are the same for every part
     remarks["target"] = stream.target
     remarks.update({key: settings[key] for key in ("weight", "default_missing") if key in settings})
     for key in _LISTS:
@@ -76,6 +77,7 @@ def open_for(
         task=task,
         target=target,
         categorical=categorical,
+        numeric=[feature.name for feature in features if not feature.categorical],
     )
     if learning and target is not None and fold(stream.target) != fold(target):
         raise _another_task(args.path, "target", target, stream.target)

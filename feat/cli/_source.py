@@ -3,7 +3,7 @@
 import argparse
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from feat._errors import InputError
 from feat.cli._arguments import at_least
 from feat.data._readers.options import FORMATS, FileOptions
 from feat.data._roles import Roles
-from feat.data._spelling import listing, suggestion
+from feat.data._spelling import fold, listing, suggestion
 from feat.data._stream import Stream
 from feat.data._table import Name, Table
 from feat.data._task import Below, Task
@@ -87,18 +87,24 @@ def open_stream(
     task: Task | None = None,
     target: Name | None = None,
     categorical: Iterable[Name] = (),
+    numeric: Iterable[Hashable] = (),
 ) -> Stream:
     """The stream that SOURCE and the flags describe. It does not warn: the command prints its `notices`.
 
     `seed` shuffles finite data and seeds a generator. `live` hands on a pipe's rows as they arrive.
-    `task`, `target` and `categorical` are a saved model's, and apply where no flag does.
+    `task`, `target`, `categorical` and `numeric` are a saved model's, and apply where no flag does.
     """
     from feat.data._generators import GENERATORS
 
     names = [source] if isinstance(source, str) else list(source)
     built_in = [name for name in names if name in DATA_SETS or name in GENERATORS]
     if built_in and len(names) > 1:
-        saved: dict[str, Any] = {"task": task, "target": target, "categorical": categorical}
+        saved: dict[str, Any] = {
+            "task": task,
+            "target": target,
+            "categorical": categorical,
+            "numeric": numeric,
+        }
         parts = [
             open_stream(name, args, seed=seed, live=live, need_target=need_target, **saved) for name in names
         ]
@@ -110,6 +116,7 @@ def open_stream(
     conduct = {"_warns": False, "_checks_task": need_target, "_strict": task is None or task == Task()}
     if not built_in:
         roles = _with_saved(_roles(args, task, need_target), task, target, categorical)
+        roles = replace(roles, numeric=frozenset(map(fold, numeric)))
         paths = [path for name in names for path in _paths(name, [*DATA_SETS, *GENERATORS])]
         stream = Stream._of(paths, roles, options, None, **conduct)._arranged(seed)
     elif flags := replace(options, live=False, on_bad_row="error").given():

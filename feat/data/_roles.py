@@ -39,6 +39,7 @@ class Roles:
     categorical: tuple[Name, ...] = ()
     labelled: bool = True
     optional: frozenset[Name] = frozenset()  # named by a saved model, so the source may lack them
+    numeric: frozenset[Hashable] = frozenset()  # folded names that a saved model holds as numbers
 
     @staticmethod
     def of(
@@ -86,12 +87,14 @@ class Schema:
         self.order_by = roles.order_by
         self.sensitive = roles.task.sensitive
         self.drops_order_column = False
+        self.complete = True  # False where a column may first appear at any row
         self.ignored: set[Name | None] = set()
         self.categorical: set[Name] = set()
         self._absent: list[tuple[str, Name]] = []
 
     def add(self, names: Iterable[Name], complete: bool, last_is_target: bool = False) -> None:
         """Meet columns. Unless they are `complete`, more may appear in later rows."""
+        self.complete &= complete
         n_known = len(self.names)
         self.names.update(dict.fromkeys(names))
         if len(self.names) == n_known:

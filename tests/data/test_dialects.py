@@ -46,7 +46,7 @@ DIALECTS = {
     "title that names a column": "approved,2024\n" + CLEAN,
     "two header rows": "Person,Money,Money,Person,Person,Result\n" + CLEAN,
     "Excel's hint": "sep=;\n" + as_csv(ROWS, delimiter=";"),
-    "rule and bare separators": f"{HEADER}\n-,--,-,-,-,-\n{BODY},,,,,\n",
+    "rule and bare separators": f"{HEADER}\n---,--,-,-,-,-\n{BODY},,,,,\n",
     "separator ends every line": CLEAN.replace("\n", ",\n"),
     "separator ends the rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "separator ends the header": f"{HEADER},\n{BODY}",

@@ -9,6 +9,7 @@ from pyarrow import csv
 
 from feat.data._arrow import numbers_of
 from feat.data._readers.columns import Columns
+from feat.data._readers.padding import columns_with_padding
 from feat.data._readers.text import Block
 from feat.data._table import Categorical, Column, Name
 
@@ -30,6 +31,11 @@ def parse_block(
     # Until the decimal mark is known only whole numbers are safe: 1.234 could be either.
     number = pa.float64() if decimal else pa.int64()
     typed = {key: number if columns.is_plain_number(name) else _WORDS for key, name in wanted.items()}
+    if separator.isascii() and any(map(columns.may_hide_padding, names)):
+        # Read as text this once, so that the column's reader sees the zeros and warns.
+        for index in columns_with_padding(data, separator, quote):
+            if index < len(names) and columns.may_hide_padding(names[index]):
+                typed[str(index)] = _WORDS
     untyped = dict.fromkeys(wanted, _WORDS)
     threads = pa.cpu_count() > 1 and len(names) < 1000 and len(data) > _PIECE_BYTES
     for types in (typed, untyped) if typed != untyped else (typed,):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from feat.data._readers.numbers import NumberFormat, any_number
 from feat.data._readers.options import FileOptions
+from feat.data._readers.padding import is_padded, padded_code
 from feat.data._readers.raw import Kind, excerpt
 from feat.data._readers.vocabulary import Vocabulary, as_code, spelling_key, stripped
 from feat.data._table import Categorical, Column, Name, as_categorical
@@ -38,7 +39,10 @@ class ColumnReader:
         self.name = name
         self.kind: Kind | None = None
         self.plain = True  # its numbers need no more than pyarrow's parser
-        self.vocabulary = Vocabulary(task_values)
+        self.names_groups = False  # its values are compared, never ordered, so leading zeros make it codes
+        self.padded: str | None = None  # a cell such as 007 that was read as a number
+        self._task_values = list(task_values)
+        self.vocabulary = Vocabulary(self._task_values)
         self.markers_seen: dict[str, None] = {}
         self.categorical = categorical
         self._markers = markers
@@ -70,8 +74,15 @@ class ColumnReader:
             self.kind = Kind.TEXT if n_words else Kind.CODES
         elif n_words > units.total():
             self.kind = Kind.TEXT
+        elif self.names_groups and self._holds_codes(cells):
+            self.kind = Kind.TEXT if n_words else Kind.CODES
         elif units:
             self.kind, self._unit = Kind.NUMBERS, units.most_common(1)[0][0]
+
+    def _holds_codes(self, cells: Categorical) -> bool:
+        return bool(padded_code(cells.values)) or (
+            any(map(is_padded, self._task_values)) and any(map(is_padded, cells.values))
+        )
 
     def convert(self, cells: Column, number_format: NumberFormat, faults: dict[int, str]) -> Column:
         """The typed column. Rows with a bad cell are added to `faults`."""
@@ -100,6 +111,7 @@ class ColumnReader:
         self, cells: Categorical, number_format: NumberFormat, faults: dict[int, str]
     ) -> NDArray[Any]:
         values = [np.nan] * len(cells.values)
+        self.padded = self.padded or padded_code(cells.values)
         problems = {}
         for code, cell in enumerate(cells.values):
             text = stripped(str(cell))

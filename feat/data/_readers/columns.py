@@ -18,6 +18,7 @@ from feat.data._reading import Reading
 from feat.data._roles import MAX_COLUMNS, Roles, Schema
 from feat.data._spelling import fold, listing
 from feat.data._table import Batch, Categorical, Column, Name
+from feat.data._task import Below
 
 _MAX_CAUTIONS = 30
 
@@ -76,6 +77,10 @@ class Columns:
     def is_plain_number(self, name: Name) -> bool:
         reader = self._in_file[name]
         return reader.kind is Kind.NUMBERS and reader.plain
+
+    def may_hide_padding(self, name: Name) -> bool:
+        """Whether pyarrow would drop leading zeros that nobody has been told of."""
+        return self.is_wanted(name) and self.is_plain_number(name) and self._in_file[name].padded is None
 
     def batches(self, raw: RawRows) -> Iterator[Batch]:
         """The good rows. A bad one ends the stream after the rows before it, unless bad rows are skipped."""
@@ -141,6 +146,10 @@ class Columns:
         reader = self._readers[name] = ColumnReader(name, self.markers, categorical, task_values)
         if name == schema.weight:
             reader.kind = Kind.NUMBERS
+        is_ordered = isinstance(task.protected, Below) or name == schema.order_by
+        reader.names_groups = name in schema.sensitive and not (
+            is_ordered or fold(name) in schema.roles.numeric
+        )
         return reader
 
     def _typed(self, raw: RawRows) -> dict[Name, Column]:
@@ -185,6 +194,13 @@ class Columns:
             reader = self._readers[name]
             if joined := reader.vocabulary.joined():
                 self._say(name, "joined", f"has spellings that are read as one value: {joined}")
+            if reader.padded and name != self.schema.weight:
+                self._say(
+                    name,
+                    "padded",
+                    f"holds {excerpt(reader.padded)}, which is read as a number, without its leading zeros. "
+                    "If the column holds codes, keep them apart with --categorical",
+                )
             if name not in self._examined and reader.kind is not None and len(column):
                 self._examined.add(name)
                 self._examine(reader, column)

@@ -79,7 +79,12 @@ def _quickly(block: Block, layout: Layout, columns: Columns) -> RawRows | None:
     ):
         return None
     parsed = parse_block(block, layout.names, columns, layout.separator, '"')
-    if parsed is None or _may_hold_filler(parsed[0], layout):
+    if parsed is None:
+        return None
+    # Rows of single dashes are data, and need not slow a block in which no rule can be.
+    if _may_hold_filler(parsed[0], layout, "-") and (
+        b"--" in data or _may_hold_filler(parsed[0], layout, "")
+    ):
         return None
 
     @functools.cache
@@ -89,15 +94,14 @@ def _quickly(block: Block, layout: Layout, columns: Columns) -> RawRows | None:
     return RawRows(*parsed, lambda row: f"line {lines()[row]:,}")
 
 
-def _may_hold_filler(columns: dict[Name, Column], layout: Layout) -> bool:
-    """Whether `_is_filler` could be true of some row."""
+def _may_hold_filler(columns: dict[Name, Column], layout: Layout, ruling: str) -> bool:
+    """Whether `_is_filler` could be true of some row, if rules are drawn with the characters `ruling`."""
     header = dict(zip(layout.names, layout.header or (), strict=False))
     suspects = np.ones(1, bool)
     for name, cells in columns.items():
         if isinstance(cells, Categorical):
-            filler = [
-                _is_blank(str(cell)) or stripped(str(cell)) == header.get(name) for cell in cells.values
-            ]
+            texts = (stripped(str(cell)) for cell in cells.values)
+            filler = [not text.strip(ruling) or text == header.get(name) for text in texts]
             if not any(filler):
                 return False
             suspects = suspects & cells.mapped(filler, True, bool)
@@ -136,13 +140,18 @@ def _carefully(
     return from_records(layout.names, rows, lines, columns.is_wanted), unfinished
 
 
-def _is_blank(cell: str) -> bool:
-    return not stripped(cell).strip("-")
+def _is_blank_or_rule(cells: list[str], header: list[str] | None) -> bool:
+    """`-` and `--` are values, as in a scale of marks, unless they underline the header exactly."""
+    if any(stripped(cell).strip("-") for cell in cells):
+        return False
+    widths = [len(stripped(cell)) for cell in cells]
+    widest = max(widths, default=0)
+    return widest == 0 or widest > 2 or (widest == 2 and widths == list(map(len, header or ())))
 
 
 def _is_filler(cells: list[str], header: list[str] | None) -> bool:
     """Whether a row is bare separators, a rule of dashes, or the header again."""
-    if all(map(_is_blank, cells)):
+    if _is_blank_or_rule(cells, header):
         return True
     return (
         header is not None
