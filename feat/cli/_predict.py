@@ -11,6 +11,7 @@ import feat
 from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import output_path, refuse_overwriting
+from feat.cli._group_watch import GroupWatch
 from feat.cli._keeper import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._output import notice
 from feat.cli._source import add_source_arguments
@@ -93,6 +94,7 @@ def _decisions(model: StreamModel, stream: Stream, batches: Iterable[Batch]) -> 
     # These decisions are acted on and never come back to be learned, so each is recorded as it is issued.
     recording = RECORDING.index("decide") if model._recording else 0
     grouping = task if task.sensitive else stream.task
+    watch = GroupWatch(model, stream.name)
     n_done = 0
     for batch in batches:
         if not n_done:
@@ -114,5 +116,8 @@ def _decisions(model: StreamModel, stream: Stream, batches: Iterable[Batch]) -> 
                 scores=task.positive is not None,
             )
         scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
-        yield rows, grouping.groups(batch.features), outcome.predictions, scores
+        groups = grouping.groups(batch.features)
+        watch.see(batch.features, groups)
+        yield rows, groups, outcome.predictions, scores
         n_done += len(batch)
+    watch.finish(is_file=stream.repeatable)

@@ -161,3 +161,52 @@ def test_the_books_are_checkpointed_and_survive_a_reader_that_leaves(lines):
         child.stdin.write(b"".join(lines[101:111]))
         assert (child.wait(), child.stderr.read()) == (141, b"")
     assert n_recorded(feat.load("m")) == sum("sex" in x for x in NEW[:110])
+
+
+def respelled(spelling, n_rows=1000):
+    return [x | {"sex": spelling.get(x.get("sex"), "")} for x in (NEW * 3)[:n_rows]]
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("fairtree", {}),
+        ("feat", {}),
+        ("fairtree", {"use_sensitive": False}),
+        ("fairtree", {"protected": None}),
+        ("many-groups", {}),
+    ],
+)
+def test_groups_in_another_spelling_are_reported_once(predicted, name, params):
+    saved(make(name, **params))
+    predicted("new.csv", "m")
+    assert "No row" not in predicted.errors
+    write_rows("words.csv", respelled({"F": "woman", "M": "man"}))
+    predicted("words.csv", "m")
+    assert predicted.errors.count("No row") == 1
+    assert all(word in predicted.errors for word in ("'woman'", "'man'", "'sex'"))
+
+
+def test_an_empty_sensitive_column_is_reported(predicted):
+    saved(make("fairtree"))
+    write_rows("blank.csv", respelled({}))
+    predicted("blank.csv", "m")
+    assert predicted.errors.count("has a value in column 'sex'") == 1
+
+
+@pytest.mark.parametrize(("value", "n_rows", "n_warnings"), [("M", 5, 0), ("man", 5, 1), ("M", 2500, 1)])
+def test_a_pipe_is_suspect_when_long_or_strange(value, n_rows, n_warnings):
+    saved(make("fairtree"))
+    sent = write_rows("sent.csv", respelled({"F": value, "M": value}, n_rows))
+    with running("predict", "-", "m") as child:
+        _, errors = child.communicate(b"".join(sent))
+    assert (child.returncode, errors.count(b"No row")) == (0, n_warnings)
+
+
+def test_a_sensitive_column_learned_as_numbers_stays_numbers(predicted, tmp_path):
+    model = feat.HoeffdingTree(sensitive="zip", protected=7, positive="yes")
+    model.learn_many([{"zip": 7}, {"zip": 900}], ["yes", "no"])
+    model.save("m")
+    (tmp_path / "codes.csv").write_text("zip\n900\n007\n")
+    assert column(predicted("codes.csv", "m"), "group") == ["privileged", "protected"]
+    assert "leading zeros" in predicted.errors
