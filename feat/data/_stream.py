@@ -5,7 +5,7 @@ import copy
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -58,6 +58,7 @@ class Stream:
     _held: tuple[Batch, Reading] | None = None
     _unshuffled: "Stream | None" = None
     _reads_ahead = False
+    _all_columns: tuple[Name, ...] | None = ()  # with those of a batch; None if more may come
     _checks_task = True
     _strict = False  # a task value that matches no row is an error rather than a caution
     _warns = True
@@ -218,6 +219,7 @@ class Stream:
                 f"Chained streams need one task, not {tasks[0].arguments()} and {tasks[1].arguments()}."
             )
         lengths = [stream.n_rows for stream in streams if stream.n_rows is not None]
+        columns = [stream._all_columns for stream in streams]
         return streams[0]._changed(
             name=" + ".join(stream.name for stream in streams),
             task=tasks[0],
@@ -227,6 +229,7 @@ class Stream:
             repeatable=all(stream.repeatable for stream in streams),
             _source=partial(_sources.chained_rows, [stream._source for stream in streams]),
             _held=None,
+            _all_columns=None if None in columns else tuple(name for part in columns for name in part or ()),
             _unshuffled=None,
             _reads_ahead=all(stream._reads_ahead or stream._held for stream in streams),
             _checks_task=any(stream._checks_task for stream in streams),
@@ -280,6 +283,7 @@ class Stream:
         else:
             self._open_unread(source, files, roles, options, name)
         schema = self._schema = reading.schema or Schema(roles, self.name)
+        self._all_columns = tuple(schema.names) if schema.complete and not _holds_dicts(source) else None
         self.target = schema.target
         self.task = replace(roles.task, sensitive=schema.sensitive)
         self.settings = {"source": self.name, **_settings(schema, self.task), **options.given()}
@@ -383,6 +387,10 @@ def _count(value: Any, rule: str) -> int:
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or value < 0:
         raise InputError(f"{rule}, not {value!r}.")
     return int(value)
+
+
+def _holds_dicts(source: Any) -> bool:
+    return isinstance(source, list | tuple) and len(source) > 0 and isinstance(source[0], Mapping)
 
 
 def _as_files(source: Any) -> list[Any] | None:

@@ -18,7 +18,7 @@ from feat._files import replacing
 from feat.data._stream import Stream
 from feat.data._table import Batch
 from feat.data._task import Task
-from feat.evaluation._matching import Matches, measured_task
+from feat.evaluation._matching import Matches, measured_task, warn_of_absent_categorical
 from feat.evaluation._outside import OutsideSession, node_count
 from feat.evaluation._predictions import CsvWriter, KeptPredictions
 from feat.evaluation._report import EVENTS, Report
@@ -28,6 +28,8 @@ from feat.models._base import StreamModel
 from feat.models._session import TRACE_FIELDS, Session
 
 _FIRST_WINDOW = 1_000
+_SHORT_STREAM = 5_000  # rows
+_SHORT_WINDOWS = (200, 100, 50, 20, 10)
 _MAX_AUTOMATIC_WINDOWS = 128
 _MAX_WINDOWS = 4_096
 _OUTSIDE_STEP = 4_096  # rows between two updates of the progress bar, for a model in Python
@@ -58,6 +60,13 @@ def model_name(model: Any) -> str:
     return model.name if isinstance(model, StreamModel) else type(model).__name__
 
 
+def _default_window(n_rows: int | None) -> int:
+    """A stream that is known to be short gets about ten windows, so that it has a course to draw."""
+    if n_rows is None or n_rows >= _SHORT_STREAM:
+        return _FIRST_WINDOW
+    return next((window for window in _SHORT_WINDOWS if 10 * window <= n_rows), _SHORT_WINDOWS[-1])
+
+
 class _Run:
     """One model on one stream, a batch at a time."""
 
@@ -69,7 +78,7 @@ class _Run:
         self._matches = Matches(self._task, stream)
         self._session: Any = None
         limit = _MAX_AUTOMATIC_WINDOWS if window is None else _MAX_WINDOWS
-        self._tally = Tally(self._task, window or _FIRST_WINDOW, limit)
+        self._tally = Tally(self._task, window or _default_window(stream.n_rows), limit)
         self._ends = np.empty(0, np.int64)
         self._trace = np.empty((0, len(TRACE_FIELDS)))
         earlier = model.counters if self._is_ours else {}
@@ -92,6 +101,8 @@ class _Run:
         if first + len(batch) == self._stream.n_rows:
             self._matches.check()
         if self._session is None:
+            if self._is_ours:
+                warn_of_absent_categorical(self._model, self._stream, batch)
             self._session = (Session if self._is_ours else OutsideSession)(
                 self._model, self._task, self._delay
             )
@@ -184,6 +195,7 @@ def evaluate(
     An endless stream runs until Ctrl-C, which ends it and returns the report.
 
     `window` is the rows in each window: by default 1,000, doubled until there are at most 128 windows.
+    A stream known to have under 5,000 rows gets smaller ones.
     With `delay`, a row's label arrives after that many further rows have been predicted.
     `predictions` is True to keep each row's prediction in the report, or the path of a CSV file for them.
     `progress` is called with the rows read and their total, or None, after each batch.

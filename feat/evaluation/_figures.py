@@ -33,6 +33,11 @@ def _panels(title: str, labels: Sequence[str], window: int) -> tuple["Figure", A
     return figure, panels
 
 
+def _start_at_row_0(panels: Sequence[Any]) -> None:
+    """Call this last, as it fixes the far end too. Left alone, the axis closes in on a lone window."""
+    panels[0].set_xlim(0, max(panels[0].get_xlim()[1], 1))
+
+
 def _line(axes: Any, series: Mapping[str, Any], metric: str, scale: float = 100, **style: Any) -> None:
     marker = "." if len(series["end"]) <= _MAX_DOTTED_WINDOWS else None
     axes.plot(series["end"], scale * series[metric], marker=marker, **{"linewidth": 1.3} | style)
@@ -100,6 +105,7 @@ def timeline(report: Report) -> "Figure":
     for axes, draw in zip(panels, drawers.values(), strict=True):
         draw(axes, report)
     _mark_drift(panels, report)
+    _start_at_row_0(panels)
     for axes in panels:
         if axes.get_legend_handles_labels()[0]:
             axes.legend(**_BESIDE)
@@ -117,6 +123,7 @@ def timelines(source: str, reports: Mapping[str, Report]) -> "Figure":
     for axes, metric in zip(panels, metrics.values(), strict=True):
         for (model, report), colour in zip(reports.items(), itertools.cycle(COLOURS)):
             _line(axes, report.windows, metric, color=colour, linewidth=1, label=plain(model, 28))
+    _start_at_row_0(panels)
     figure.legend(*panels[0].get_legend_handles_labels(), **_OUTSIDE)
     return figure
 

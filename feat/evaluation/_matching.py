@@ -1,11 +1,14 @@
 """Checks that a task names things that the stream holds, since a slip would pass for fairness."""
 
-from feat._errors import InputError
+import warnings
+
+from feat._errors import FeatWarning, InputError
 from feat.data._spelling import suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name
 from feat.data._task import TWO_GROUPS, Task, find_name
 from feat.data._task_check import TaskCheck
+from feat.models._base import StreamModel
 
 _PROTECTED = TWO_GROUPS.index("protected")
 
@@ -17,6 +20,17 @@ def measured_task(of_stream: Task, of_model: Task) -> Task:
     if groups.sensitive and positive is None:
         raise InputError("sensitive needs positive too: the label whose rate is compared between groups.")
     return Task(groups.sensitive, groups.protected, positive)
+
+
+def warn_of_absent_categorical(model: StreamModel, stream: Stream, first: Batch) -> None:
+    """A misspelled name would leave a column of codes to be learned as amounts."""
+    if stream._all_columns is None:
+        return
+    names = dict.fromkeys([*first.features.columns, *stream._all_columns])
+    for name in model.params.get("categorical") or ():
+        if name != stream.target and find_name(name, names) is None:
+            message = f"{stream.name} has no column {name!r} (given to the model as categorical)."
+            warnings.warn(f"{message} {suggestion(name, names)}", FeatWarning, stacklevel=4)
 
 
 class Matches:

@@ -111,7 +111,7 @@ class Page:
 
     def settings(self, settings: Mapping[str, object]) -> None:
         """What is needed to repeat the run: these settings, and the versions in use."""
-        rows = [(name, _setting(value)) for name, value in {**settings, **versions()}.items()]
+        rows = [(name, _setting(value)) for name, value in (*settings.items(), *versions().items())]
         self.table(TextTable("Settings and versions", ("Name", "Value"), rows, n_labels=2))
 
     def html(self) -> str:

@@ -163,7 +163,8 @@ class Study:
             page.table(table)
         datasets = ",".join(dict.fromkeys(record["dataset"] for record in self._records))
         command = f"feat reproduce feat --datasets {datasets} --seeds {self._records[0]['seeds']}"
-        page.settings({"command": command} | {method: feat.make(method).params for method in _METHODS})
+        models = {f"model {method}": feat.make(method).params for method in _METHODS}
+        page.settings({"command": command} | models)
         page.write(path)
 
 

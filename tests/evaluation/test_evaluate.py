@@ -215,3 +215,18 @@ def test_a_failed_run_leaves_the_old_predictions_file(tmp_path):
     with pytest.raises(feat.InputError):
         feat.evaluate(Echo(), feat.Stream(iter(ROWS), **TASK | {"positive": "typo"}), predictions=path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, feat.Parity])
+def test_a_categorical_name_that_is_no_column_warns(wrap):
+    with pytest.warns(feat.FeatWarning, match="no column 'agee'.*Did you mean 'age'"):
+        feat.evaluate(wrap(feat.FEAT(categorical="agee")), feat.datasets.german())
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_categorical_name_may_be_ignored_respelled_or_yet_to_come():
+    rows = [{"a": i, "b": i, "y": i % 2} for i in range(6)]
+    table = feat.Stream(pd.DataFrame(rows), target="y", ignore="b")
+    feat.evaluate(feat.HoeffdingTree(categorical=["A", "b"]), table)
+    for dicts in (rows, iter(rows)):
+        feat.evaluate(feat.HoeffdingTree(categorical="later"), feat.Stream(dicts, target="y"))

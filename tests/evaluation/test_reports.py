@@ -6,6 +6,7 @@ import pytest
 from support.evaluation import TASK, Echo, biased_rows, scripted
 
 import feat
+from feat.evaluation._page import Page
 
 HOSTILE = r"<script>alert(1)</script> $\frac$"
 
@@ -72,3 +73,18 @@ def test_a_missing_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"feat-tree\[plot\]"):
         feat.evaluate(Echo(), scripted("MF", ["yes", "no"], "ab")).plot()
+
+
+def test_a_short_stream_has_a_course_from_row_0():
+    german = feat.datasets.german()
+    assert feat.evaluate(feat.FEAT(), german).windows["end"].tolist() == list(range(100, 1001, 100))
+    comparison = feat.compare(["ht"], german, window=1000)
+    for figure in (comparison.runs[0].report.plot(), comparison.plot_over_time()):
+        low, high = figure.axes[-1].get_xlim()
+        assert low == 0 < 1000 < high
+
+
+def test_a_setting_named_like_a_library_keeps_its_row():
+    page = Page("")
+    page.settings({"feat": "own"})
+    assert all(f"<td>feat</td><td>{text}</td>" in page.html() for text in ("own", feat.__version__))

@@ -61,7 +61,7 @@ def test_pearson_matches_scipy_from_a_report_and_from_arrays():
 
 def test_the_interval_is_built_from_scipys_wilson_intervals():
     guesses = ["yes"] * 56 + ["no"] * 14 + ["yes"] * 48 + ["no"] * 32
-    report = feat.evaluate(Echo(), scripted("M" * 70 + "F" * 80, guesses, guesses))
+    report = feat.evaluate(Echo(), scripted("M" * 70 + "F" * 80, guesses, guesses), window=150)
     men, women = (stats.binomtest(*counts).proportion_ci(0.9, "wilson") for counts in ((56, 70), (48, 80)))
     low, high = math.hypot(0.8 - men.low, women.high - 0.6), math.hypot(men.high - 0.8, 0.6 - women.low)
     assert report.interval(confidence=0.9) == pytest.approx((0.2 - low, 0.2 + high))

@@ -61,6 +61,8 @@ def test_the_page_holds_every_table(study, tmp_path):
     assert all(
         text in page for text in ("84.01", "13.583", "marital-status", "null_merit=paper", "--seeds 2")
     )
+    assert "<td>model feat</td><td>" in page
+    assert f"<td>feat</td><td>{feat.__version__}</td>" in page
 
 
 def test_without_census_adult_is_run_and_the_note_says_why(monkeypatch, capsys):
