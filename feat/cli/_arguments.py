@@ -4,6 +4,7 @@ import argparse
 import ast
 import glob
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +34,10 @@ def names(text: str) -> list[str]:
 
 def output_path(text: str) -> str:
     """A path that is checked before the work starts, so that no long run is lost to a typing slip."""
+    if text == "-":
+        raise argparse.ArgumentTypeError(
+            "expected a file's name: '-' is not one, and standard output holds the results"
+        )
     folder = os.path.dirname(text) or "."
     if not text or os.path.isdir(text):
         raise argparse.ArgumentTypeError(f"expected a file's name, not the folder {text!r}")
@@ -48,10 +53,21 @@ def refuse_overwriting(inputs: list[str], outputs: list[str | None]) -> None:
         os.path.realpath(path) for name in inputs for path in [name, *glob.glob(name)] if os.path.isfile(path)
     }
     for path in filter(None, outputs):
+        if "-" in inputs and _is_standard_input(path):
+            raise InputError(
+                f"{path} is standard input, and would be overwritten. Give the output another name."
+            )
         if os.path.realpath(path) in taken:
             raise InputError(f"{path} is named twice, and would be overwritten. Give each file its own name.")
         if os.path.isfile(path) or not os.path.exists(path):
             taken.add(os.path.realpath(path))
+
+
+def _is_standard_input(path: str) -> bool:
+    try:
+        return os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(sys.stdin.fileno()))
+    except (OSError, ValueError, AttributeError):  # standard input is closed, or is no real file
+        return False
 
 
 def _report_path(text: str) -> str:

@@ -12,8 +12,11 @@ from feat.cli._arguments import (
     refuse_overwriting,
 )
 from feat.cli._output import notice, print_json, print_table, progress
+from feat.cli._saved_source import remember
 from feat.cli._source import add_source_arguments, open_stream
+from feat.cli._staging import staged
 from feat.evaluation._evaluate import evaluate
+from feat.evaluation._report import Report
 from feat.evaluation._tables import report_tables
 
 HELP = "Predict each row of a stream, then learn it, and report accuracy and fairness."
@@ -41,26 +44,34 @@ def run(args: argparse.Namespace) -> None:
     refuse_overwriting(args.sources, [args.predictions, args.report, args.save])
     model = build_model(args)
     stream = open_stream(args.sources, args, seed=args.shuffle)
-    with progress(stream.name) as advance:
-        report = evaluate(
-            model,
-            stream,
-            window=args.window,
-            delay=args.delay,
-            predictions=args.predictions or False,
-            progress=advance,
-        )
-    for message in report.notices:
-        notice(message)
+    report = None
     # A file that cannot be written must not cost the results, nor a closed pipe the files.
     try:
-        if args.save:
-            model.save(args.save)
-        if args.report:
-            report.write_report(args.report)
+        with staged(args.predictions, args.report, args.save) as (predictions, page, saved):
+            with progress(stream.name) as advance:
+                report = evaluate(
+                    model,
+                    stream,
+                    window=args.window,
+                    delay=args.delay,
+                    predictions=predictions or False,
+                    progress=advance,
+                )
+            for message in report.notices:
+                notice(message)
+            if saved:
+                remember(model, stream)
+                model.save(saved)
+            if page:
+                report.write_report(page)
     finally:
-        if args.json:
-            print_json(report.to_dict())
-        else:
-            for table in report_tables(report):
-                print_table(table)
+        if report is not None:
+            _print(report, args.json)
+
+
+def _print(report: Report, as_json: bool) -> None:
+    if as_json:
+        print_json(report.to_dict())
+    else:
+        for table in report_tables(report):
+            print_table(table)

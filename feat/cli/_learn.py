@@ -16,6 +16,7 @@ from feat.data._spelling import listing, suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch
 from feat.data._task import find_name
+from feat.evaluation._matching import warn_of_absent_categorical
 from feat.models._base import StreamModel
 from feat.models._parameters import RECORDING
 from feat.models._session import Session
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="a built-in stream's name, a file, or -; several are chained",
     )
-    parser.add_argument("path", type=output_path, metavar="MODEL", help="the file to create, or to continue")
+    parser.add_argument("path", type=_model_path, metavar="MODEL", help="the file to create, or to continue")
     add_source_arguments(parser)
     add_model_arguments(parser)
     parser.add_argument(
@@ -45,9 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _model_path(text: str) -> str:
+    if text == "-":
+        raise argparse.ArgumentTypeError("MODEL must be a file. The order is: feat learn SOURCE MODEL")
+    return output_path(text)
+
+
 def run(args: argparse.Namespace) -> int:
-    if args.path == "-":
-        raise InputError("MODEL must be a file. The order is: feat learn SOURCE MODEL.")
     refuse_overwriting(args.sources, [args.path])
     with claimed(args.path):
         is_new = not os.path.exists(args.path)
@@ -97,6 +102,8 @@ class _Lesson:
             for batch in stop.until(steps):
                 if self._n_read == self._n_skipped:
                     _saved_source.check_columns(self.model, batch.features, stream.name)
+                    if not self._n_before:
+                        warn_of_absent_categorical(self.model, stream, batch)
                 # Under one lock, so that a checkpoint's place in the source is the place of its last row.
                 with self.model._core.lock:
                     self._learn_batch(batch)

@@ -172,3 +172,49 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_no_traceback_or_file():
             os.close(screen)
     assert b"Traceback" not in shown
     assert os.listdir() == ["loans.csv"]
+
+
+def test_a_saved_model_remembers_its_target_and_what_was_ignored():
+    pd.read_csv("loans.csv").assign(note=1.5).to_csv("loans.csv", index=False)
+    assert main(["evaluate", "loans.csv", *FLAGS, "--ignore", "note", "--save", "m"]) == 0
+    assert main(["learn", "loans.csv", "m"]) == 0
+    model = feat.load("m")
+    assert model.n_rows == 4000
+    assert "note" not in model._core.vocabulary.features
+
+
+@pytest.mark.parametrize("failing", ["--predictions", "--report", "--save"])
+@pytest.mark.parametrize("path", ["/dev/full", "x" * 300, "-"], ids=["full", "long", "dash"])
+def test_an_output_that_fails_leaves_the_others_as_they_were(failing, path, tmp_path, capsys):
+    if path == "/dev/full" and not os.path.exists(path):
+        pytest.skip("needs a device that is always full")
+    outputs = {"--predictions": "p.csv", "--report": "r.html", "--save": "m"}
+    for name in outputs.values():
+        (tmp_path / name).write_text("old")
+    flags = [part for pair in (outputs | {failing: path}).items() for part in pair]
+    assert main(["evaluate", "german", *flags]) == 2
+    assert ".tmp" not in capsys.readouterr().err
+    assert {(tmp_path / name).read_text() for name in outputs.values()} == {"old"}
+    assert sorted(os.listdir()) == sorted(["loans.csv", *outputs.values()])
+
+
+def test_an_output_keeps_its_link_and_its_mode(tmp_path):
+    (tmp_path / "real.csv").touch(0o600)
+    os.symlink("real.csv", "link.csv")
+    assert main(["evaluate", "german", "--predictions", "link.csv"]) == 0
+    assert (len(pd.read_csv("real.csv")), os.stat("real.csv").st_mode & 0o777) == (1000, 0o600)
+
+
+@pytest.mark.parametrize("flag", ["--predictions", "--report", "--save"])
+def test_the_file_on_standard_input_is_not_overwritten(flag, monkeypatch, capsys):
+    with open("loans.csv") as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert main(["evaluate", "-", *FLAGS, flag, "loans.csv"]) == 2
+    assert "is standard input" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("default::feat.FeatWarning")
+@pytest.mark.parametrize("command", ["evaluate german", "learn german m", "compare german --models ht"])
+def test_a_categorical_name_that_is_no_column_is_reported(command, capsys):
+    assert main([*command.split(), "--set", "categorical=agee"]) == 0
+    assert capsys.readouterr().err.count("Did you mean 'age'") == 1
