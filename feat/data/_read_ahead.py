@@ -24,6 +24,11 @@ def read_ahead(batches: Batches) -> Batches:
         except BaseException as error:
             made.put(error)
 
+    def next_made() -> Batch | BaseException | None:
+        while True:  # in short waits, so that a signal which did not wake this thread is still handled
+            with contextlib.suppress(queue.Empty):
+                return made.get(timeout=0.2)
+
     def stop() -> None:
         wanted.put(False)
         if thread is not threading.current_thread():
@@ -34,7 +39,7 @@ def read_ahead(batches: Batches) -> Batches:
     atexit.register(stop)  # a thread that is still inside pyarrow at exit would abort the process
     try:
         wanted.put(True)
-        while (batch := made.get()) is not None:
+        while (batch := next_made()) is not None:
             if isinstance(batch, BaseException):
                 raise batch
             wanted.put(True)

@@ -8,6 +8,7 @@ import io
 import lzma
 import os
 import re
+import select
 import shutil
 import stat
 import sys
@@ -75,6 +76,8 @@ class Content:
             yield spool
 
     def _read(self, size: int) -> bytes:
+        if isinstance(self.file, io.FileIO):
+            _wait_for_input(self.file)
         try:
             data = getattr(self.file, "read1", self.file.read)(size)
         except _DAMAGE as error:
@@ -82,6 +85,14 @@ class Content:
         except UnicodeError as error:
             raise InputError(f"{self.name} cannot be decoded ({error}). Open it in binary mode.") from None
         return data.encode(errors="replace") if isinstance(data, str) else data
+
+
+def _wait_for_input(file: io.FileIO) -> None:
+    """In short waits, since a signal that comes just before one, or goes to another thread, cannot end it."""
+    poll = select.poll()
+    poll.register(file, select.POLLIN)
+    while not poll.poll(200):
+        pass
 
 
 def display_name(file: Any) -> str:
