@@ -1,7 +1,7 @@
 """What the throughput suite runs, and in which order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bench import _machine, _ours
@@ -22,6 +22,7 @@ _OTHER_FOREST_ROWS = 30_000
 _PYTHON_TREE_ROWS = {"wide": 500, "many-class": 2_000}
 _OTHER_PYTHON_TREE_ROWS = 10_000
 
+_ROUNDS = 3
 _SCALING_BASE = {"rows": 100_000, "features": 20, "classes": 2}
 _SCALING_STEPS = {"rows": (100_000, 300_000, 1_000_000), "features": (10, 30, 100), "classes": (2, 6, 20)}
 
@@ -51,7 +52,9 @@ class Suite:
             return
         if self.quick:
             whole = whole.head(max(whole.n_rows // 10, min(whole.n_rows, 500_000 // whole.X.num_columns)))
-        for family, members in FAMILIES.items():
+        # A shared machine's speed drifts over seconds, so every learner gets turns that are far apart.
+        n_rounds = _ROUNDS if stream in MAIN and not self.quick else 1
+        for family, members in list(FAMILIES.items()) * n_rounds:
             if models := [model for model in members if model in self.models]:
                 limit = self._shortened(_FOREST_ROWS.get(stream, _OTHER_FOREST_ROWS))
                 self._run_family(family, models, whole.head(limit) if family == "forest" else whole)
@@ -105,7 +108,12 @@ class Suite:
         return rows // 10 if self.quick else rows
 
     def _add(self, result: Result) -> None:
-        self.results.append(result)
+        for position, earlier in enumerate(self.results):
+            if _identity(earlier) == _identity(result):
+                self.results[position] = replace(result, passes=[*earlier.passes, *result.passes])
+                break
+        else:
+            self.results.append(result)
         progress(
             f"{result.stream}: {result.library} {result.model} ({result.call}) {result.rate:,.0f} rows/s"
         )
@@ -118,6 +126,10 @@ class Suite:
     def _note_missing(self, name: str, error: Exception) -> None:
         self.missing[name] = str(error)
         progress(f"{name} is missing: {error}")
+
+
+def _identity(result: Result) -> tuple[str, ...]:
+    return result.stream, result.library, result.model, result.call
 
 
 def _calls(model: str, stream: str) -> list[str]:
