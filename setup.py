@@ -26,6 +26,8 @@ ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os
 
 def extension(source: Path) -> Extension:
     sanitizers = SANITIZERS if os.environ.get("FEAT_SANITIZE") else []
+    unoptimized = ["-O0"] if os.environ.get("FEAT_UNOPTIMIZED") else []
+    inlined = source.stem in INLINED and not sanitizers and not unoptimized
     unrolling = ["-funroll-loops"] if source.stem in UNROLLED else []
     vectors = ["-mavx2"] if source.stem.endswith("avx2") and ON_X86 else []
     return Extension(
@@ -33,8 +35,8 @@ def extension(source: Path) -> Extension:
         [source.as_posix()],
         include_dirs=["feat_core"],
         depends=["feat_core/_vectors.h"],
-        define_macros=[ALWAYS_INLINE] if source.stem in INLINED else [],
-        extra_compile_args=FLAGS + unrolling + vectors + sanitizers,
+        define_macros=[ALWAYS_INLINE] if inlined else [],
+        extra_compile_args=FLAGS + unrolling + vectors + sanitizers + unoptimized,
         extra_link_args=["-pthread", *sanitizers],
     )
 

@@ -20,7 +20,8 @@ print(feat_core.__file__)
 
 
 @pytest.mark.skipif("FEAT_SANITIZE" in os.environ, reason="it would only repeat the build")
-def test_a_module_builds_against_the_wheel_that_the_sdist_gives(tmp_path):
+def test_a_module_builds_against_the_wheel_that_the_sdist_gives(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEAT_UNOPTIMIZED", "1")  # packaging is the point, and this builds much sooner
     python("-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
