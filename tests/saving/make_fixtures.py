@@ -35,7 +35,7 @@ def main():
     folder = Path(__file__).parent / "fixtures" / f"v{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     for name in KINDS:
-        model = make(name, grace_period=150, max_bytes=30_000)
+        model = make(name, grace_period=150, max_bytes=90_000 if name == "fairforest" else 30_000)
         X, y = table(2000)
         model.learn_many(X[:1250], y[:1250])  # just after the drift, while alternates are growing
         model.save(folder / f"{name}.feat")
