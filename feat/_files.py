@@ -9,11 +9,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def is_replaceable(path: str | os.PathLike[str]) -> bool:
+    """Whether a file may be renamed onto `path`. A pipe or a device must be written to instead."""
+    return os.path.isfile(path) or not os.path.exists(path)
+
+
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a temporary file that takes the place of `path` if the block ends without an error."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device must be written to, not renamed over.
+    if not is_replaceable(path):
         with open(path, "wb") as device:
             yield device
         return

@@ -28,6 +28,10 @@ cdef inline int64_t structure_bytes(const Tree* tree) noexcept nogil:
     return tree.account.bytes - tree.statistics_bytes
 
 
+cdef inline int64_t fresh_statistics_bytes(const Tree* tree) noexcept nogil:
+    return statistics_bytes(full_shape(tree.schema, tree.settings.criterion != IG))
+
+
 cdef bint has_room_for_leaves(const Tree* tree, int32_t parent, int64_t n_leaves) noexcept nogil:
     cdef const Schema* schema = tree.schema
     cdef int64_t each = sizeof(Node) + sizeof(int32_t) + counts_bytes(class_room(schema), group_room(schema))
@@ -65,7 +69,7 @@ cdef void share_out_statistics(Tree* tree) noexcept nogil:
     cdef Claim* claims = NULL
     cdef int64_t capacity = 0, size
     cdef int64_t left = <int64_t>(AFTER_CLEARING_SHARE * tree.limit) - structure_bytes(tree)
-    cdef int64_t fresh = statistics_bytes(full_shape(tree.schema, tree.settings.criterion != IG))
+    cdef int64_t fresh = fresh_statistics_bytes(tree)
     cdef int32_t n_claims = 0, current = tree.root, i
     cdef Node* node
     tree.account.failed |= not reserve(&claims, &capacity, tree.n_used, sizeof(Claim))
@@ -140,6 +144,5 @@ cdef void enforce_limit(Tree* tree) noexcept nogil:
 
 
 cdef void wake_if_room(Tree* tree, int32_t leaf) noexcept nogil:
-    cdef int64_t fresh = statistics_bytes(full_shape(tree.schema, tree.settings.criterion != IG))
-    if tree.account.bytes + fresh <= AFTER_CLEARING_SHARE * tree.limit:
+    if tree.account.bytes + fresh_statistics_bytes(tree) <= AFTER_CLEARING_SHARE * tree.limit:
         set_resting(tree, tree.nodes + leaf, False)

@@ -25,7 +25,7 @@ cdef struct Crew:
     pthread_t helpers[MAX_THREADS]
 
 
-# The caller is one of the threads. NULL, which is a crew of one, if no other could be started.
+# The caller is one of the threads. NULL is a crew of one.
 cdef Crew* crew_start(int32_t n_threads) noexcept nogil
 cdef void crew_run(Crew* crew, Work work, void* task) noexcept nogil  # returns when every share is done
 cdef void crew_stop(Crew* crew) noexcept nogil

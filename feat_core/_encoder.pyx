@@ -191,7 +191,8 @@ cdef class RowEncoder:
         if self.recent == NULL:
             self.recent = <Recent*>calloc(N_RECENT, sizeof(Recent))
         require(self.recent != NULL and reserve(&self.places, &self.n_places, i + 1, sizeof(Place)))
-        self.kept += [None] * (N_RECENT + i + 1 - len(self.kept))
+        if len(self.kept) <= N_RECENT + i:
+            self.kept += [None] * (N_RECENT + i + 1 - len(self.kept))
         self.places[i] = Place(<PyObject*>name, <PyObject*>feature, feature.index, feature.categorical)
         self.kept[N_RECENT + i] = name
         return self.put(i, value, learning)

@@ -4,6 +4,7 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 
+from feat_core._scores cimport TIE
 from feat_core._settings cimport STATISTICAL
 
 
@@ -159,7 +160,7 @@ cdef inline int32_t best_rival(const double* probabilities, int32_t n_classes, i
     if n_classes == 2:
         return rival
     for label in range(rival + 1, n_classes):
-        if label != positive and probabilities[label] > probabilities[rival] + 1e-9:
+        if label != positive and probabilities[label] > probabilities[rival] + TIE:
             rival = label
     return rival
 

@@ -1,8 +1,8 @@
 """The loop over a batch: gather a chunk, step the model, and stop at each row that brings something new."""
 
-from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t
 
-from feat_core._model cimport Chunk, Model
+from feat_core._model cimport Model
 from feat_core._rows cimport Rows
 
 
@@ -17,19 +17,6 @@ cdef struct Plan:
     bint record_asked
     bint record_taught
     bint awaits_labels
-
-
-cdef struct Run:
-    Model* model
-    Plan plan
-    int64_t delay          # row i is learned right after row i + delay is predicted
-    int32_t* predictions   # these four have an entry for each row of the source. The last two may be NULL
-    int8_t* granted
-    double* scores
-    double* probabilities
-    Chunk asked
-    Chunk taught
-    int64_t stride         # rows to try next. It is short while new values keep cutting chunks
 
 
 cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil

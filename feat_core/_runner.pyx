@@ -1,5 +1,6 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
@@ -7,7 +8,7 @@ from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 from feat_core._crew cimport Crew, crew_start, crew_stop
 from feat_core._engine cimport Engine, require
 from feat_core._model cimport (
-    fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
+    Chunk, fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
 )
 from feat_core._nodes cimport Counters
 from feat_core._rows cimport Job
@@ -18,6 +19,19 @@ TRACE_FIELDS = ("nodes", "bytes", "alarms", "started", "promoted", "pruned", "se
 
 cdef Py_ssize_t LEAST_ROWS_FOR_THREADS = 256  # fewer are done sooner than a thread starts
 cdef double SECONDS_BETWEEN_SIGNALS = 0.1  # taking the GIL can wait on another thread, so it is rare
+
+
+cdef struct Run:
+    Model* model
+    Plan plan
+    int64_t delay          # row i is learned right after row i + delay is predicted
+    int32_t* predictions   # these four have an entry for each row of the source. The last two may be NULL
+    int8_t* granted
+    double* scores
+    double* probabilities
+    Chunk asked
+    Chunk taught
+    int64_t stride         # rows to try next. It is short while new values keep cutting chunks
 
 
 cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil:

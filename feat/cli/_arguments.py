@@ -10,6 +10,7 @@ from typing import Any
 
 import feat
 from feat._errors import InputError, import_extra
+from feat._files import is_replaceable
 
 DEFAULT_MODEL = "feat"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -59,7 +60,7 @@ def refuse_overwriting(inputs: list[str], outputs: list[str | None]) -> None:
             )
         if os.path.realpath(path) in taken:
             raise InputError(f"{path} is named twice, and would be overwritten. Give each file its own name.")
-        if os.path.isfile(path) or not os.path.exists(path):
+        if is_replaceable(path):
             taken.add(os.path.realpath(path))
 
 

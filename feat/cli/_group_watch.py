@@ -9,8 +9,8 @@ from feat.data._spelling import fold, listing
 from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Below, Task, find_name
 from feat.models._base import StreamModel
+from feat.models._core import REVIEW_ROW
 
-_PATIENCE = 2_000  # rows
 _MAX_VALUES = 1_000
 _PROTECTED = TWO_GROUPS.index("protected")
 
@@ -45,7 +45,7 @@ class GroupWatch:
                 return
             if len(self._found) < _MAX_VALUES:
                 self._found[values] = None
-        if self._n_rows >= _PATIENCE:
+        if self._n_rows >= REVIEW_ROW:
             self._warn(f"the first {self._n_rows:,} rows of {self._source}")
 
     def finish(self, is_file: bool) -> None:

@@ -6,13 +6,13 @@ import secrets
 import shutil
 from collections.abc import Iterator
 
+from feat._files import is_replaceable
+
 
 @contextlib.contextmanager
 def staged(*paths: str | None) -> Iterator[list[str | None]]:
     """A path to write to for each of `paths`. The files take their places if the block raises no error."""
-    # A pipe or a device must be written to, not renamed over.
-    files = [path for path in paths if path and (os.path.isfile(path) or not os.path.exists(path))]
-    aside = {path: _beside(path) for path in files}
+    aside = {path: _beside(path) for path in paths if path and is_replaceable(path)}
     try:
         for path, temporary in aside.items():
             _try_out(path, temporary)

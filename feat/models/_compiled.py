@@ -30,9 +30,9 @@ def opened(
         core.require_task(type(model).__name__, model._recording)
         calls = _Calls(model, columns, labels, categories)
         calls.tables()  # refuses now what would otherwise fail at the first row
-        protected = core.task.protected
-        by_limit = isinstance(protected, Below) and calls.values[calls.sensitive[0]] is None
-        limit = protected.limit if by_limit and isinstance(protected, Below) else math.nan
+        protected, limit = core.task.protected, math.nan
+        if isinstance(protected, Below) and calls.values[calls.sensitive[0]] is None:
+            limit = protected.limit
         groups = np.full((_CACHED_GROUPS, len(calls.sensitive) + 1), np.nan)
         sensitive = np.array(calls.sensitive, np.int32)
         rows = Opened(core.engine, calls, model._recording, REVIEW_ROW, sensitive, limit, groups)
