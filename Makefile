@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard feat_core/*.px[di] feat_core/*.pyx feat_core/*.h)
+BUILD_INPUTS := pyproject.toml setup.py $(shell find feat_core -name '*.px[di]' -o -name '*.pyx' -o -name '*.h')
 
 .PHONY: demo test lint bench sanitize clean
 
@@ -33,7 +33,7 @@ sanitize: .venv/with-dev
 		../../$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
 clean:
-	rm -rf .venv build dist *.egg-info feat_core/*.so
+	rm -rf .venv build dist *.egg-info feat_core/*.so feat_core/*/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -18,9 +18,9 @@ FLAGS = [
 ]
 SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 # These modules' loops are built from many small functions, and are fast only as one.
-INLINED = ("_kernel_avx2", "_kernel_portable", "_bookkeeping")
+INLINED = ("row_loop_avx2", "row_loop_portable", "parity_loop")
 ALWAYS_INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
-UNROLLED = ("_source", "_binning")
+UNROLLED = ("array_rows", "rebinning")
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
 
 
@@ -31,10 +31,10 @@ def extension(source: Path) -> Extension:
     unrolling = ["-funroll-loops"] if source.stem in UNROLLED else []
     vectors = ["-mavx2"] if source.stem.endswith("avx2") and ON_X86 else []
     return Extension(
-        f"feat_core.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["feat_core"],
-        depends=["feat_core/_vectors.h"],
+        include_dirs=["."],
+        depends=["feat_core/_common/simd.h"],
         define_macros=[ALWAYS_INLINE] if inlined else [],
         extra_compile_args=FLAGS + unrolling + vectors + sanitizers + unoptimized,
         extra_link_args=["-pthread", *sanitizers],
@@ -43,7 +43,7 @@ def extension(source: Path) -> Extension:
 
 setup(
     ext_modules=cythonize(
-        [extension(source) for source in sorted(Path("feat_core").glob("*.pyx"))],
+        [extension(source) for source in sorted(Path("feat_core").rglob("*.pyx"))],
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,

@@ -2,10 +2,10 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from feat_core._buckets cimport (
+from feat_core._common.simd cimport scalar_log
+from feat_core._drift.adwin_window cimport (
     BUCKETS_PER_LEVEL, CHECK_PERIOD, MAX_LEVELS, Level, Window, drop_first, drop_oldest, has_cut
 )
-from feat_core._vectors cimport scalar_log
 
 
 cdef class Adwin:

@@ -2,13 +2,13 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from feat_core._crew cimport Crew
-from feat_core._held cimport Held
-from feat_core._nodes cimport Counters, Kernel, Tree
-from feat_core._parity cimport Books
-from feat_core._rows cimport Job, Rows
-from feat_core._schema cimport Schema
-from feat_core._settings cimport Settings
+from feat_core._common.rows cimport Job, Rows
+from feat_core._common.schema cimport Schema
+from feat_core._common.settings cimport Settings
+from feat_core._common.thread_pool cimport Crew
+from feat_core._fairness.fei cimport Held
+from feat_core._fairness.thresholds cimport Books
+from feat_core._tree.nodes cimport Counters, Kernel, Tree
 
 
 cdef struct Model:

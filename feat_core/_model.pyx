@@ -1,21 +1,20 @@
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
-from feat_core._adaptation cimport new_root
-from feat_core._binning cimport assign_slots, next_review, remember_numbers, review_bins
-from feat_core._bookkeeping cimport keep_books
-from feat_core._budget cimport enforce_limit
-from feat_core._correction cimport correct_and_learn
-from feat_core._forest cimport run_forest
-from feat_core._held cimport held_free, hold_rows, reserve_held
-from feat_core._logistic cimport n_outputs_for, weights_bytes
-from feat_core._memory cimport reserve
-from feat_core._nodes cimport NO_NODE, free_subtree
-from feat_core._parity cimport Ledger
-from feat_core._poisson cimport poisson_init
-from feat_core._rows cimport row_bytes, rows_new
-from feat_core._schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
-from feat_core._settings cimport LOGISTIC, NO_CORRECTION, next_random
+from feat_core._common.memory cimport reserve
+from feat_core._common.random cimport next_random, poisson_init
+from feat_core._common.rows cimport row_bytes, rows_new
+from feat_core._common.schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
+from feat_core._common.settings cimport LOGISTIC, NO_CORRECTION
+from feat_core._fairness.fei cimport correct_and_learn, held_free, hold_rows, reserve_held
+from feat_core._fairness.parity_loop cimport keep_books
+from feat_core._fairness.thresholds cimport Ledger
+from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
+from feat_core._tree.alternates cimport new_root
+from feat_core._tree.forest cimport run_forest
+from feat_core._tree.memory_cap cimport enforce_limit
+from feat_core._tree.nodes cimport NO_NODE, free_subtree
+from feat_core._tree.rebinning cimport assign_slots, next_review, remember_numbers, review_bins
 
 # A tree's chunk stays in the first-level cache. A forest's is larger, so that each tree stays there instead.
 cdef int64_t TREE_CHUNK_BYTES = 24 * 1024

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat_core._take import take
+from feat_core._bindings.take import take
 
 Name = str | int
 Rows = slice | NDArray[np.integer]

@@ -15,8 +15,8 @@ from feat.models import _compiled, _saving
 from feat.models._core import REVIEW_ROW, Core, Outcome
 from feat.models._explaining import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row
-from feat_core import _inspection
-from feat_core._encoder import NOTICE, UNUSUAL
+from feat_core._bindings import inspection
+from feat_core._bindings.dict_rows import NOTICE, UNUSUAL
 
 
 class StreamModel(_Explaining):
@@ -149,19 +149,19 @@ class StreamModel(_Explaining):
     @property
     def n_leaves(self) -> int:
         with self._core.lock:
-            return _inspection.shape(self._core.engine)[0]
+            return inspection.shape(self._core.engine)[0]
 
     @property
     def depth(self) -> int:
         """The number of tests on the longest path."""
         with self._core.lock:
-            return _inspection.shape(self._core.engine)[1]
+            return inspection.shape(self._core.engine)[1]
 
     @property
     def root_feature(self) -> Name | None:
         """The column that the root tests, in a forest's first tree. None while the root is a leaf."""
         with self._core.lock:
-            (root,) = _inspection.nodes(self._core.engine, 0, False, 1)
+            (root,) = inspection.nodes(self._core.engine, 0, False, 1)
             wanted = (root["kind"] != "threshold", root["feature"])
             features = self._core.vocabulary.features.values()
             return next((each.name for each in features if (each.categorical, each.index) == wanted), None)

@@ -13,8 +13,8 @@ from feat._errors import InputError
 from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name, Table, as_categorical
 from feat.data._task import Task
-from feat_core._source import survey
-from feat_core._vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
+from feat_core._bindings.array_rows import survey
+from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 
 _NATIVE_TYPES = "dfqlihbB"
 _LARGEST = 1e100  # beyond it, squares of differences would overflow

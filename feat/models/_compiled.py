@@ -12,12 +12,12 @@ from feat._errors import InputError
 from feat.data._spelling import listing, suggestion
 from feat.data._task import Below, find_name, plain
 from feat.models._core import REVIEW_ROW
-from feat_core._opened import Opened
+from feat_core._bindings.api_rows import Opened
 
 if TYPE_CHECKING:
     from feat.models._base import StreamModel
 
-_UNLEARNED, _LEFT_OUT, _NUMBERS, _NEW_GROUP = -1, -2, -1, -2  # as in feat_core._opened
+_UNLEARNED, _LEFT_OUT, _NUMBERS, _NEW_GROUP = -1, -2, -1, -2  # as in feat_core._bindings.api_rows
 _CACHED_GROUPS = 4096
 
 

@@ -17,11 +17,11 @@ from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Task, find_name, plain
 from feat.models._binding import Binder, Spellings
 from feat.models._parameters import NOTIONS, RECORDING, engine_settings, room_for_names, task_of
-from feat_core import _inspection, _runner
-from feat_core._encoder import UNUSUAL, RowEncoder
-from feat_core._engine import Engine
-from feat_core._lock import Lock
-from feat_core._vocabulary import MAX_CLASSES, NamedSource, Vocabulary
+from feat_core._bindings import batch_loop, inspection
+from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
+from feat_core._bindings.engine import Engine
+from feat_core._bindings.lock import Lock
+from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
 _NUMBER_TYPES = (np.integer, np.floating, np.bool_)
@@ -156,8 +156,8 @@ class Core:
         granted = np.full(n_rows, -1, np.int8) if granted is None else granted
         score_array = np.empty(n_rows) if scores else None
         votes = np.empty((n_rows * probabilities, len(classes)))
-        trace = np.empty((0 if marks is None else len(marks), len(_runner.TRACE_FIELDS)))
-        _runner.run(
+        trace = np.empty((0 if marks is None else len(marks), len(batch_loop.TRACE_FIELDS)))
+        batch_loop.run(
             self.engine,
             source,
             predictions,
@@ -212,7 +212,7 @@ class Core:
         if not task.sensitive or self.params.get("chunk_size", 0) > self.engine.n_rows:
             return
         for limit in (1, -1):  # the root alone usually settles it
-            cells = [node["group_cells"] for node in _inspection.nodes(self.engine, 0, False, limit)]
+            cells = [node["group_cells"] for node in inspection.nodes(self.engine, 0, False, limit)]
             sizes = np.sum(cells, axis=0).reshape(-1, 2).sum(axis=1)
             if np.count_nonzero(sizes) > 1:
                 return

@@ -12,7 +12,7 @@ from feat.data._convert import as_labels, as_table
 from feat.models._base import StreamModel
 from feat.models._inputs import label_array, one_row
 from feat.models._parameters import RECORDING
-from feat_core._encoder import NOTICE, UNUSUAL
+from feat_core._bindings.dict_rows import NOTICE, UNUSUAL
 
 _NOT_GIVEN: Any = ...  # None is a decision too: the one issued before any label was known
 

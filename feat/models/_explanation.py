@@ -13,7 +13,7 @@ from feat.models._core import Core
 from feat.models._export import jsonable
 from feat.models._inputs import one_row
 from feat.models._structure import Condition, Node, Structure, rounded, spelled
-from feat_core import _inspection
+from feat_core._bindings import inspection
 
 _UNSHIFTED = 0.5
 _LEAST_PROBABILITY = 1e-300
@@ -124,7 +124,7 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
             for when in (recording, 0)
         )
         structure = Structure(core, ())
-        leaves, reveals = _inspection.follow_row(core.engine, source)
+        leaves, reveals = inspection.follow_row(core.engine, source)
         routes = [structure.read(core, tree, leaf) for tree, leaf in enumerate(leaves)]
         paths = [[_step(core, row, n.condition, n.id) for n in route if n.condition] for route in routes]
         group = core.task.groups(table).decoded()[0]

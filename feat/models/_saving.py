@@ -11,7 +11,7 @@ from feat._files import replacing
 from feat.data._task import TWO_GROUPS, Task
 from feat.models import _file_format
 from feat.models._core import Core
-from feat_core import _state
+from feat_core._saving import model_state
 
 if TYPE_CHECKING:
     from feat.models._base import StreamModel
@@ -85,7 +85,7 @@ def _take_apart(model: "StreamModel") -> tuple[dict[str, Any], bytes]:
             "groups": list(vocabulary.groups.values),
             "remarks": dict(core.remarks),
         }
-        return header, np.frombuffer(_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
+        return header, np.frombuffer(model_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
 
 
 def _put_together(header: Mapping[str, Any], state: bytes) -> "StreamModel":
@@ -93,7 +93,7 @@ def _put_together(header: Mapping[str, Any], state: bytes) -> "StreamModel":
     core = Core(model._core.params)
     if model._core.parity is not None:
         core.set_parity(model._core.parity)
-    _state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64))
+    model_state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64))
     if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
         raise ValueError("a feature has no name")
     core.vocabulary.restore(header["features"], header["classes"], header["groups"], header["features_full"])

@@ -10,7 +10,7 @@ from feat.data._task import Task
 from feat.models._base import StreamModel
 from feat.models._core import Outcome
 from feat.models._parameters import RECORDING
-from feat_core._runner import TRACE_FIELDS
+from feat_core._bindings.batch_loop import TRACE_FIELDS
 
 __all__ = ["TRACE_FIELDS", "Session"]
 

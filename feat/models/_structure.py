@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from feat.data._table import Name
 from feat.models._core import Core
-from feat_core import _inspection
+from feat_core._bindings import inspection
 
 _LONGEST_TEXT = 80
 
@@ -82,7 +82,7 @@ class Structure:
 
     def read(self, core: Core, index: int, leaf: int | None = None) -> list[Node]:
         """A tree's nodes, parents first. Given the engine's id of a `leaf`, only those on the way to it."""
-        found = _inspection.nodes(core.engine, index, False)
+        found = inspection.nodes(core.engine, index, False)
         places = {raw["id"]: place for place, raw in enumerate(found)}
         parents = [places.get(raw["parent"]) for raw in found]
         seen = np.array([raw["seen"] for raw in found])

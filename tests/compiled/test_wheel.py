@@ -26,7 +26,7 @@ def test_a_module_builds_against_the_wheel_that_the_sdist_gives(tmp_path, monkey
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-    assert {"feat/py.typed", "feat_core/py.typed", "feat_core/api.pxd", "feat_core/_engine.pyi"} <= names
+    assert {"feat/py.typed", "feat_core/py.typed", "feat_core/api.pxd", "feat_core/_adwin.pyi"} <= names
     assert not [name for name in names if name.endswith(".c") or name.startswith(("tests", "bench"))]
 
     site = tmp_path / "site"

@@ -8,12 +8,12 @@ from support.reference_tree import ReferenceTree
 
 import feat
 from feat.models._parameters import CRITERIA
-from feat_core import _inspection
+from feat_core._bindings import inspection
 
 
 def engine_nodes(model):
     features = {(each.categorical, each.index): each for each in model._core.vocabulary.features.values()}
-    for node in _inspection.nodes(model._core.engine, 0, True):
+    for node in inspection.nodes(model._core.engine, 0, True):
         kind, name, point = node["kind"], None, None
         if kind != "leaf":
             feature = features[kind != "threshold", node["feature"]]

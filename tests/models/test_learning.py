@@ -7,7 +7,7 @@ from support.reference_models import build, state, trained
 from support.reference_streams import applicants
 
 import feat
-from feat_core import _inspection
+from feat_core._bindings import inspection
 
 BY_POSITION = {"sensitive": 0, "protected": 1, "positive": True}
 
@@ -132,7 +132,7 @@ def test_bagging_weights_follow_the_poisson_law(mean):
     totals = []
     for _ in range(3000):
         model.learn_one({"x": 1.0}, 0)
-        totals.append(sum(_inspection.nodes(model._core.engine, 0, False)[0]["seen"]))
+        totals.append(sum(inspection.nodes(model._core.engine, 0, False)[0]["seen"]))
     draws = np.diff(totals)
     for count in range(20):
         assert (draws <= count).mean() == pytest.approx(scipy.stats.poisson.cdf(count, mean), abs=0.03)

@@ -10,7 +10,7 @@ from support.reference_streams import applicants
 
 import feat
 from feat.data._convert import as_table
-from feat_core import _memory
+from feat_core._common import memory
 
 STREAM = applicants(3000, messy=True, drifting=True)
 
@@ -93,8 +93,8 @@ def test_logistic_weights_for_many_classes_stay_under_the_cap(name):
 
 @pytest.fixture
 def fail_after():
-    yield _memory.fail_after
-    _memory.fail_after(-1)
+    yield memory.fail_after
+    memory.fail_after(-1)
 
 
 @each_design

@@ -7,7 +7,7 @@ import pytest
 from support.reference_streams import EAGER, TASK
 
 import feat
-from feat_core import _inspection
+from feat_core._bindings import inspection
 
 WRAPPED = {
     "feat+parity": {},
@@ -44,4 +44,4 @@ def state(model):
 
 
 def assert_sound(model):
-    assert _inspection.recount(model._core.engine) == (model.n_nodes, model.n_bytes)
+    assert inspection.recount(model._core.engine) == (model.n_nodes, model.n_bytes)

@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from feat_core._bindings.engine import Engine
+
+class Opened:
+    def __init__(
+        self,
+        engine: Engine,
+        calls: object,
+        recording: int,
+        review_row: int,
+        sensitive: NDArray[np.int32],
+        below: float,
+        groups: NDArray[np.float64],
+    ) -> None: ...
+    def close(self) -> None: ...

@@ -1,0 +1,25 @@
+"""The loop over a batch: gather a chunk, step the model, and stop at each row that brings something new."""
+
+from libc.stdint cimport int8_t, int32_t
+
+from feat_core._common.rows cimport Rows
+from feat_core._model cimport Model
+
+
+cdef enum:  # when parity records a decision
+    WITHOUT_PARITY, AT_LEARNING, AT_DECISION
+
+
+cdef struct Plan:
+    bint asks
+    bint teaches
+    bint shifts
+    bint record_asked
+    bint record_taught
+    bint awaits_labels
+
+
+cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil
+cdef int step_row(
+    Model* model, Rows* row, Plan plan, bint wants_probabilities, int32_t* prediction, int8_t* granted
+) except -1 nogil

@@ -1,0 +1,211 @@
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from feat_core._bindings.array_rows cimport Source
+from feat_core._bindings.engine cimport Engine
+from feat_core._common.memory cimport require
+from feat_core._common.rows cimport Job
+from feat_core._common.settings cimport STATISTICAL
+from feat_core._common.thread_pool cimport Crew, crew_start, crew_stop
+from feat_core._model cimport (
+    Chunk, fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
+)
+from feat_core._tree.nodes cimport Counters
+
+TRACE_FIELDS = ("nodes", "bytes", "alarms", "started", "promoted", "pruned", "seconds")
+
+cdef Py_ssize_t LEAST_ROWS_FOR_THREADS = 256  # fewer are done sooner than a thread starts
+cdef double SECONDS_BETWEEN_SIGNALS = 0.1  # taking the GIL can wait on another thread, so it is rare
+
+
+cdef struct Run:
+    Model* model
+    Plan plan
+    int64_t delay          # row i is learned right after row i + delay is predicted
+    int32_t* predictions   # these four have an entry for each row of the source. The last two may be NULL
+    int8_t* granted
+    double* scores
+    double* probabilities
+    Chunk asked
+    Chunk taught
+    int64_t stride         # rows to try next. It is short while new values keep cutting chunks
+
+
+cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil:
+    """`issues`: the predictions are decisions that are acted on, not a look at the model."""
+    cdef bint needs_labels = model.books.notion != STATISTICAL
+    if recording == WITHOUT_PARITY:
+        return Plan(asks, teaches, False, False, False, False)
+    if recording == AT_LEARNING:
+        return Plan(asks or teaches, teaches, True, False, teaches, False)
+    return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels, issues and needs_labels)
+
+
+cdef int step_row(
+    Model* model, Rows* row, Plan plan, bint wants_probabilities, int32_t* prediction, int8_t* granted
+) except -1 nogil:
+    cdef Rows* asked = row if plan.asks else NULL
+    cdef Rows* taught = row if plan.teaches else NULL
+    cdef Job job = Job(
+        asked, taught, 1, wants_probabilities, prediction, granted, granted, plan.shifts, plan.record_asked,
+        plan.record_taught, plan.awaits_labels,
+    )
+    return require(model_step(model, &job))
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef int step(Run* run, Rows* asked, Rows* taught, int64_t row, int32_t count) except -1 nogil:
+    cdef Py_ssize_t n_classes = run.model.schema.n_classes, label, i
+    cdef Job job = Job(
+        asked, taught, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
+        run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_asked,
+        run.plan.record_taught, run.plan.awaits_labels,
+    )
+    require(model_step(run.model, &job))
+    if asked != NULL and run.probabilities != NULL and n_classes > 0:
+        memcpy(run.probabilities + row * n_classes, run.model.votes, count * n_classes * sizeof(double))
+    if asked != NULL and run.scores != NULL:
+        for i in range(count):
+            label = run.model.schema.positive
+            if n_classes == 0:
+                run.scores[row + i] = NAN
+            else:
+                run.scores[row + i] = run.model.votes[i * n_classes + label] if label >= 0 else 0
+    if taught != NULL:
+        require(not take_failure(run.model))
+    return 0
+
+
+cdef int step_new_row(Run* run, Source source, int64_t row, bint teaching) except -1 nogil:
+    """The row is predicted before the model hears of anything in it, as it would be one call at a time."""
+    if run.plan.record_asked:
+        with gil:
+            source.admit_group(row)
+    if run.plan.asks:
+        require(fit_chunk(run.model, &run.asked, source.n_rows))
+        source.gather(&run.asked.rows, row, 1, False, False)
+        step(run, &run.asked.rows, NULL, row, 1)
+    if teaching:
+        with gil:
+            source.admit(row - run.delay)
+        require(fit_chunk(run.model, &run.taught, source.n_rows))
+        if source.gather(&run.taught.rows, row - run.delay, 1, True, False) == 1:
+            step(run, NULL, &run.taught.rows, row, 1)
+    return 0
+
+
+cdef int64_t step_chunk(Run* run, Source source, int64_t row, int64_t stop) except -1 nogil:
+    """Returns how many rows it dealt with."""
+    cdef bint teaching = run.plan.teaches and row >= run.delay, recording = run.plan.record_asked
+    cdef bint apart = run.plan.asks and (run.delay > 0 or not teaching)
+    cdef int64_t count = min(stop - row, run.stride, longest_step(run.model)), n_plain
+    cdef Rows* asked = NULL
+    cdef Rows* taught = NULL
+    if run.plan.teaches and not teaching:
+        count = min(count, run.delay - row)
+    n_plain = count
+    if teaching:
+        require(fit_chunk(run.model, &run.taught, source.n_rows))
+        taught = &run.taught.rows
+        asked = taught if run.plan.asks else NULL
+        count = min(count, run.taught.capacity)
+        n_plain = source.gather(taught, row - run.delay, count, True, recording and not apart)
+    if apart:
+        require(fit_chunk(run.model, &run.asked, source.n_rows))
+        asked = &run.asked.rows
+        count = min(count, run.asked.capacity)
+        n_plain = source.gather(asked, row, min(n_plain, count), False, recording)
+    if n_plain > 0:
+        step(run, asked, taught, row, n_plain)
+    if n_plain == count:
+        run.stride = min(2 * run.stride, 1 << 20)
+        return count
+    step_new_row(run, source, row + n_plain, teaching)
+    run.stride = 2 * n_plain + 8
+    return n_plain + 1
+
+
+cdef void write_trace(const Model* model, double seconds, double* trace) noexcept nogil:
+    cdef Counters counters = model_counters(model)
+    trace[0], trace[1], trace[6] = model_nodes(model), model_bytes(model), seconds
+    trace[2], trace[3], trace[4], trace[5] = counters.alarms, counters.started, counters.promoted, counters.pruned
+
+
+cdef int run_marked(
+    Run* run, Source source, int64_t row, const int64_t* marks, Py_ssize_t n_marks, double* trace
+) except -1 nogil:
+    cdef double started = now(), checked = started
+    cdef int64_t stop
+    cdef Py_ssize_t mark, n_chunks = 0
+    for mark in range(n_marks + 1):
+        stop = min(marks[mark], source.n_rows) if mark < n_marks else source.n_rows
+        while row < stop:
+            row += step_chunk(run, source, row, stop)
+            n_chunks += run.model.settings.n_trees
+            if n_chunks >= 8:
+                n_chunks = 0
+                if now() - checked > SECONDS_BETWEEN_SIGNALS:
+                    with gil:
+                        PyErr_CheckSignals()
+                    checked = now()
+        if mark < n_marks:
+            write_trace(run.model, now() - started, trace + 7 * mark)
+    return 0
+
+
+def run(
+    Engine engine not None,
+    Source source not None,
+    int32_t[::1] predictions not None,
+    int8_t[::1] granted not None,
+    *,
+    int recording,
+    bint asks,
+    bint teaches,
+    bint issues=False,
+    int64_t start=0,
+    int64_t delay=0,
+    double[::1] scores=None,
+    double[::1] probabilities=None,
+    const int64_t[::1] marks=None,
+    double[::1] trace=None,
+):
+    """Predicts the rows from `start` on, learns them `delay` rows later, or both."""
+    cdef Run state
+    cdef Py_ssize_t n_rows = source.n_rows, n_marks = 0 if marks is None else marks.shape[0]
+    if (
+        min(predictions.shape[0], granted.shape[0], n_rows if scores is None else scores.shape[0]) < n_rows
+        or (probabilities is not None and probabilities.shape[0] < n_rows * engine.model.schema.n_classes)
+        or (n_marks > 0 and trace.shape[0] < 7 * n_marks)
+        or (teaches and (source.labels.codes == NULL or probabilities is not None))
+        or min(start, delay) < 0
+    ):
+        raise ValueError("The arrays do not fit the rows.")
+    memset(&state, 0, sizeof(Run))
+    state.model, state.delay = &engine.model, delay
+    state.plan = plan_for(state.model, recording, asks, teaches, issues)
+    state.predictions, state.granted, state.stride = &predictions[0], &granted[0], 64
+    state.scores = NULL if scores is None else &scores[0]
+    state.probabilities = NULL if probabilities is None else &probabilities[0]
+    cdef const int64_t* first_mark = &marks[0] if n_marks else NULL
+    cdef double* first_trace = &trace[0] if n_marks else NULL
+    cdef Crew* outer_crew = state.model.crew  # a signal handler may call the model from inside a batch
+    cdef int32_t n_threads = min(state.model.n_threads, state.model.settings.n_trees)
+    state.model.crew = crew_start(n_threads if n_rows >= LEAST_ROWS_FOR_THREADS else 1)
+    try:
+        with nogil:
+            run_marked(&state, source, start, first_mark, n_marks, first_trace)
+    finally:
+        crew_stop(state.model.crew)
+        state.model.crew = outer_crew
+        free(state.asked.block)
+        free(state.taught.block)

@@ -1,0 +1,52 @@
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat_core._bindings.array_rows import Source
+from feat_core._bindings.engine import Engine
+
+MAX_CLASSES: int
+MAX_GROUPS: int
+MAX_CATEGORIES: int
+MAX_FEATURES: int
+
+def name_key(name: object) -> tuple[int, Any]: ...
+
+class Terms:
+    values: list[Any]
+    codes: dict[Any, int]
+    full: bool
+
+class Feature(Terms):
+    name: Any
+    categorical: bool
+    index: int
+
+class Vocabulary:
+    engine: Engine
+    features: dict[Any, Feature]
+    classes: Terms
+    groups: Terms
+    full: bool
+    notices: list[tuple[Any, bool]]
+    def __init__(self, engine: Engine) -> None: ...
+    def mark_sensitive(self, is_sensitive: Callable[[Any], bool]) -> None: ...
+    def add_class(self, label: Hashable, positive: bool) -> int: ...
+    def add_group(self, group: Hashable) -> int: ...
+    def restore(self, features: list[Any], classes: list[Any], groups: list[Any], full: bool) -> None: ...
+
+class NamedSource(Source):
+    def __init__(self, vocabulary: Vocabulary, n_rows: int, n_columns: int) -> None: ...
+    def add_column(
+        self, name: Hashable, array: Any, values: list[Any] | None = None, first: int = 0
+    ) -> None: ...
+    def set_labels(
+        self,
+        codes: NDArray[Any],
+        values: list[Any],
+        is_positive: list[bool],
+        weights: NDArray[np.float64] | None = None,
+    ) -> None: ...
+    def set_groups(self, codes: NDArray[Any], values: list[Any]) -> None: ...

@@ -1,0 +1,53 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Random numbers, and the Poisson weights of online bagging."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from feat_core._common.simd cimport exponential, lane, splat, unlikely_true
+
+
+cdef enum:
+    N_TABLED = 8
+
+
+cdef struct Poisson:
+    double at_most[N_TABLED]  # the chance of a draw of at most 0, 1, ...
+    double last_chance        # of exactly N_TABLED − 1
+    double mean
+
+
+cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
+    """SplitMix64 (Steele, Lea and Flood 2014)."""
+    state[0] += 0x9e3779b97f4a7c15ULL
+    cdef uint64_t z = state[0]
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL
+    z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL
+    return z ^ (z >> 31)
+
+
+cdef inline double next_uniform(uint64_t* state) noexcept nogil:
+    return <int64_t>(next_random(state) >> 11) * (1.0 / 9007199254740992.0)
+
+
+cdef inline void poisson_init(Poisson* poisson, double mean) noexcept nogil:
+    cdef double chance = lane(exponential(splat(-mean)), 0)
+    cdef int32_t count
+    poisson.at_most[0] = chance
+    for count in range(1, N_TABLED):
+        chance *= mean / count
+        poisson.at_most[count] = poisson.at_most[count - 1] + chance
+    poisson.last_chance, poisson.mean = chance, mean
+
+
+cdef inline int32_t draw_poisson(const Poisson* poisson, uint64_t* random) noexcept nogil:
+    """A search of the table, with no branch that the processor could guess wrong."""
+    cdef double left = next_uniform(random), chance = poisson.last_chance
+    cdef int32_t count = 4 * (left >= poisson.at_most[3])
+    count += 2 * (left >= poisson.at_most[count + 1])
+    count += left >= poisson.at_most[count]
+    left -= poisson.at_most[N_TABLED - 1]
+    while unlikely_true(left >= 0) and count < 1000:
+        count += 1
+        chance *= poisson.mean / count
+        left -= chance
+    return count

@@ -1,0 +1,63 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Encoded rows, one after another, as the trees read them."""
+
+from libc.stdint cimport int8_t, int32_t, int64_t
+
+from feat_core._common.schema cimport Schema
+
+
+cdef struct Row:
+    const double* numbers  # NaN is missing. Padded with NaN to a multiple of four
+    const int32_t* codes   # categories count from 1, and 0 is missing
+    const int32_t* slots   # the logistic weights that this row uses
+    int32_t label
+    int32_t group_cell     # 2·group + whether the label is positive, or −1 for an unknown group
+    double weight
+
+
+cdef struct Rows:
+    double* numbers
+    int32_t* codes
+    int32_t* slots
+    int32_t* labels
+    int32_t* groups        # −1 is unknown
+    double* weights        # 0 for a row that is not to be learned
+    int32_t n_numbers      # the strides of the first three
+    int32_t n_codes
+    int32_t n_slots
+
+
+cdef struct Job:
+    # For each i below n_rows: predict asked[i], then learn taught[i]. Either may be NULL, or both the same.
+    Rows* asked
+    Rows* taught
+    int32_t n_rows
+    bint wants_probabilities
+    int32_t* predictions   # a class, or −1 while none is known
+    int8_t* issued         # parity writes whether it granted each asked row
+    int8_t* returned       # and reads whether each taught row was granted. −1 is no decision
+    bint shifts            # whether parity decides
+    bint record_asked
+    bint record_taught
+    bint awaits_labels     # the decisions are issued now, and recorded when their labels come
+
+
+cdef int64_t row_bytes(const Schema* schema) noexcept nogil
+
+# Room for rows in which every value is missing, or False. Freeing `numbers` frees it all.
+cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil
+
+
+cdef inline void read_row(const Rows* rows, Py_ssize_t i, int32_t positive, Row* row) noexcept nogil:
+    row.numbers = rows.numbers + i * rows.n_numbers
+    row.codes = rows.codes + i * rows.n_codes
+    row.slots = rows.slots + i * rows.n_slots
+    row.label = rows.labels[i]
+    row.group_cell = 2 * rows.groups[i] + (row.label == positive) if rows.groups[i] >= 0 else -1
+    row.weight = rows.weights[i]
+
+
+cdef inline double clamped(double x) noexcept nogil:
+    """Keeps squares of differences finite. NaN stays NaN."""
+    x = 1e100 if 1e100 < x else x
+    return -1e100 if -1e100 > x else x

@@ -1,0 +1,27 @@
+from libc.math cimport NAN
+
+from feat_core._common.memory cimport reserve
+from feat_core._common.schema cimport round_up, slots_per_row
+
+
+cdef int64_t row_bytes(const Schema* schema) noexcept nogil:
+    cdef int64_t n_integers = schema.n_categorical + slots_per_row(schema) + 2
+    return (round_up(schema.n_numeric, 4) + 1) * sizeof(double) + n_integers * sizeof(int32_t)
+
+
+cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil:
+    cdef int64_t capacity = 0, i
+    rows.numbers = NULL
+    if not reserve(&rows.numbers, &capacity, n_rows, row_bytes(schema)):
+        return False
+    rows.n_numbers = round_up(schema.n_numeric, 4)
+    rows.n_codes = schema.n_categorical
+    rows.n_slots = slots_per_row(schema)
+    rows.weights = rows.numbers + n_rows * rows.n_numbers
+    rows.codes = <int32_t*>(rows.weights + n_rows)
+    rows.slots = rows.codes + n_rows * rows.n_codes
+    rows.labels = rows.slots + n_rows * rows.n_slots
+    rows.groups = rows.labels + n_rows
+    for i in range(n_rows * rows.n_numbers):
+        rows.numbers[i] = NAN
+    return True

@@ -1,0 +1,82 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""The features, categories, classes and groups that a model has learned so far. It only grows."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from feat_core._common.bins cimport Bins
+
+
+cdef enum:
+    MAX_CLASSES = 1000
+    MAX_GROUPS = 10000
+    MAX_CATEGORIES = 4096
+    UNUSED_SLOT = 0  # where a missing value points. Its weight stays 0
+    BIAS_SLOT = 1
+
+
+cdef struct Categories:
+    int32_t count
+    int32_t room         # how many of them an up-to-date leaf has cells for
+    double smoothing     # `count`, ready for Laplace's rule
+    int32_t* slots       # the logistic slot of each code
+    int64_t capacity
+
+
+cdef struct Schema:
+    int32_t version      # changes when leaves need more room
+    int32_t n_classes
+    int32_t positive     # the positive class, or −1 until it is learned
+    int32_t n_groups
+    int32_t n_numeric
+    int32_t n_categorical
+    Categories* categories
+    int32_t* order       # feature ids in the order of their names, which settles ties
+    int64_t bytes
+
+    bint logistic        # the rest is kept for logistic leaves alone
+    int32_t n_slots
+    int32_t window       # how many recent values set the bins: a power of two
+    Bins* bins
+
+    int64_t order_capacity
+    int64_t categories_capacity
+    int64_t bins_capacity
+
+
+cdef void schema_init(Schema* schema, bint logistic, int64_t max_bytes) noexcept nogil
+cdef void schema_free(Schema* schema) noexcept nogil
+cdef int64_t feature_bytes(const Schema* schema, bint categorical) noexcept nogil
+
+# These return False, with nothing changed, when memory runs out.
+cdef bint schema_add_feature(Schema* schema, bint categorical, int32_t rank) noexcept nogil
+cdef bint schema_add_category(Schema* schema, int32_t feature) noexcept nogil
+
+
+cdef inline int32_t feature_id(int32_t index, bint categorical) noexcept nogil:
+    """One numbering for both kinds of feature."""
+    return 2 * index + categorical
+
+
+cdef inline int32_t n_feature_ids(const Schema* schema) noexcept nogil:
+    return 2 * max(schema.n_numeric, schema.n_categorical)
+
+
+cdef inline int32_t round_up(int32_t count, int32_t power_of_two) noexcept nogil:
+    return (count + power_of_two - 1) & -power_of_two
+
+
+cdef inline int32_t class_room(const Schema* schema) noexcept nogil:
+    """Classes are scored in pairs."""
+    return round_up(max(schema.n_classes, 2), 2)
+
+
+cdef inline int32_t group_room(const Schema* schema) noexcept nogil:
+    return round_up(schema.n_groups, 2)
+
+
+cdef inline int32_t slot_room(const Schema* schema) noexcept nogil:
+    return round_up(schema.n_slots, 16)
+
+
+cdef inline int32_t slots_per_row(const Schema* schema) noexcept nogil:
+    return round_up(1 + 2 * schema.n_numeric + schema.n_categorical, 4) if schema.logistic else 0

@@ -1,0 +1,48 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""A model's parameters, as numbers."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef enum:  # criteria
+    IG, FEIG, FEIG_MEAN, FIG, IG_MINUS_IGS, IG_OVER_IGS, IG_PLUS_IGS
+
+cdef enum:  # leaf models
+    MAJORITY, BAYES, MAJORITY_OR_BAYES, LOGISTIC
+
+cdef enum:  # which nodes watch their error
+    WATCH_NONE, WATCH_ALL, WATCH_ROOT
+
+cdef enum:  # notions of parity
+    NO_PARITY, STATISTICAL, OPPORTUNITY
+
+cdef enum:  # what FEI does to a chunk
+    NO_CORRECTION, MASSAGING, REWEIGHTING
+
+
+cdef struct Settings:
+    int32_t criterion
+    int32_t leaf_model
+    int32_t watch
+    double grace_period
+    double delta
+    double tau
+    bint count_inherited     # n in the Hoeffding bound includes the weight inherited from the split
+    bint paper_null_merit
+    bint swap_at_alarms
+    bint binary_split
+    bint remove_poor_features
+    int32_t max_depth
+    int64_t max_bytes
+    double learning_rate
+
+    int32_t n_trees
+    double bagging_rate      # the mean of each tree's Poisson weights, or 0 for no bagging
+    double max_features      # a count from 1 up, a share below 1, 0 for all, −1 for the root, −2 for log₂
+    uint64_t seed
+
+    int32_t correction
+    int32_t chunk_size
+    double epsilon
+    bint reset_at_correction
+    bint learn_uncorrected

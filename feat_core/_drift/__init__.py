@@ -1,0 +1,1 @@
+"""ADWIN, the detector of drift."""

@@ -1,0 +1,116 @@
+from feat_core._common.memory cimport allocate, enlarge, release
+from feat_core._drift.adwin_window cimport BUCKETS_PER_LEVEL, Level, drop_oldest, has_cut
+
+cdef double DELTA = 0.002
+cdef double LEAST_D = 7.7  # ln(2·ln W / DELTA) for every W above 10
+
+
+cdef Detector* detector_new(Account* account, int32_t level_room) noexcept nogil:
+    cdef Detector* detector = <Detector*>allocate(account, sizeof(Detector))
+    if detector == NULL:
+        return NULL
+    detector.level_room = level_room
+    detector.window.levels = <Level*>allocate(account, level_room * sizeof(Level))
+    if detector.window.levels == NULL:
+        release(account, detector, sizeof(Detector))
+        return NULL
+    return detector
+
+
+cdef void detector_free(Account* account, Detector* detector) noexcept nogil:
+    if detector != NULL:
+        release(account, detector.window.levels, detector.level_room * sizeof(Level))
+        release(account, detector, sizeof(Detector))
+
+
+cdef int64_t detector_bytes(const Detector* detector) noexcept nogil:
+    return 0 if detector == NULL else sizeof(Detector) + detector.level_room * sizeof(Level)
+
+
+cdef bint add_level(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
+    cdef Window* window = &detector.window
+    cdef int32_t room = min(detector.level_room + 2, max_levels)
+    if window.n_levels == detector.level_room:
+        if room <= detector.level_room:
+            return False
+        if not enlarge(account, &window.levels, detector.level_room * sizeof(Level), room * sizeof(Level)):
+            return False
+        detector.level_room = room
+    window.levels[window.n_levels].count = 0
+    window.n_levels += 1
+    return True
+
+
+cdef inline void turn_over(Level* levels, uint32_t bits, double* leaving) noexcept nogil:
+    """The three lowest levels settle at 4, 4 and 5 buckets, which hold exactly the newest 32 inputs."""
+    cdef double* ones = levels[0].totals
+    cdef double* twos = levels[1].totals
+    cdef double* fours = levels[2].totals
+    cdef uint32_t pairs = (bits & 0x55555555U) + (bits >> 1 & 0x55555555U)
+    cdef uint32_t quads = (pairs & 0x33333333U) + (pairs >> 2 & 0x33333333U)
+    cdef int32_t i
+    leaving[0], leaving[1], leaving[2] = fours[0] + fours[1], fours[2] + fours[3], fours[4] + twos[0] + twos[1]
+    leaving[3] = (twos[2] + twos[3]) + (ones[0] + ones[1]) + (ones[2] + ones[3])
+    for i in range(4):
+        ones[i], twos[i] = <int32_t>(bits >> (3 - i) & 1), <int32_t>(pairs >> (10 - 2 * i) & 3)
+    for i in range(5):
+        fours[i] = <int32_t>(quads >> (28 - 4 * i) & 7)
+
+
+cdef inline bint push_bucket(Level* level, double* total) noexcept nogil:
+    """Returns whether the two oldest merged into `total`, for the next level."""
+    cdef double* totals = level.totals
+    if level.count < BUCKETS_PER_LEVEL:
+        totals[level.count] = total[0]
+        level.count += 1
+        return False
+    totals[0], totals[1], totals[2], totals[3], total[0] = (
+        totals[2], totals[3], totals[4], total[0], totals[0] + totals[1]
+    )
+    level.count = 4
+    return True
+
+
+cdef void insert_waiting(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
+    """Leaves the buckets as 32 single insertions would: a level that overflows merges its oldest pairs."""
+    cdef Window* window = &detector.window
+    cdef Level* levels = window.levels
+    cdef double arriving[CHECK_PERIOD]
+    cdef int32_t n_arriving = CHECK_PERIOD, k = 0, i, n_merged
+    cdef double total
+    if window.n_levels > 3 and levels[0].count == levels[1].count == 4 and levels[2].count == 5:
+        turn_over(levels, detector.bits, arriving)
+        n_arriving, k = 4, 3
+    else:
+        for i in range(CHECK_PERIOD):
+            arriving[i] = <int32_t>(detector.bits >> (CHECK_PERIOD - 1 - i) & 1)
+    window.width += CHECK_PERIOD
+    window.total += detector.errors_waiting
+    detector.bits = detector.n_waiting = detector.errors_waiting = 0
+    while n_arriving > 0:
+        if k == window.n_levels and not add_level(account, detector, max_levels):
+            for i in range(n_arriving):  # no room for a longer memory, so the oldest is forgotten
+                window.width -= <int64_t>1 << k
+                window.total -= arriving[i]
+            return
+        n_merged = 0
+        for i in range(n_arriving):
+            total = arriving[i]
+            if push_bucket(window.levels + k, &total):
+                arriving[n_merged] = total
+                n_merged += 1
+        n_arriving, k = n_merged, k + 1
+
+
+cdef int detector_check(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
+    cdef Window* window = &detector.window
+    insert_waiting(account, detector, max_levels)
+    cdef int64_t width = window.width
+    cdef double before = window.total / window.width
+    cdef double rate = before
+    while window.width > 10 and has_cut(window, rate * (1 - rate), DELTA, LEAST_D):
+        drop_oldest(window)
+        rate = window.total / window.width
+    if window.width == width:
+        return STEADY
+    return ROSE if rate > before else FELL

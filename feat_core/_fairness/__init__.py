@@ -1,0 +1,1 @@
+"""What keeps decisions fair: thresholds for each group, and FEI's corrections."""

@@ -1,1 +1,0 @@
-include "_kernel.pxi"

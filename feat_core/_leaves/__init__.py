@@ -1,0 +1,1 @@
+"""The leaf: its statistics, and the models that predict from it."""

@@ -1,0 +1,148 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Logistic regression at a leaf: one weight for each category and each bin, trained by AdaGrad."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from feat_core._common.memory cimport Account
+from feat_core._common.schema cimport UNUSED_SLOT, Schema, slots_per_row
+from feat_core._common.simd cimport (
+    f32x4, f64x4, float_roots, lane_sum, load_pairs, splat, splat_floats, store_pairs, to_doubles, unlikely_true
+)
+
+
+cdef extern from *:
+    const double LEAST_ERROR "0.125"
+
+
+cdef struct Weight:
+    float value
+    float squares      # of its gradients, older ones fading
+
+
+cdef struct Weights:
+    int32_t n_slots
+    int32_t n_outputs  # one for two classes, where it is the second's log odds, and otherwise one a class
+    float recent_loss  # running means of the squared error, over about 128 rows and 4,096
+    float usual_loss
+    float unspent      # small errors that no step has been taken for
+    Weight* cells      # [slot][output]
+
+
+cdef Weights* weights_new(Account* account, int32_t n_slots, int32_t n_outputs) noexcept nogil
+
+# A copy of `old`, which may be NULL, with room for the whole schema.
+cdef Weights* weights_fit(Account* account, const Weights* old, const Schema* schema) noexcept nogil
+
+# Carries one feature's weights over to its new bins, so that predictions barely move.
+cdef void weights_rebin(Weights* weights, int32_t first_slot, const int32_t* origins) noexcept nogil
+
+
+cdef inline int32_t n_outputs_for(int32_t n_classes) noexcept nogil:
+    return 1 if n_classes <= 2 else n_classes
+
+
+cdef inline int64_t weights_bytes(int64_t n_slots, int64_t n_outputs) noexcept nogil:
+    return sizeof(Weights) + n_slots * n_outputs * sizeof(Weight)
+
+
+cdef inline double log_odds(
+    const Weights* weights, const int32_t* slots, Py_ssize_t n_used, bint lacks_slots
+) noexcept nogil:
+    """For a single output. The sum is taken in double, where floats of like size add exactly in any order."""
+    cdef f64x4 sums = splat(0)
+    cdef f32x4 values, squares
+    cdef int32_t known[4]
+    cdef Py_ssize_t i, k
+    for i in range(0, n_used, 4):
+        if unlikely_true(lacks_slots):
+            for k in range(4):
+                known[k] = slots[i + k] if slots[i + k] < weights.n_slots else 0
+            load_pairs(weights.cells, known, &values, &squares)
+        else:
+            load_pairs(weights.cells, slots + i, &values, &squares)
+        sums = sums + to_doubles(values)
+    return lane_sum(sums)
+
+
+cdef inline Py_ssize_t logistic_scores(
+    const Weights* weights, const Schema* schema, const int32_t* slots, double* scores
+) noexcept nogil:
+    """Writes each class's log odds, and returns how many classes that is."""
+    cdef Py_ssize_t n_outputs = weights.n_outputs, n_used = slots_per_row(schema), i, label
+    cdef const Weight* cells
+    if n_outputs == 1:
+        scores[0], scores[1] = 0, log_odds(weights, slots, n_used, weights.n_slots < schema.n_slots)
+        return 2
+    for label in range(n_outputs):
+        scores[label] = 0
+    for i in range(n_used):
+        cells = weights.cells + (slots[i] if slots[i] < weights.n_slots else 0) * n_outputs
+        for label in range(n_outputs):
+            scores[label] += cells[label].value
+    return n_outputs
+
+
+cdef inline float fading_for(Weights* weights, float error) noexcept nogil:
+    """Old gradients fade slowly, so that a step never dies away, and quickly while the loss is unusual."""
+    cdef float loss = error * error + <float>1e-12
+    weights.recent_loss += (loss - weights.recent_loss) * <float>(1.0 / 128)
+    weights.usual_loss += (loss - weights.usual_loss) * <float>(1.0 / 4096)
+    return 0.95 if weights.recent_loss > weights.usual_loss + <float>0.1 else 0.9999
+
+
+cdef inline void descend(Weight* cells, const int32_t* at, f32x4 gradient, float rate, float fading) noexcept nogil:
+    cdef f32x4 values, squares
+    load_pairs(cells, at, &values, &squares)
+    squares = squares * splat_floats(fading) + (gradient * gradient + splat_floats(1e-12))
+    values = values - gradient * splat_floats(rate) / float_roots(squares + splat_floats(0.25))
+    store_pairs(cells, at, values, squares)
+
+
+cdef inline double worth_of_step(Weights* weights, double error) noexcept nogil:
+    """Small errors add up until they are worth one step. The steps are right on average, and far fewer."""
+    if error >= LEAST_ERROR:
+        return 1
+    weights.unspent += <float>error
+    if weights.unspent < LEAST_ERROR or error <= 0:
+        return 0
+    weights.unspent -= <float>LEAST_ERROR
+    return LEAST_ERROR / error
+
+
+cdef inline void step_pair(
+    Weights* weights, const int32_t* slots, Py_ssize_t n_used, const double* probabilities, int32_t label,
+    double scale, float rate,
+) noexcept nogil:
+    cdef double error = probabilities[1 - label]
+    cdef float fading = fading_for(weights, error)
+    cdef Weight* cells = weights.cells
+    cdef Py_ssize_t i
+    scale *= worth_of_step(weights, error)
+    if scale == 0:
+        return
+    cdef f32x4 gradient = splat_floats(scale * error * (1 - 2 * label))
+    for i in range(0, n_used, 4):
+        descend(cells, slots + i, gradient, rate, fading)
+    cells[UNUSED_SLOT] = Weight(0, 0)
+
+
+cdef inline void logistic_step(
+    Weights* weights, const int32_t* slots, Py_ssize_t n_used, const double* probabilities, int32_t label,
+    double scale, float rate,
+) noexcept nogil:
+    cdef Py_ssize_t n_outputs = weights.n_outputs, i, k, output
+    cdef int32_t at[4]
+    cdef f32x4 gradient
+    if n_outputs == 1:
+        step_pair(weights, slots, n_used, probabilities, label, scale, rate)
+        return
+    cdef float fading = fading_for(weights, 1 - probabilities[label])
+    scale *= worth_of_step(weights, 1 - probabilities[label])
+    for i in range(0, n_used if scale > 0 else 0, 4):
+        for k in range(4):
+            at[k] = slots[i + k] * n_outputs
+        for output in range(n_outputs):
+            gradient = splat_floats(scale * (probabilities[output] - (output == label)))
+            descend(weights.cells + output, at, gradient, rate, fading)
+    for output in range(n_outputs):
+        weights.cells[UNUSED_SLOT + output] = Weight(0, 0)

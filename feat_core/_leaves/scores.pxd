@@ -1,0 +1,52 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""From a score for each class to a prediction and to probabilities."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+
+from feat_core._common.simd cimport exponential, f64x4, lane, splat
+
+
+cdef extern from *:
+    const double TIE "1e-9"
+
+
+cdef inline int32_t best_class(const double* scores, Py_ssize_t n_classes) noexcept nogil:
+    """Scores that differ by rounding alone are a tie, which the class learned first wins."""
+    cdef Py_ssize_t best = 0, label
+    for label in range(1, n_classes):
+        best = label if scores[label] > scores[best] + TIE else best
+    return best
+
+
+cdef inline void sigmoid_pair(double log_odds, double* probabilities) noexcept nogil:
+    cdef Py_ssize_t likelier = log_odds > 0
+    cdef double odds = lane(exponential(splat(-fabs(log_odds))), 0)
+    probabilities[likelier] = 1 / (1 + odds)
+    probabilities[1 - likelier] = odds / (1 + odds)
+
+
+cdef inline void softmax(double* scores, Py_ssize_t n_classes) noexcept nogil:
+    """In place. `scores` has room up to the next multiple of four."""
+    cdef double top = scores[0], total = 0
+    cdef Py_ssize_t label
+    if n_classes == 2:
+        sigmoid_pair(scores[1] - scores[0], scores)
+        return
+    for label in range(1, n_classes):
+        top = max(top, scores[label])
+    for label in range(0, n_classes, 4):
+        (<f64x4*>(scores + label))[0] = exponential((<f64x4*>(scores + label))[0] - top)
+    for label in range(n_classes):
+        total += scores[label]
+    for label in range(n_classes):
+        scores[label] /= total
+
+
+cdef inline void shares(const double* counts, Py_ssize_t n_classes, double* probabilities) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t label
+    for label in range(n_classes):
+        total += counts[label]
+    for label in range(n_classes):
+        probabilities[label] = counts[label] / total if total > 0 else 1.0 / n_classes

@@ -1,0 +1,1 @@
+"""A model's state as a sequence of numbers, and back."""

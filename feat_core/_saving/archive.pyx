@@ -1,0 +1,47 @@
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from feat_core._common.memory cimport require, reserve
+
+
+cdef class Tape:
+    def __cinit__(self, const double[::1] values=None):
+        self.reading = values is not None
+        if self.reading and values.shape[0] > 0:
+            self.length = values.shape[0]
+            require(reserve(&self.values, &self.capacity, self.length, sizeof(double)))
+            memcpy(self.values, &values[0], self.length * sizeof(double))
+
+    def __dealloc__(self):
+        free(self.values)
+
+    def written(self):
+        return (<char*>self.values)[:self.length * sizeof(double)]
+
+    cdef double real(self, double value, double low, double high) except? -1:
+        if self.reading:
+            self.expect(1)
+            value = self.values[self.position]
+            self.check(low <= value <= high)
+        else:
+            if self.length == self.capacity:
+                require(reserve(&self.values, &self.capacity, self.length + 1024, sizeof(double)))
+            self.values[self.length] = value
+            self.length += 1
+        self.position += 1
+        return value
+
+    cdef int64_t whole(self, int64_t value, int64_t low, int64_t high) except? -1:
+        cdef double found = self.real(value, low, high)
+        self.check(found == <int64_t>found)
+        return <int64_t>found
+
+    cdef int check(self, bint condition) except -1:
+        if self.reading and not condition:
+            raise ValueError(f"number {self.position} of its state is impossible")
+        return 0
+
+    cdef int expect(self, int64_t count) except -1:
+        if self.reading and count > self.length - self.position:
+            raise ValueError("its state ends too soon")
+        return 0

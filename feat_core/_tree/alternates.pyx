@@ -1,0 +1,72 @@
+from feat_core._common.settings cimport WATCH_NONE
+from feat_core._drift.adwin_window cimport CHECK_PERIOD
+from feat_core._drift.error_adwin cimport (
+    ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width
+)
+from feat_core._tree.memory_cap cimport max_detector_levels
+from feat_core._tree.nodes cimport ALTERNATE, LEAF, count_nodes, free_subtree, in_alternate, node_new, replace_node
+
+cdef double MIN_WIDTH = 300
+cdef double LOG_40 = 3.6888794541139363  # ln(2 / 0.05)
+
+cdef enum:
+    UNDECIDED, ALTERNATE_WINS, ALTERNATE_LOSES
+
+
+cdef int32_t watched_leaf(Tree* tree, int32_t parent) noexcept nogil:
+    cdef int32_t leaf = node_new(tree, parent, ALTERNATE)
+    if leaf != NO_NODE:
+        tree.nodes[leaf].detector = detector_new(&tree.account, 6)
+        if tree.nodes[leaf].detector == NULL:
+            free_subtree(tree, leaf)
+            return NO_NODE
+    return leaf
+
+
+cdef int32_t new_root(Tree* tree) noexcept nogil:
+    return node_new(tree, NO_NODE, 0) if tree.settings.watch == WATCH_NONE else watched_leaf(tree, NO_NODE)
+
+
+cdef inline int compare(const Detector* main, const Detector* alternate) noexcept nogil:
+    cdef double n = detector_width(main), n_alternate = detector_width(alternate)
+    if n <= MIN_WIDTH or n_alternate <= MIN_WIDTH:
+        return UNDECIDED
+    cdef double error = detector_errors(main) / n
+    cdef double lead = error - detector_errors(alternate) / n_alternate
+    error = min(max(error, 1 / n), 1 - 1 / n)  # or the bound would be 0, and one row would decide
+    if lead * lead <= 2 * error * (1 - error) * LOG_40 * (1 / n + 1 / n_alternate):
+        return UNDECIDED
+    return ALTERNATE_WINS if lead > 0 else ALTERNATE_LOSES
+
+
+cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
+    cdef Node* node = tree.nodes + current
+    cdef int32_t alternate = node.alternate
+    cdef int change = STEADY, verdict = UNDECIDED
+    if node.detector.n_waiting == CHECK_PERIOD:
+        change = detector_check(&tree.account, node.detector, max_detector_levels(tree))
+        tree.counters.alarms += change != STEADY
+    if alternate == NO_NODE:
+        if change != ROSE or (node.kind == LEAF and current != tree.root):
+            return True
+        alternate = watched_leaf(tree, current)
+        if alternate == NO_NODE:
+            return True
+        tree.nodes[current].alternate = alternate
+        tree.counters.started += 1
+    elif change != STEADY or not tree.settings.swap_at_alarms:
+        verdict = compare(node.detector, tree.nodes[alternate].detector)
+
+    if verdict == ALTERNATE_LOSES:
+        free_subtree(tree, alternate)
+        node.alternate = NO_NODE
+        tree.counters.pruned += 1
+        return True
+    if verdict == ALTERNATE_WINS:
+        replace_node(tree, current, alternate)
+        tree.counters.promoted += 1
+        if not in_alternate(tree, alternate):
+            tree.n_nodes = count_nodes(tree)
+    tree.nodes[alternate].next = tree.waiting
+    tree.waiting = alternate
+    return verdict != ALTERNATE_WINS

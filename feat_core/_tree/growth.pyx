@@ -1,0 +1,263 @@
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t, uint64_t
+
+from feat_core._common.memory cimport allocate, enlarge, release
+from feat_core._common.random cimport next_uniform
+from feat_core._common.schema cimport Schema, n_feature_ids
+from feat_core._common.settings cimport FEIG, IG, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
+from feat_core._common.simd cimport f64x4, lane, scalar_log, splat
+from feat_core._drift.error_adwin cimport detector_new
+from feat_core._leaves.logistic cimport Weights, weights_fit
+from feat_core._leaves.statistics cimport Gaussians, Statistics, Table, statistics_fit
+from feat_core._tree.criteria cimport Branches, Criterion, add_branch, no_branches
+from feat_core._tree.memory_cap cimport has_room_for_leaves
+from feat_core._tree.nodes cimport (
+    EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts, free_subtree,
+    in_alternate, node_new, set_statistics, set_weights
+)
+from feat_core._tree.splitter cimport Candidate, divide_cell, standard_deviation
+
+cdef double TIE = 1e-12
+cdef double LOG2_E = 1.4426950408889634
+
+
+cdef double hoeffding_bound(const Tree* tree, const Node* node, double seen) noexcept nogil:
+    cdef double n = 0, merit_range = scalar_log(max(tree.schema.n_classes, 2)) * LOG2_E
+    cdef int32_t label
+    for label in range(node.n_classes):
+        n += node.counts[label]
+    if not tree.settings.count_inherited:
+        n = seen
+    return merit_range * sqrt(-scalar_log(tree.settings.delta) / (2 * n))
+
+
+cdef void measure_leaf(Criterion criterion, double* work, double* entropy, double* gap) noexcept nogil:
+    cdef Branches leaf = no_branches()
+    cdef int32_t cell
+    for cell in range(criterion.n_classes + 2 * criterion.n_groups):
+        (<f64x4*>work)[cell] = splat(criterion.totals[cell])
+    criterion.kind = FEIG
+    add_branch(&criterion, <f64x4*>work, splat(0), &leaf)
+    entropy[0] = lane(leaf.class_entropy, 0) * LOG2_E / criterion.weight
+    gap[0] = lane(leaf.gap, 0)
+
+
+cdef void keep_random_subset(const Tree* tree, const Node* node, Candidate* candidates) noexcept nogil:
+    """Draws among the features that can be split on, so a constant column takes no other's place."""
+    cdef const Schema* schema = tree.schema
+    cdef double wanted = tree.settings.max_features
+    cdef uint64_t random = node.salt
+    cdef int32_t n_features = schema.n_numeric + schema.n_categorical, left = 0, rank
+    for rank in range(n_features):
+        left += candidates[schema.order[rank]].merit > -INFINITY
+    if wanted < 0:
+        wanted = <int32_t>(sqrt(left) if wanted == -1 else scalar_log(left + 0.5) * LOG2_E) + 1
+    elif wanted < 1:
+        wanted = <int32_t>max(wanted * left + 0.5, 1.0)
+    for rank in range(n_features):
+        if candidates[schema.order[rank]].merit > -INFINITY:
+            if next_uniform(&random) * left < wanted:
+                wanted -= 1
+            else:
+                candidates[schema.order[rank]].merit = -INFINITY
+            left -= 1
+
+
+cdef void remove_features(Tree* tree, Node* node, const char* unwanted) noexcept nogil:
+    cdef Statistics* kept = statistics_fit(
+        &tree.account, node.statistics, tree.schema, tree.settings.criterion != IG, unwanted
+    )
+    if kept != NULL:
+        set_statistics(tree, node, kept)
+
+
+cdef void narrow_to_subset(Tree* tree, Node* node, Candidate* candidates, char* unwanted) noexcept nogil:
+    """A forest's leaf draws its features once. Only naive Bayes has any more use for the others."""
+    cdef int32_t n_kept = 0, i
+    keep_random_subset(tree, node, candidates)
+    for i in range(n_feature_ids(tree.schema)):
+        unwanted[i] = candidates[i].merit == -INFINITY
+        n_kept += not unwanted[i]
+    if n_kept > 0 and tree.settings.leaf_model == LOGISTIC:
+        remove_features(tree, node, unwanted)
+        node.salt = 0
+
+
+cdef void remove_poor_features(
+    Tree* tree, Node* node, const Candidate* candidates, double least_merit, char* poor
+) noexcept nogil:
+    cdef int32_t n_poor = 0, i
+    for i in range(n_feature_ids(tree.schema)):
+        poor[i] = -INFINITY < candidates[i].merit < least_merit
+        n_poor += poor[i]
+    if n_poor:
+        remove_features(tree, node, poor)
+
+
+cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
+    cdef Node* node = tree.nodes + leaf
+    cdef const Settings* settings = tree.settings
+    cdef const Schema* schema = tree.schema
+    cdef const Statistics* stats = node.statistics
+    cdef Criterion criterion = Criterion(
+        settings.criterion, stats.shape.n_classes, stats.shape.n_groups, stats.totals, 0
+    )
+    cdef Candidate* candidates = <Candidate*>tree.work
+    cdef double* work = <double*>(candidates + n_feature_ids(schema))
+    cdef int32_t n_present = 0, best = -1, i, feature
+    cdef bint draws = settings.max_features != 0 and node.salt != 0
+    cdef double entropy, gap, bound, best_merit, second_merit = -INFINITY
+    for i in range(criterion.n_classes):
+        criterion.weight += stats.totals[i]
+        n_present += stats.totals[i] > 0
+    if n_present < 2 or node.depth >= settings.max_depth:
+        return
+    bound = hoeffding_bound(tree, node, criterion.weight)
+    measure_leaf(criterion, work, &entropy, &gap)
+    if settings.tau <= bound and entropy <= bound and settings.criterion <= IG_MINUS_IGS:
+        if not settings.remove_poor_features and not (draws and settings.leaf_model == LOGISTIC):
+            return  # no merit exceeds the entropy, so none can lead by the bound
+    if not has_room_for_leaves(tree, leaf, 2):
+        return
+
+    for i in range(n_feature_ids(schema)):
+        candidates[i].merit = -INFINITY
+    tree.kernel.rate(stats, &criterion, settings.binary_split, candidates, work)
+    if draws:
+        narrow_to_subset(tree, node, candidates, <char*>work)
+    best_merit = entropy * gap if settings.paper_null_merit else 0  # of not splitting
+    for i in range(schema.n_numeric + schema.n_categorical):
+        feature = schema.order[i]
+        if candidates[feature].merit > best_merit + TIE:
+            best, second_merit, best_merit = feature, max(best_merit, second_merit), candidates[feature].merit
+        else:
+            second_merit = max(second_merit, candidates[feature].merit)
+
+    if best >= 0 and (best_merit - second_merit > bound or bound < settings.tau):
+        split_leaf(tree, leaf, best, candidates[best].point)
+    elif settings.remove_poor_features:
+        remove_poor_features(tree, node, candidates, best_merit - bound, <char*>work)
+
+
+cdef const Table* table_of(const Statistics* stats, int32_t feature) noexcept nogil:
+    cdef const Table* table = stats.tables
+    while table.feature != feature:
+        table += 1
+    return table
+
+
+cdef double branch_weight(const Node* node, int32_t branch, int32_t label) noexcept nogil:
+    """The weight of one class that the leaf's new test would have sent down one branch."""
+    cdef const Statistics* stats = node.statistics
+    cdef const Table* table
+    cdef const Gaussians* g
+    cdef f64x4 sides[2]
+    cdef int32_t position = 0
+    cdef double chosen
+    if node.kind == THRESHOLD:
+        while stats.numeric[position] != node.feature:
+            position += 1
+        g = stats.gaussians + <Py_ssize_t>label * stats.n_blocks + position // 4
+        divide_cell(g, standard_deviation(g), splat(node.point), &sides[0], &sides[1])
+        return lane(sides[branch], position % 4)
+    table = table_of(stats, node.feature)
+    if node.kind == EACH_CATEGORY:
+        return table.cells[(branch + 1) * <Py_ssize_t>stats.n_cells + label]
+    chosen = table.cells[<Py_ssize_t>node.point * stats.n_cells + label]
+    return chosen if branch == 0 else max(stats.totals[label] - table.cells[label] - chosen, 0.0)
+
+
+cdef bint has_branch(const Node* node, int32_t branch) noexcept nogil:
+    cdef int32_t label
+    if node.kind != EACH_CATEGORY:
+        return True
+    for label in range(node.n_classes):
+        if branch_weight(node, branch, label) > 0:
+            return True
+    return False
+
+
+cdef int32_t add_leaf(Tree* tree, int32_t parent, int32_t branch, const Weights* weights) noexcept nogil:
+    cdef int32_t leaf = node_new(tree, parent, branch)
+    if leaf == NO_NODE:
+        return NO_NODE
+    cdef Node* node = tree.nodes + leaf
+    if weights != NULL:
+        node.weights = weights_fit(&tree.account, weights, tree.schema)
+    if (weights != NULL and node.weights == NULL) or not fit_counts(tree, node):
+        free_subtree(tree, leaf)
+        return NO_NODE
+    tree.nodes[parent].children[branch] = leaf
+    return leaf
+
+
+cdef bint add_children(Tree* tree, int32_t parent, int32_t n_branches) noexcept nogil:
+    cdef Node* node = tree.nodes + parent
+    cdef Node* child
+    cdef int32_t branch, label
+    node.children = <int32_t*>allocate(&tree.account, n_branches * sizeof(int32_t))
+    if node.children == NULL:
+        return False
+    node.n_children = n_branches
+    for branch in range(n_branches):
+        node.children[branch] = NO_NODE
+    for branch in range(n_branches):
+        if has_branch(node, branch):
+            if add_leaf(tree, parent, branch, node.weights) == NO_NODE:
+                return False
+            node = tree.nodes + parent
+            child = tree.nodes + node.children[branch]
+            for label in range(node.n_classes):
+                child.counts[label] = branch_weight(node, branch, label)
+                child.weight += child.counts[label]
+    if tree.settings.watch == WATCH_ALL and node.detector == NULL:
+        node.detector = detector_new(&tree.account, 6)
+        return node.detector != NULL
+    return True
+
+
+cdef void undo_split(Tree* tree, Node* node) noexcept nogil:
+    cdef int32_t branch
+    for branch in range(node.n_children):
+        if node.children[branch] != NO_NODE:
+            free_subtree(tree, node.children[branch])
+    release(&tree.account, node.children, node.n_children * sizeof(int32_t))
+    node.kind, node.children, node.n_children = LEAF, NULL, 0
+
+
+cdef void split_leaf(Tree* tree, int32_t leaf, int32_t feature_id, double point) noexcept nogil:
+    cdef Node* node = tree.nodes + leaf
+    cdef int32_t n_branches = 2, branch
+    cdef int64_t n_leaves = 0
+    node.feature, node.point = feature_id // 2, point
+    node.kind = THRESHOLD if feature_id % 2 == 0 else ONE_CATEGORY if point > 0 else EACH_CATEGORY
+    if node.kind == EACH_CATEGORY:
+        n_branches = tree.schema.categories[node.feature].count
+    for branch in range(n_branches):
+        n_leaves += has_branch(node, branch)
+    if n_leaves < 2 or not has_room_for_leaves(tree, leaf, n_leaves) or not add_children(tree, leaf, n_branches):
+        undo_split(tree, tree.nodes + leaf)
+        return
+    find_heaviest(tree, tree.nodes + leaf)
+    set_statistics(tree, tree.nodes + leaf, NULL)
+    set_weights(tree, tree.nodes + leaf, NULL)
+    tree.counters.splits += 1
+    if not in_alternate(tree, leaf):
+        tree.n_nodes += n_leaves
+
+
+cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noexcept nogil:
+    cdef Node* node = tree.nodes + parent
+    cdef int32_t code = row.codes[node.feature], branch, leaf
+    if not has_room_for_leaves(tree, parent, 1):
+        return NO_NODE
+    if code > node.n_children:
+        if not enlarge(&tree.account, &node.children, node.n_children * sizeof(int32_t), code * sizeof(int32_t)):
+            return NO_NODE
+        for branch in range(node.n_children, code):
+            node.children[branch] = NO_NODE
+        node.n_children = code
+    leaf = add_leaf(tree, parent, code - 1, tree.nodes[find_leaf(tree, parent, row)].weights)
+    if leaf != NO_NODE and not in_alternate(tree, parent):
+        tree.n_nodes += 1
+    return leaf

@@ -1,0 +1,148 @@
+from libc.stdlib cimport free, qsort
+
+from feat_core._common.memory cimport reserve
+from feat_core._common.schema cimport Schema, class_room, group_room, slot_room
+from feat_core._common.settings cimport IG
+from feat_core._drift.adwin_window cimport MAX_LEVELS
+from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
+from feat_core._leaves.statistics cimport full_shape, statistics_bytes
+from feat_core._tree.nodes cimport (
+    LEAF, NO_NODE, Node, count_nodes, counts_bytes, free_subtree, in_alternate, next_node, replace_node,
+    set_resting, set_weights
+)
+
+# Shares of the limit that nodes, detectors and logistic weights may take. Statistics get the rest.
+cdef double MAIN_TREE_SHARE = 0.5
+cdef double WITH_ALTERNATES_SHARE = 0.7
+cdef double AFTER_CLEARING_SHARE = 0.9  # clearing leaves some slack, so that it is rare
+cdef double ALTERNATE_HEAD_START = 10
+
+
+cdef struct Claim:
+    double promise
+    int32_t rank  # in the walk. It settles ties, since node indices differ after a load
+    int32_t leaf
+
+
+cdef inline int64_t structure_bytes(const Tree* tree) noexcept nogil:
+    return tree.account.bytes - tree.statistics_bytes
+
+
+cdef inline int64_t fresh_statistics_bytes(const Tree* tree) noexcept nogil:
+    return statistics_bytes(full_shape(tree.schema, tree.settings.criterion != IG))
+
+
+cdef bint has_room_for_leaves(const Tree* tree, int32_t parent, int64_t n_leaves) noexcept nogil:
+    cdef const Schema* schema = tree.schema
+    cdef int64_t each = sizeof(Node) + sizeof(int32_t) + counts_bytes(class_room(schema), group_room(schema))
+    if schema.logistic:
+        each += weights_bytes(slot_room(schema), n_outputs_for(schema.n_classes))
+    cdef int64_t wanted = structure_bytes(tree) + n_leaves * each
+    if wanted <= MAIN_TREE_SHARE * tree.limit:
+        return True
+    return wanted <= WITH_ALTERNATES_SHARE * tree.limit and in_alternate(tree, parent)
+
+
+cdef int32_t max_detector_levels(const Tree* tree) noexcept nogil:
+    return max(7, min(tree.limit // 1024, <int64_t>MAX_LEVELS))
+
+
+cdef int by_promise(const void* first, const void* second) noexcept nogil:
+    cdef const Claim* a = <const Claim*>first
+    cdef const Claim* b = <const Claim*>second
+    if a.promise != b.promise:
+        return -1 if a.promise > b.promise else 1
+    return a.rank - b.rank
+
+
+cdef double promise(const Node* node) noexcept nogil:
+    """The weight that the majority gets wrong. Statistics in hand count double, so leaves seldom trade places."""
+    cdef double total = 0, most = 0
+    cdef int32_t label
+    for label in range(node.n_classes):
+        total += node.counts[label]
+        most = max(most, node.counts[label])
+    return (total - most + 1) * (1 if node.resting else 2)
+
+
+cdef void share_out_statistics(Tree* tree) noexcept nogil:
+    cdef Claim* claims = NULL
+    cdef int64_t capacity = 0, size
+    cdef int64_t left = <int64_t>(AFTER_CLEARING_SHARE * tree.limit) - structure_bytes(tree)
+    cdef int64_t fresh = fresh_statistics_bytes(tree)
+    cdef int32_t n_claims = 0, current = tree.root, i
+    cdef Node* node
+    tree.account.failed |= not reserve(&claims, &capacity, tree.n_used, sizeof(Claim))
+    while current != NO_NODE:
+        node = tree.nodes + current
+        if node.kind == LEAF and claims == NULL:
+            set_resting(tree, node, True)
+        elif node.kind == LEAF:
+            claims[n_claims] = Claim(promise(node), n_claims, current)
+            if in_alternate(tree, current):  # it is too young to have gathered errors
+                claims[n_claims].promise += ALTERNATE_HEAD_START * tree.settings.grace_period
+            n_claims += 1
+        current = next_node(tree, current, True)
+    if claims != NULL:
+        qsort(claims, n_claims, sizeof(Claim), by_promise)
+    for i in range(n_claims):
+        node = tree.nodes + claims[i].leaf
+        size = fresh if node.statistics == NULL else node.statistics.bytes
+        set_resting(tree, node, size > left)
+        left -= 0 if node.resting else size
+    free(claims)
+
+
+cdef void drop_alternates(Tree* tree, bint spare_the_roots) noexcept nogil:
+    cdef int32_t current = tree.root
+    cdef Node* node
+    while current != NO_NODE:
+        node = tree.nodes + current
+        if node.alternate != NO_NODE and not (spare_the_roots and current == tree.root):
+            free_subtree(tree, node.alternate)
+            node.alternate = NO_NODE
+            tree.counters.pruned += 1
+        current = next_node(tree, current, True)
+
+
+cdef bint has_only_leaves(const Tree* tree, const Node* node) noexcept nogil:
+    cdef int32_t i
+    for i in range(node.n_children):
+        if node.children[i] != NO_NODE and tree.nodes[node.children[i]].kind != LEAF:
+            return False
+    return node.kind != LEAF
+
+
+cdef void collapse_splits(Tree* tree, double target) noexcept nogil:
+    """Replaces bottom splits by their heaviest leaves. The root stays, for its detector's sake, until last."""
+    cdef int32_t current, leaf
+    cdef Node* node
+    while structure_bytes(tree) > target and tree.nodes[tree.root].kind != LEAF:
+        current = tree.root
+        while current != NO_NODE and structure_bytes(tree) > target:
+            node = tree.nodes + current
+            if has_only_leaves(tree, node):
+                leaf = node.heaviest
+                if current == tree.root:
+                    node.detector, tree.nodes[leaf].detector = tree.nodes[leaf].detector, node.detector
+                replace_node(tree, current, leaf)
+                current = leaf
+            current = next_node(tree, current, False)
+    tree.n_nodes = count_nodes(tree)
+
+
+cdef void enforce_limit(Tree* tree) noexcept nogil:
+    # The structure outgrows its share when the dictionaries, the detectors or the number of classes grow.
+    if structure_bytes(tree) > AFTER_CLEARING_SHARE * tree.limit:
+        drop_alternates(tree, True)
+        collapse_splits(tree, WITH_ALTERNATES_SHARE * tree.limit)
+    if structure_bytes(tree) > tree.limit:
+        drop_alternates(tree, False)
+    if structure_bytes(tree) > tree.limit:
+        set_weights(tree, tree.nodes + tree.root, NULL)
+    share_out_statistics(tree)
+
+
+cdef void wake_if_room(Tree* tree, int32_t leaf) noexcept nogil:
+    if tree.account.bytes + fresh_statistics_bytes(tree) <= AFTER_CLEARING_SHARE * tree.limit:
+        set_resting(tree, tree.nodes + leaf, False)

@@ -1,0 +1,147 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""A tree: nodes in one array, named by their index, with a free list."""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from feat_core._common.memory cimport Account
+from feat_core._common.random cimport Poisson
+from feat_core._common.rows cimport Job, Row
+from feat_core._common.schema cimport Schema
+from feat_core._common.settings cimport Settings
+from feat_core._drift.error_adwin cimport Detector
+from feat_core._leaves.logistic cimport Weights
+from feat_core._leaves.statistics cimport Statistics
+from feat_core._tree.criteria cimport Criterion
+from feat_core._tree.splitter cimport Candidate
+
+
+cdef enum:
+    NO_NODE = -1
+    ALTERNATE = -1  # the position of an alternate's root among its parent's children
+    UNFITTED = -1   # a version that no schema has
+
+cdef enum:  # kinds of node
+    LEAF
+    THRESHOLD       # children: at most `point`, and above it
+    ONE_CATEGORY    # children: the category `point`, and the rest
+    EACH_CATEGORY   # child k is for code k + 1, or NO_NODE
+
+
+cdef struct Node:
+    int32_t kind
+    int32_t feature
+    double point
+    int32_t* children
+    int32_t n_children
+    int32_t heaviest       # the child for a missing value
+    Detector* detector
+    int32_t alternate
+    int32_t parent
+    int32_t next           # in the free list, or in a list of work
+    int32_t position       # among its parent's children
+    double weight          # inherited, and learned up to the end of each leaf's last grace period
+
+    double* counts         # class weights with the inherited ones, then without, then the group cells
+    int32_t n_classes
+    int32_t n_groups
+    Statistics* statistics
+    Weights* weights
+    double since_attempt
+    double bayes_lead      # the weight that naive Bayes got right, less the majority's
+    int32_t version        # of the schema that the leaf's parts were last fitted to
+    int32_t depth
+    uint32_t salt          # picks the features that a forest's leaf may split on. 0 once it has
+    bint resting           # gave up its statistics to the memory cap
+
+
+cdef struct Counters:
+    int64_t splits
+    int64_t alarms
+    int64_t started
+    int64_t promoted
+    int64_t pruned
+
+
+cdef struct Kernel:  # the code that is compiled for each instruction set
+    void (*run)(Tree*, const Job*, int32_t*, double*) noexcept nogil
+    void (*rate)(const Statistics*, const Criterion*, bint, Candidate*, double*) noexcept nogil
+    int32_t (*ask)(Tree*, int32_t, const Row*, double*) noexcept nogil
+    int32_t (*teach_leaf)(Tree*, int32_t, Row, double, double*) noexcept nogil
+
+
+cdef struct Tree:
+    const Settings* settings
+    const Schema* schema
+    const Kernel* kernel
+    Node* nodes
+    int32_t root
+    int32_t waiting           # alternates that have yet to learn this row
+    bint rerouted             # a row that was routed ahead of time may now go elsewhere
+    int32_t free_list
+    int32_t n_used
+    int64_t capacity
+    int64_t n_nodes           # without alternates
+    Account account
+    int64_t statistics_bytes
+    int64_t limit
+    int64_t n_resting
+    int64_t n_rows
+    uint64_t random
+    Poisson bagging
+    Counters counters
+    double* scores            # one for each class, with padding
+    double* work
+    int64_t scores_capacity
+    int64_t work_capacity
+    char padding[64]          # two threads' trees do not share a cache line
+
+
+# A leaf with no counts, or NO_NODE. It may move every node, so pointers to nodes must be taken again.
+cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nogil
+cdef void free_subtree(Tree* tree, int32_t top) noexcept nogil
+
+# The node after `current`, parents first and alternates last, or NO_NODE at the end.
+cdef int32_t next_node(const Tree* tree, int32_t current, bint with_alternates) noexcept nogil
+cdef int64_t count_nodes(const Tree* tree) noexcept nogil
+cdef bint in_alternate(const Tree* tree, int32_t current) noexcept nogil
+
+# Puts `new`, which lies under `old` or is its alternate, in its place, and frees the rest.
+cdef void replace_node(Tree* tree, int32_t old, int32_t new) noexcept nogil
+
+cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil
+cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil  # hands its new weight to the nodes above
+
+cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil
+cdef bint fit_leaf(Tree* tree, Node* node) noexcept nogil  # False if it cannot learn, for want of memory
+cdef void set_statistics(Tree* tree, Node* node, Statistics* statistics) noexcept nogil
+cdef void set_weights(Tree* tree, Node* node, Weights* weights) noexcept nogil
+cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil
+
+
+cdef inline size_t counts_bytes(int32_t n_classes, int32_t n_groups) noexcept nogil:
+    return 2 * (n_classes + n_groups) * sizeof(double)
+
+
+cdef inline int32_t next_child(const Node* node, const double* numbers, const int32_t* codes) noexcept nogil:
+    """The child for the row's value, the heaviest if it is missing, or NO_NODE for a category with no branch."""
+    cdef double x
+    cdef int32_t code
+    if node.kind == THRESHOLD:
+        x = numbers[node.feature]
+        return node.children[x > node.point] if x == x else node.heaviest
+    code = codes[node.feature]
+    if code == 0:
+        return node.heaviest
+    if node.kind == EACH_CATEGORY:
+        return node.children[code - 1] if code <= node.n_children else NO_NODE
+    return node.children[code != node.point]
+
+
+cdef inline int32_t find_leaf(const Tree* tree, int32_t current, const Row* row) noexcept nogil:
+    cdef const Node* node = tree.nodes + current
+    while node.kind != LEAF:
+        current = next_child(node, row.numbers, row.codes)
+        if current == NO_NODE:
+            current = node.heaviest
+        node = tree.nodes + current
+    return current

@@ -1,0 +1,211 @@
+from libc.stdint cimport INT32_MAX
+from libc.string cimport memcpy, memset
+
+from feat_core._common.memory cimport allocate, release, reserve
+from feat_core._common.random cimport next_random
+from feat_core._common.schema cimport class_room, group_room, slot_room
+from feat_core._common.settings cimport IG, LOGISTIC
+from feat_core._drift.error_adwin cimport detector_free
+from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes, weights_fit
+from feat_core._leaves.statistics cimport statistics_fit
+
+
+cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nogil:
+    cdef int32_t index = tree.free_list
+    if index != NO_NODE:
+        tree.free_list = tree.nodes[index].next
+    elif tree.n_used < INT32_MAX and reserve(&tree.nodes, &tree.capacity, tree.n_used + 1, sizeof(Node)):
+        index = tree.n_used
+        tree.n_used += 1
+    else:
+        tree.account.failed = True
+        return NO_NODE
+    cdef Node* node = tree.nodes + index
+    memset(node, 0, sizeof(Node))
+    node.alternate = NO_NODE
+    node.version = UNFITTED
+    node.parent = parent
+    node.position = position
+    node.depth = 0 if parent == NO_NODE else tree.nodes[parent].depth + (position != ALTERNATE)
+    node.salt = <uint32_t>next_random(&tree.random) | 1
+    tree.account.bytes += sizeof(Node)
+    return index
+
+
+cdef void free_subtree(Tree* tree, int32_t top) noexcept nogil:
+    cdef int32_t pending = top, current, child, i
+    cdef Node* node
+    tree.nodes[top].next = NO_NODE
+    while pending != NO_NODE:
+        current = pending
+        node = tree.nodes + current
+        pending = node.next
+        for i in range(node.n_children + 1):
+            child = node.children[i] if i < node.n_children else node.alternate
+            if child != NO_NODE:
+                tree.nodes[child].next = pending
+                pending = child
+        set_resting(tree, node, False)
+        set_statistics(tree, node, NULL)
+        set_weights(tree, node, NULL)
+        detector_free(&tree.account, node.detector)
+        release(&tree.account, node.children, node.n_children * sizeof(int32_t))
+        release(&tree.account, node.counts, counts_bytes(node.n_classes, node.n_groups))
+        tree.account.bytes -= sizeof(Node)
+        node.next = tree.free_list
+        tree.free_list = current
+
+
+cdef int32_t next_node(const Tree* tree, int32_t current, bint with_alternates) noexcept nogil:
+    cdef const Node* node = tree.nodes + current
+    cdef int32_t start = 0, i
+    while True:
+        for i in range(start, node.n_children):
+            if node.children[i] != NO_NODE:
+                return node.children[i]
+        if with_alternates and node.alternate != NO_NODE:
+            return node.alternate
+        while node.parent != NO_NODE and node.position == ALTERNATE:
+            node = tree.nodes + node.parent
+        if node.parent == NO_NODE:
+            return NO_NODE
+        start = node.position + 1
+        node = tree.nodes + node.parent
+
+
+cdef int64_t count_nodes(const Tree* tree) noexcept nogil:
+    cdef int64_t count = 0
+    cdef int32_t current = tree.root
+    while current != NO_NODE:
+        count += 1
+        current = next_node(tree, current, False)
+    return count
+
+
+cdef bint in_alternate(const Tree* tree, int32_t current) noexcept nogil:
+    while tree.nodes[current].parent != NO_NODE:
+        if tree.nodes[current].position == ALTERNATE:
+            return True
+        current = tree.nodes[current].parent
+    return False
+
+
+cdef int32_t* link_to(Tree* tree, const Node* node) noexcept nogil:
+    if node.parent == NO_NODE:
+        return &tree.root
+    if node.position == ALTERNATE:
+        return &tree.nodes[node.parent].alternate
+    return &tree.nodes[node.parent].children[node.position]
+
+
+cdef void replace_node(Tree* tree, int32_t old, int32_t new) noexcept nogil:
+    cdef Node* leaving = tree.nodes + old
+    cdef Node* node = tree.nodes + new
+    link_to(tree, node)[0] = NO_NODE
+    link_to(tree, leaving)[0] = new
+    node.parent, node.position, node.depth = leaving.parent, leaving.position, leaving.depth
+    node.weight = leaving.weight  # it stands for the same rows among its siblings
+    if node.parent != NO_NODE and tree.nodes[node.parent].heaviest == old:
+        tree.nodes[node.parent].heaviest = new
+    free_subtree(tree, old)
+    tree.rerouted = True
+
+
+cdef inline bint outweighs(const Node* node, const Node* other) noexcept nogil:
+    return node.weight > other.weight or (node.weight == other.weight and node.position < other.position)
+
+
+cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil:
+    cdef int32_t child, i
+    node.heaviest = NO_NODE
+    for i in range(node.n_children):
+        child = node.children[i]
+        if child != NO_NODE:
+            if node.heaviest == NO_NODE or outweighs(tree.nodes + child, tree.nodes + node.heaviest):
+                node.heaviest = child
+
+
+cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil:
+    cdef Node* node = tree.nodes + leaf
+    cdef Node* parent
+    cdef double weight = node.since_attempt
+    node.since_attempt = 0
+    node.weight += weight
+    while node.parent != NO_NODE and node.position != ALTERNATE:
+        parent = tree.nodes + node.parent
+        if outweighs(node, tree.nodes + parent.heaviest):
+            parent.heaviest = node - tree.nodes
+            tree.rerouted = True
+        node = parent
+        node.weight += weight
+
+
+cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil:
+    cdef int32_t n_classes = class_room(tree.schema), n_groups = group_room(tree.schema)
+    if node.n_classes == n_classes and node.n_groups == n_groups:
+        return True
+    cdef double* counts = <double*>allocate(&tree.account, counts_bytes(n_classes, n_groups))
+    if counts == NULL:
+        return False
+    if node.counts != NULL:
+        memcpy(counts, node.counts, node.n_classes * sizeof(double))
+        memcpy(counts + n_classes, node.counts + node.n_classes, node.n_classes * sizeof(double))
+        memcpy(counts + 2 * n_classes, node.counts + 2 * node.n_classes, 2 * node.n_groups * sizeof(double))
+        release(&tree.account, node.counts, counts_bytes(node.n_classes, node.n_groups))
+    node.counts, node.n_classes, node.n_groups = counts, n_classes, n_groups
+    return True
+
+
+cdef bint fit_weights(Tree* tree, Node* node) noexcept nogil:
+    cdef Weights* weights = node.weights
+    cdef const Schema* schema = tree.schema
+    if weights_bytes(slot_room(schema), n_outputs_for(schema.n_classes)) > tree.limit:
+        set_weights(tree, node, NULL)  # not even one leaf's weights fit, so it goes by its counts
+        return True
+    if weights != NULL:
+        if weights.n_slots == slot_room(schema) and weights.n_outputs == n_outputs_for(schema.n_classes):
+            return True
+    weights = weights_fit(&tree.account, weights, schema)
+    if weights != NULL:
+        set_weights(tree, node, weights)
+    return weights != NULL
+
+
+cdef bint fit_leaf(Tree* tree, Node* node) noexcept nogil:
+    cdef bint fair = tree.settings.criterion != IG
+    if not fit_counts(tree, node):
+        return False
+    if not node.resting:
+        set_statistics(tree, node, statistics_fit(&tree.account, node.statistics, tree.schema, fair, NULL))
+        set_resting(tree, node, node.statistics == NULL)
+    if tree.settings.leaf_model == LOGISTIC and not fit_weights(tree, node):
+        return False
+    node.version = tree.schema.version
+    return True
+
+
+cdef void set_statistics(Tree* tree, Node* node, Statistics* statistics) noexcept nogil:
+    if node.statistics != NULL:
+        tree.statistics_bytes -= node.statistics.bytes
+        release(&tree.account, node.statistics, node.statistics.bytes)
+    node.statistics = statistics
+    if statistics != NULL:
+        tree.statistics_bytes += statistics.bytes
+
+
+cdef void set_weights(Tree* tree, Node* node, Weights* weights) noexcept nogil:
+    if node.weights != NULL:
+        release(&tree.account, node.weights, weights_bytes(node.weights.n_slots, node.weights.n_outputs))
+    node.weights = weights
+
+
+cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil:
+    if resting and node.salt == 0:  # it will draw its features again if it wakes
+        node.salt = <uint32_t>next_random(&tree.random) | 1
+    if resting == node.resting:
+        return
+    tree.n_resting += resting - node.resting
+    set_statistics(tree, node, NULL)
+    node.resting = resting
+    node.version = UNFITTED
+    node.bayes_lead = 0
