@@ -16,8 +16,8 @@ from feat.batch._inputs import Flags, TwoClasses, check_count, check_number, cou
 from feat.batch._learners import takes_groups
 from feat.batch._streams import is_stream_model, task_of
 from feat.data._convert import as_table
-from feat.data._random_bias import PROTECTED_VALUE, RandomBias, free_name
 from feat.data._table import Name
+from feat.generators._random_bias import PROTECTED_VALUE, RandomBias, free_name
 
 _MEASURES = ("definition", "flipped")
 

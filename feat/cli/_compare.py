@@ -16,9 +16,9 @@ from feat.cli._arguments import (
 )
 from feat.cli._output import notice, print_json, print_table, progress
 from feat.cli._source import add_source_arguments, open_stream
-from feat.data._generators import GENERATORS
 from feat.evaluation._compare import compare
-from feat.evaluation._tables import comparison_tables
+from feat.generators._biased import GENERATORS
+from feat.reporting._tables import comparison_tables
 
 HELP = "Evaluate several models on several streams and seeds, and print means with their spread."
 

@@ -17,7 +17,7 @@ from feat.cli._source import add_source_arguments, open_stream
 from feat.cli._staging import staged
 from feat.evaluation._evaluate import evaluate
 from feat.evaluation._report import Report
-from feat.evaluation._tables import report_tables
+from feat.reporting._tables import report_tables
 
 HELP = "Predict each row of a stream, then learn it, and report accuracy and fairness."
 

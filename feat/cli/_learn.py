@@ -9,7 +9,7 @@ import feat
 from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import add_model_arguments, at_least, build_model, output_path, refuse_overwriting
-from feat.cli._keeper import Keeper, Stop, add_checkpoint_argument, claimed
+from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._output import notice, print_text, progress
 from feat.cli._source import add_source_arguments
 from feat.data._spelling import listing, suggestion
@@ -18,8 +18,8 @@ from feat.data._table import Batch
 from feat.data._task import find_name
 from feat.evaluation._matching import warn_of_absent_categorical
 from feat.models._base import StreamModel
+from feat.models._delayed_labels import Session
 from feat.models._parameters import RECORDING
-from feat.models._session import Session
 
 HELP = "Train a new model, or go on training a saved one, and keep it in a file."
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from feat.evaluation._text import Progress, TextTable, printable
+from feat.reporting._text import Progress, TextTable, printable
 
 _UNLIMITED_WIDTH = 10_000
 

@@ -11,14 +11,14 @@ import feat
 from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import output_path, refuse_overwriting
+from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._group_watch import GroupWatch
-from feat.cli._keeper import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._output import notice
 from feat.cli._source import add_source_arguments
 from feat.data._stream import Stream
 from feat.data._table import Batch, Column
 from feat.data._task import Task
-from feat.evaluation._predictions import CsvWriter
+from feat.metrics._predictions import CsvWriter
 from feat.models._base import StreamModel
 from feat.models._parameters import RECORDING
 

@@ -10,12 +10,12 @@ from typing import Any
 from feat._errors import InputError
 from feat.cli._output import notice
 from feat.cli._source import open_stream
-from feat.data._generators import GENERATORS
 from feat.data._spelling import fold, listing
 from feat.data._stream import Stream
 from feat.data._table import Batch, Name, Table
 from feat.data._task import Below, Task, find_name
 from feat.datasets import NAMES
+from feat.generators._biased import GENERATORS
 from feat.models._base import StreamModel
 
 _STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most

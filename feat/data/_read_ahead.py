@@ -5,7 +5,7 @@ import contextlib
 import queue
 import threading
 
-from feat.data._reading import Batches
+from feat.data._read_state import Batches
 from feat.data._table import Batch
 
 _PATIENCE = 2.0  # seconds to wait for the thread, which may be blocked on a silent pipe

@@ -10,7 +10,7 @@ import numpy as np
 
 from feat._errors import InputError
 from feat.data._convert import as_labels, named_columns
-from feat.data._reading import Batches, Reading, Source
+from feat.data._read_state import Batches, Reading, Source
 from feat.data._roles import Roles, Schema
 from feat.data._table import Batch
 

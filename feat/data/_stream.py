@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from feat._errors import FeatWarning, InputError
-from feat.data import _holding, _sources
+from feat.data import _in_memory, _sources
 from feat.data._convert import as_labels, as_weights, named_columns
 from feat.data._read_ahead import read_ahead
+from feat.data._read_state import Batches, Reading, Source
 from feat.data._readers.options import FileOptions
-from feat.data._reading import Batches, Reading, Source
 from feat.data._roles import Roles, Schema
 from feat.data._spelling import suggestion
 from feat.data._table import Batch, Categorical, Name
@@ -169,7 +169,7 @@ class Stream:
             if self._held:
                 for _ in batches:  # for the checks alone
                     pass
-            rows = self._held[0] if self._held else _holding.gather(batches, reading, self.name)
+            rows = self._held[0] if self._held else _in_memory.gather(batches, reading, self.name)
         return self._holding(rows, reading, _checks_task=False)
 
     def shuffled(self, seed: int) -> "Stream":
@@ -189,7 +189,7 @@ class Stream:
             raise InputError(
                 f"{self.name} has no column {column!r} to order by. {suggestion(column, columns)}"
             )
-        return held._reordered(_holding.ascending(columns[found], found), order_by=found)
+        return held._reordered(_in_memory.ascending(columns[found], found), order_by=found)
 
     def head(self, n_rows: int) -> "Stream":
         """The first `n_rows` rows, or all if there are fewer."""
@@ -359,7 +359,7 @@ class Stream:
         try:
             yield
         except MemoryError:
-            raise _holding.too_large(self.name) from None
+            raise _in_memory.too_large(self.name) from None
 
     def _rows(self) -> tuple[Batch, Reading]:
         assert self._held
@@ -379,7 +379,7 @@ class Stream:
     def _reordered(self, order: Any, **settings: Any) -> "Stream":
         rows, loaded = self._rows()
         with self._fitting_in_memory():
-            rows = _holding.reordered(rows, order)
+            rows = _in_memory.reordered(rows, order)
         return self._holding(rows, loaded, settings={**self.settings, **settings}, _unshuffled=None)
 
 

@@ -16,8 +16,8 @@ from feat.data._stream import Stream
 from feat.evaluation._comparison import Comparison, Run
 from feat.evaluation._evaluate import check_count, check_model, evaluate, model_name
 from feat.evaluation._report import Report
-from feat.evaluation._text import Progress
 from feat.models._base import StreamModel
+from feat.reporting._text import Progress
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60

@@ -94,7 +94,7 @@ class Comparison:
 
     def plot(self) -> "Figure":
         """Accuracy against discrimination for all the models, a panel a stream."""
-        from feat.evaluation._figures import tradeoff
+        from feat.reporting._figures import tradeoff
 
         lines = [line for line in self.summary() if not math.isnan(line["accuracy"])]
         if not lines:
@@ -103,7 +103,7 @@ class Comparison:
 
     def plot_over_time(self, source: str | None = None) -> "Figure":
         """Accuracy and the gap, window by window, in each model's first run on one stream."""
-        from feat.evaluation._figures import timelines
+        from feat.reporting._figures import timelines
 
         reports = self._first_reports()
         source = next(iter(reports), "") if source is None else source
@@ -113,7 +113,7 @@ class Comparison:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from feat.evaluation._pages import comparison_page
+        from feat.reporting._pages import comparison_page
 
         comparison_page(self).write(path)
 

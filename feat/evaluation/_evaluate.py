@@ -19,13 +19,13 @@ from feat.data._stream import Stream
 from feat.data._table import Batch
 from feat.data._task import Task
 from feat.evaluation._matching import Matches, measured_task, warn_of_absent_categorical
-from feat.evaluation._outside import OutsideSession, node_count
-from feat.evaluation._predictions import CsvWriter, KeptPredictions
+from feat.evaluation._other_learners import OutsideSession, node_count
 from feat.evaluation._report import EVENTS, Report
-from feat.evaluation._tally import Tally
-from feat.evaluation._text import Progress
+from feat.metrics._counts import Tally
+from feat.metrics._predictions import CsvWriter, KeptPredictions
 from feat.models._base import StreamModel
-from feat.models._session import TRACE_FIELDS, Session
+from feat.models._delayed_labels import TRACE_FIELDS, Session
+from feat.reporting._text import Progress
 
 _FIRST_WINDOW = 1_000
 _SHORT_STREAM = 5_000  # rows

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 
 from feat._errors import InputError
 from feat.data._spelling import listing
-from feat.evaluation import _metrics
-from feat.evaluation._intervals import GAPS, Interval, interval
-from feat.evaluation._predictions import KeptPredictions
-from feat.evaluation._tally import (
+from feat.metrics import _metrics
+from feat.metrics._counts import (
     FALSE_NEGATIVE,
     FALSE_POSITIVE,
     RIGHT_NEGATIVE,
@@ -23,7 +21,9 @@ from feat.evaluation._tally import (
     Counts,
     Tally,
 )
-from feat.models._session import TRACE_FIELDS
+from feat.metrics._intervals import GAPS, Interval, interval
+from feat.metrics._predictions import KeptPredictions
+from feat.models._delayed_labels import TRACE_FIELDS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -170,13 +170,13 @@ class Report:
 
     def plot(self) -> "Figure":
         """Accuracy, the groups' rates, the gap, size and speed over time, with drift events marked."""
-        from feat.evaluation._figures import timeline
+        from feat.reporting._figures import timeline
 
         return timeline(self)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from feat.evaluation._pages import report_page
+        from feat.reporting._pages import report_page
 
         report_page(self).write(path)
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._random_bias import PROTECTED_VALUE, RandomBias, check_eta, free_name
 from feat.data._spelling import fold, listing
 from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Task
 from feat.evaluation._evaluate import check_count
+from feat.generators._random_bias import PROTECTED_VALUE, RandomBias, check_eta, free_name
 from feat.models._base import StreamModel
-from feat.models._session import Session
+from feat.models._delayed_labels import Session
 
 Flags = NDArray[np.bool_]
 

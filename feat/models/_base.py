@@ -13,7 +13,7 @@ from feat.data._table import Name
 from feat.data._task import Task
 from feat.models import _compiled, _saving
 from feat.models._core import REVIEW_ROW, Core, Outcome
-from feat.models._explaining import _Explaining
+from feat.models._explain.calls import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row
 from feat_core._bindings import inspection
 from feat_core._bindings.dict_rows import NOTICE, UNUSUAL

@@ -3,8 +3,8 @@
 from typing import Unpack
 
 from feat.models._core import Core
-from feat.models._deciding import _Deciding
 from feat.models._parameters import TREE_DEFAULTS, FairParameters, ForestParameters, checked
+from feat.models._parity_calls import _Deciding
 
 _FAIR_DEFAULTS = TREE_DEFAULTS | {
     "leaf_prediction": "logistic",

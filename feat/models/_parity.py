@@ -8,8 +8,8 @@ from feat._errors import InputError
 from feat.models import _saving
 from feat.models._base import StreamModel
 from feat.models._core import Core
-from feat.models._deciding import _Deciding
 from feat.models._parameters import check_names, checked
+from feat.models._parity_calls import _Deciding
 
 
 class Parity(_Deciding):

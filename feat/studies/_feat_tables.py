@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from feat.evaluation._text import TextTable, number, percent
+from feat.reporting._text import TextTable, number, percent
 from feat.studies._feat_published import CORRELATIONS
 
 Record = Mapping[str, Any]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from feat.evaluation._drawing import COLOURS, GREY, new_figure, tidy
+from feat.reporting._drawing import COLOURS, GREY, new_figure, tidy
 from feat.studies._sdb_published import PUBLISHED_ONLY, published
 from feat.studies._sdb_runs import LEARNERS, Boundary
 

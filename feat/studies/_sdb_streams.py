@@ -7,7 +7,7 @@ import feat
 from feat.data._stream import Stream
 from feat.evaluation._comparison import mean_and_spread
 from feat.evaluation._resilience import stream_resilience
-from feat.evaluation._text import TextTable, percent
+from feat.reporting._text import TextTable, percent
 
 # Each method's model, the changes to it, and whether it is relabelled. The last three share their scores.
 _METHODS: dict[str, tuple[str, dict[str, Any], bool]] = {

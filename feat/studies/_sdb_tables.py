@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from feat.evaluation._text import UNDEFINED, TextTable, number
+from feat.reporting._text import UNDEFINED, TextTable, number
 from feat.studies._sdb_published import PUBLISHED_ONLY, published
 
 Record = dict[str, Any]

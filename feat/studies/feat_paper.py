@@ -16,7 +16,7 @@ from feat.evaluation._comparison import mean_and_spread
 from feat.evaluation._evaluate import check_count, evaluate
 from feat.evaluation._report import Report
 from feat.evaluation._statistics import McNemar, mcnemar, pearson
-from feat.evaluation._text import Progress, TextTable
+from feat.reporting._text import Progress, TextTable
 from feat.studies._feat_published import CORRELATIONS, published
 from feat.studies._feat_tables import study_tables
 from feat.studies._loading import load_datasets
@@ -148,9 +148,9 @@ class Study:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from feat.evaluation._figures import tradeoff
-        from feat.evaluation._page import Page
-        from feat.evaluation._pages import SPREAD, TRADEOFF
+        from feat.reporting._figures import tradeoff
+        from feat.reporting._html import Page
+        from feat.reporting._pages import SPREAD, TRADEOFF
 
         page = Page("The FEAT paper's experiments, repeated")
         for note in self.notes:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from feat.evaluation._comparison import mean_and_spread
 from feat.evaluation._evaluate import check_count
-from feat.evaluation._page import Page
-from feat.evaluation._text import Progress, TextTable
+from feat.reporting._html import Page
+from feat.reporting._text import Progress, TextTable
 from feat.studies import _sdb_figures as figures
 from feat.studies._loading import load_datasets
 from feat.studies._sdb_published import published

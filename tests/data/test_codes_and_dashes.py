@@ -2,7 +2,7 @@ import pytest
 from support.files import column, read, stream_of, use_small_blocks
 
 from feat import Below
-from feat.data._readers import delimited
+from feat.data._readers.formats import csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 
@@ -48,7 +48,7 @@ def test_zeros_are_noticed_after_the_first_block(header, row, monkeypatch):
 
 
 def test_single_dashes_are_values_on_the_fast_path(monkeypatch):
-    monkeypatch.delattr(delimited, "_carefully")
+    monkeypatch.delattr(csv, "_carefully")
     found = read("marker,y\n+,+\n-,-\n-,+\n-,-\n+,-\n", target="y", default_missing=False)
     assert [x["marker"] + y for x, y in found] == ["++", "--", "-+", "--", "+-"]
 

@@ -15,8 +15,8 @@ import pytest
 from support.files import as_arff, as_csv, as_json_lines, loans, read, use_small_blocks
 
 from feat import InputError
-from feat.data._readers import arff, delimited, json_lines
-from feat.data._readers.numbers import read_number
+from feat.data._readers.cells.numbers import read_number
+from feat.data._readers.formats import arff, csv, json_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 
@@ -87,7 +87,7 @@ def test_damaged_files(name, monkeypatch):
         quick = outcome(content, options)
         n_read += quick != "refused"
         with monkeypatch.context() as patch:
-            patch.setattr(delimited, "_quickly", lambda *_: None)
+            patch.setattr(csv, "_quickly", lambda *_: None)
             patch.setattr(arff, "_quickly", lambda *_: None)
             patch.setattr(json_lines._Reader, "quickly", lambda *_: None)
             assert outcome(content, options) == quick, (seed, content)

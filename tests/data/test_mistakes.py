@@ -4,8 +4,8 @@ import pytest
 from support.files import TASK, as_csv, column, loans, read, stream_of, use_small_blocks
 
 from feat import Below, InputError
-from feat.data import _holding
-from feat.data._readers import text
+from feat.data import _in_memory
+from feat.data._readers.bytes import text
 from feat.data._stream import Stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
@@ -134,7 +134,7 @@ def test_limits(monkeypatch):
 
 
 def test_shuffling_says_when_the_rows_cannot_fit(monkeypatch):
-    monkeypatch.setattr(_holding, "available_memory", lambda: 1000)
+    monkeypatch.setattr(_in_memory, "available_memory", lambda: 1000)
     with pytest.raises(InputError, match=r"do not fit in memory.*--shuffle"):
         stream_of(CLEAN, shuffle=0, **TASK)
     assert len(read(CLEAN, **TASK)) == 40

@@ -10,7 +10,7 @@ import pytest
 from support.files import TASK, as_csv, loans, pairs, stream_of, use_small_blocks
 
 from feat import FeatWarning, InputError
-from feat.data._readers import vocabulary
+from feat.data._readers.cells import categories
 from feat.data._stream import Stream
 from feat.data._task import Task
 
@@ -164,8 +164,8 @@ def test_a_task_value_that_a_table_lacks_is_a_warning():
 
 
 def test_spellings_are_remembered_up_to_a_limit(monkeypatch):
-    monkeypatch.setattr(vocabulary, "_MAX_SPELLINGS", 10)
-    words = vocabulary.Vocabulary()
+    monkeypatch.setattr(categories, "_MAX_SPELLINGS", 10)
+    words = categories.Vocabulary()
     assert [words.add(f"k{index}", f"k{index}") for index in range(50)] == [
         f"k{index}" for index in range(50)
     ]

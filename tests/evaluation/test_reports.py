@@ -6,7 +6,7 @@ import pytest
 from support.evaluation import TASK, Echo, biased_rows, scripted
 
 import feat
-from feat.evaluation._page import Page
+from feat.reporting._html import Page
 
 HOSTILE = r"<script>alert(1)</script> $\frac$"
 

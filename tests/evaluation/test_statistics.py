@@ -6,7 +6,7 @@ from scipy import stats
 from support.evaluation import TASK, Echo, biased_rows, scripted
 
 import feat
-from feat.evaluation._intervals import GAPS, interval
+from feat.metrics._intervals import GAPS, interval
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from feat import InputError, generators
-from feat.data._generators import GENERATORS
+from feat.generators._biased import GENERATORS
 
 every_generator = pytest.mark.parametrize("make", GENERATORS.values(), ids=GENERATORS)
 

@@ -5,7 +5,7 @@ import io
 import json
 import random
 
-from feat.data._readers import text
+from feat.data._readers.bytes import text
 from feat.data._stream import Stream
 
 TASK = {"target": "approved", "positive": "yes", "sensitive": "sex", "protected": "Female"}

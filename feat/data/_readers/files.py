@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from feat._errors import InputError
-from feat.data._readers.columns import Columns
-from feat.data._readers.containers import Content, contents, display_name
+from feat.data._read_state import Batches, Reading
+from feat.data._readers.bytes.containers import Content, contents, display_name
+from feat.data._readers.bytes.text import MAX_LINE_BYTES, Block, Text
+from feat.data._readers.cells.raw import RawRows
+from feat.data._readers.cells.table_reader import Columns
 from feat.data._readers.options import FileOptions
-from feat.data._readers.raw import RawRows
-from feat.data._readers.text import MAX_LINE_BYTES, Block, Text
-from feat.data._reading import Batches, Reading
 from feat.data._roles import Roles
 
 _ARFF = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\b", re.IGNORECASE)
@@ -71,7 +71,7 @@ def _raw_rows(content: Content, columns: Columns) -> Iterator[tuple[RawRows, str
     options = columns.options
     details: list[str] = []
     if options.format == "parquet" or (options.format is None and re.match(rb"PAR1[^ -~]", content.start())):
-        from feat.data._readers.parquet import read_parquet
+        from feat.data._readers.formats.parquet import read_parquet
 
         yield from ((raw, details[0]) for raw in read_parquet(content, columns, details))
         return
@@ -80,11 +80,11 @@ def _raw_rows(content: Content, columns: Columns) -> Iterator[tuple[RawRows, str
     first = _first_block(blocks, content.name)
     kind = options.format or _text_format(first, content.name)
     if kind == "arff":
-        from feat.data._readers.arff import read_arff as read
+        from feat.data._readers.formats.arff import read_arff as read
     elif kind == "jsonl":
-        from feat.data._readers.json_lines import read_json_lines as read
+        from feat.data._readers.formats.json_lines import read_json_lines as read
     else:
-        from feat.data._readers.delimited import read_delimited as read
+        from feat.data._readers.formats.csv import read_delimited as read
     for raw in read(itertools.chain([first], blocks), columns, details):
         yield raw, ", ".join([*details, text.encoding or "UTF-8"])
 

@@ -1,0 +1,1 @@
+"""From a path or an open file to lines of text."""

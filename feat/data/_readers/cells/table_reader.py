@@ -1,0 +1,229 @@
+"""All the columns of a stream of files: from raw rows to batches."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from feat._errors import InputError
+from feat.data._convert import MAX_WEIGHT
+from feat.data._read_state import Reading
+from feat.data._readers.cells.categories import stripped
+from feat.data._readers.cells.column_reader import ColumnReader, Markers
+from feat.data._readers.cells.column_warnings import suspicion
+from feat.data._readers.cells.numbers import NumberFormat
+from feat.data._readers.cells.raw import Header, Kind, RawRows, excerpt
+from feat.data._readers.options import FileOptions
+from feat.data._roles import MAX_COLUMNS, Roles, Schema
+from feat.data._spelling import fold, listing
+from feat.data._table import Batch, Categorical, Column, Name
+from feat.data._task import Below
+
+_MAX_CAUTIONS = 30
+
+
+class Columns:
+    """Types the cells that a format's reader has split. Kinds and spellings carry over from file to file."""
+
+    def __init__(self, roles: Roles, options: FileOptions, source: str, reading: Reading) -> None:
+        self.options = options
+        self.markers = Markers(options)
+        self.schema = reading.schema = Schema(roles, source)
+        self._reading = reading
+        self._spellings: dict[Hashable, Name] = {}  # each name as the first file spells it
+        self._readers: dict[Name, ColumnReader] = {}
+        self._examined: set[Name] = set()
+        self._first_file: str | None = None
+        self._next_position = 0
+        self._first_fault = ""
+        self.begin_file(source)
+
+    def begin_file(self, name: str) -> None:
+        self.file = name
+        self.number_format = NumberFormat(self.options)
+        self._in_file: dict[Name, ColumnReader] = {}
+
+    def expected_names(self) -> set[Hashable]:
+        """Folded names that a header should hold. A number may be a position, so it is no evidence."""
+        names = [*(name for _, name in self.schema.roles.named()), *self.schema.names]
+        return {key for key in map(fold, names) if isinstance(key, str)}
+
+    def declare(self, header: Header) -> None:
+        """Meet the columns of the current file."""
+        if len(header.names) > MAX_COLUMNS:
+            raise InputError(f"{self.file} has {len(header.names):,} columns. The limit is {MAX_COLUMNS:,}.")
+        keys = [fold(stripped(name)) if isinstance(name, str) else name for name in header.names]
+        if len(set(keys)) < len(keys):
+            counts = Counter(keys)
+            repeated = listing(name for name, key in zip(header.names, keys, strict=True) if counts[key] > 1)
+            raise InputError(f"{self.file} has columns of one name: {repeated}. Rename them, or use --names.")
+        if header.complete and self._first_file is not None:
+            self._refuse_other_columns(dict(zip(keys, header.names, strict=True)))
+        self._first_file = self._first_file or self.file
+        names = [
+            self._spellings.setdefault(key, stripped(name) if isinstance(name, str) else name)
+            for key, name in zip(keys, header.names, strict=True)
+        ]
+        self.schema.add(names, header.complete, header.last_is_target)
+        for own, name in zip(header.names, names, strict=True):
+            if name not in self.schema.ignored:
+                self._in_file[own] = self._readers.get(name) or self._new_reader(name)
+                self._in_file[own].declare(header.kinds.get(own), header.allowed.get(own))
+
+    def is_wanted(self, name: Name) -> bool:
+        return name in self._in_file
+
+    def is_plain_number(self, name: Name) -> bool:
+        reader = self._in_file[name]
+        return reader.kind is Kind.NUMBERS and reader.plain
+
+    def may_hide_padding(self, name: Name) -> bool:
+        """Whether pyarrow would drop leading zeros that nobody has been told of."""
+        return self.is_wanted(name) and self.is_plain_number(name) and self._in_file[name].padded is None
+
+    def batches(self, raw: RawRows) -> Iterator[Batch]:
+        """The good rows. A bad one ends the stream after the rows before it, unless bad rows are skipped."""
+        columns = self._typed(raw)
+        rows = np.arange(raw.n_rows)
+        if raw.faults:
+            first = min(raw.faults)
+            rows = np.delete(rows, list(raw.faults)) if self.options.on_bad_row == "skip" else rows[:first]
+            columns = {name: column[rows] for name, column in columns.items()}
+            self._first_fault = self._first_fault or f"{self.file}, {raw.place(first)}{raw.faults[first]}."
+            if self.options.on_bad_row == "skip":
+                self._count_skipped(len(raw.faults))
+        self._caution(columns)
+        batch = self.schema.batch(columns, len(rows))
+        weights = batch.weights
+        if raw.weights is not None:
+            weights = raw.weights[rows] * (1 if weights is None else weights)
+        yield Batch(replace(batch.features, loose=True), batch.labels, weights, rows + self._next_position)
+        self._next_position += raw.n_rows
+        if raw.faults and self.options.on_bad_row != "skip":
+            raise InputError(f"{self._first_fault} To go on without such rows, use --on-bad-row skip.")
+
+    def described(self) -> str:
+        """Which columns are of which kind."""
+        kinds: dict[str, list[Name]] = {
+            "Numeric": [],
+            "Categories": [],
+            "Empty": [],
+            "Target": [],
+            "Weight": [],
+        }
+        for name, reader in self._readers.items():
+            role = (
+                "Target" if name == self.schema.target else "Weight" if name == self.schema.weight else None
+            )
+            kind = {None: "Empty", Kind.NUMBERS: "Numeric"}.get(reader.kind, "Categories")
+            if not (name == self.schema.order_by and self.schema.drops_order_column):
+                kinds[role or kind].append(name)
+        markers = {
+            marker: None for reader in self._readers.values() for marker in reader.markers_seen if marker
+        }
+        kinds["Read as missing"] = list(markers)
+        return " ".join(f"{title}: {listing(names, 50)}." for title, names in kinds.items() if names)
+
+    def _refuse_other_columns(self, names: dict[Hashable, Name]) -> None:
+        lacking = [name for key, name in self._spellings.items() if key not in names]
+        extra = [name for key, name in names.items() if key not in self._spellings]
+        if lacking or extra:
+            sides = [
+                f"{verb} {listing(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
+            ]
+            raise InputError(
+                f"{self.file} has other columns than {self._first_file}: it {' and '.join(sides)}. "
+                "The files of one stream need the same columns."
+            )
+
+    def _new_reader(self, name: Name) -> ColumnReader:
+        schema, task = self.schema, self.schema.roles.task
+        task_values: Sequence[Hashable] = [task.positive] if name == schema.target else []
+        if name in schema.sensitive and isinstance(task.protected, tuple):
+            task_values = [values[schema.sensitive.index(name)] for values in task.protected]
+        categorical = name == schema.target or (name in schema.categorical and name != schema.weight)
+        reader = self._readers[name] = ColumnReader(name, self.markers, categorical, task_values)
+        if name == schema.weight:
+            reader.kind = Kind.NUMBERS
+        is_ordered = isinstance(task.protected, Below) or name == schema.order_by
+        reader.names_groups = name in schema.sensitive and not (
+            is_ordered or fold(name) in schema.roles.numeric
+        )
+        return reader
+
+    def _typed(self, raw: RawRows) -> dict[Name, Column]:
+        pairs = [(self._in_file[name], cells) for name, cells in raw.columns.items()]
+        for reader, cells in pairs:
+            if reader.kind is None:
+                reader.settle_kind(cells)
+        if self.number_format.decimal is None:
+            written = [
+                (r, cells) for r, cells in pairs if r.kind is Kind.NUMBERS and isinstance(cells, Categorical)
+            ]
+            self._settle_decimal(written, raw)
+        columns = {
+            reader.name: reader.convert(cells, self.number_format, raw.faults) for reader, cells in pairs
+        }
+        if (name := self.schema.weight) in self._readers:
+            weights = np.asarray(columns.setdefault(name, np.full(raw.n_rows, np.nan)))
+            problem = f"a weight must be a number from 0 to {MAX_WEIGHT:g}"
+            self._readers[name].blame(~((weights >= 0) & (weights <= MAX_WEIGHT)), problem, raw.faults)
+        return columns
+
+    def _settle_decimal(self, written: list[tuple[ColumnReader, Categorical]], raw: RawRows) -> None:
+        texts = [[stripped(str(cell)) for cell in cells.values] for _, cells in written]
+        doubtful = self.number_format.settle(texts)
+        for (reader, cells), column_texts in zip(written, texts, strict=True):
+            if doubtful is not None and doubtful in column_texts:
+                row = int(np.argmax(cells.codes == column_texts.index(doubtful)))
+                raise InputError(
+                    f"{self.file}, {raw.place(row)}, column {reader.name!r}: {excerpt(doubtful)} could have "
+                    "decimals or thousands, and no other number settles it. Use --decimal . or --decimal ,"
+                )
+
+    def _count_skipped(self, n_rows: int) -> None:
+        self._reading.skipped_rows += n_rows
+        total = self._reading.skipped_rows
+        self._reading.cautions["skipped"] = (
+            f"Skipped {total:,} bad row{'s' * (total > 1)}. The first: {self._first_fault}"
+        )
+
+    def _caution(self, columns: dict[Name, Column]) -> None:
+        for name, column in columns.items():
+            reader = self._readers[name]
+            if joined := reader.vocabulary.joined():
+                self._say(name, "joined", f"has spellings that are read as one value: {joined}")
+            if reader.padded and name != self.schema.weight:
+                self._say(
+                    name,
+                    "padded",
+                    f"holds {excerpt(reader.padded)}, which is read as a number, without its leading zeros. "
+                    "If the column holds codes, keep them apart with --categorical",
+                )
+            if name not in self._examined and reader.kind is not None and len(column):
+                self._examined.add(name)
+                self._examine(reader, column)
+
+    def _examine(self, reader: ColumnReader, column: Column) -> None:
+        schema, name = self.schema, reader.name
+        if reader.kind is Kind.TEXT and isinstance(column, Categorical):
+            if early := [
+                text for text in reader.markers_seen if text.casefold() not in self.markers.anywhere
+            ]:
+                self._say(
+                    name, "early", f"began with nothing but {listing(early)}, read as missing there only"
+                )
+            odd = [value for value in column.values if str(value).casefold() in self.markers.among_numbers]
+            if odd and (name == schema.target or name in schema.sensitive):
+                self._say(
+                    name, "marker", f"holds {listing(odd)}, read as a value. If it is none, use --missing"
+                )
+        chosen = reader.categorical or name in (schema.weight, *schema.sensitive)
+        if not chosen and name != schema.order_by and (odd_thing := suspicion(name, column)):
+            self._say(name, "suspicion", odd_thing)
+
+    def _say(self, name: Name, topic: str, text: str) -> None:
+        cautions = self._reading.cautions
+        if (name, topic) in cautions or len(cautions) < _MAX_CAUTIONS:
+            cautions[name, topic] = f"{self.schema.source}: column {name!r} {text}."

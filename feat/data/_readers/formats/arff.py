@@ -1,0 +1,191 @@
+"""Weka's and MOA's ARFF, dense and sparse."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from feat._errors import InputError
+from feat.data._convert import MAX_WEIGHT
+from feat.data._readers.bytes.text import Block
+from feat.data._readers.cells.numbers import any_number, read_number
+from feat.data._readers.cells.raw import Header, Kind, RawRows, excerpt, from_records
+from feat.data._readers.cells.table_reader import Columns
+from feat.data._readers.formats.csv_arrow import parse_block
+from feat.data._roles import MAX_COLUMNS
+from feat.data._table import Name
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_UNCOMMENTED = re.compile(
+    rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<=[^\s,'\"}}])%(?=\s*(?:[,}}]|$))|(?<=\w)%(?=\S))*+"
+)
+_VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,]*+)\s*+(,|$)""")
+_WORD = re.compile(rf"{_QUOTED}|\S+")
+_SPARSE_VALUE = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(,|$)""")
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
+_WEIGHT = re.compile(r"(?<=[,\s}])\{([^{},]*)\}$")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_CELLS_AT_ONCE = 1 << 20  # sparse rows are far larger in memory than in the file
+
+
+class _Malformed(Exception):
+    """A line that cannot be split. The text says why."""
+
+
+def read_arff(blocks: Iterator[Block], columns: Columns, details: list[str]) -> Iterator[RawRows]:
+    details.append("ARFF")
+    header, rest = _read_header(blocks, columns.file)
+    columns.number_format.decimal = columns.number_format.decimal or "."
+    columns.declare(header)
+    for block in itertools.chain([rest], blocks):
+        if rows := _quickly(block, header, columns):
+            yield rows
+        else:
+            yield from _carefully(block, header, columns)
+
+
+def _read_header(blocks: Iterator[Block], file: str) -> tuple[Header, Block]:
+    names: list[Name] = []
+    kinds: dict[Name, Kind] = {}
+    allowed: dict[Name, Sequence[str]] = {}
+    pending = ""  # a list of values may go on over several lines
+    for block in blocks:
+        for number, line in block.lines():
+            line = f"{pending} {_uncommented(line)}".strip()
+            pending = ""
+            if line.lower() == "@data" and names:
+                return Header(names, kinds, allowed, last_is_target=True), block.from_line(number + 1)
+            if line.endswith((",", "{")) and line.lower().startswith("@attribute") and len(line) < 1 << 18:
+                pending = line
+            elif line and not line.lower().startswith("@relation"):
+                try:
+                    name, kinds[name], values = _attribute(line)
+                except _Malformed as error:
+                    raise InputError(f"{file}, line {number:,}: {error}.") from None
+                names.append(name)
+                if values is not None:
+                    allowed[name] = values
+                if len(names) > MAX_COLUMNS:
+                    raise InputError(f"{file} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+    raise InputError(f"{file} ends before its rows: an ARFF file needs @attribute lines and then @data.")
+
+
+def _attribute(line: str) -> tuple[str, Kind, list[str] | None]:
+    match = _ATTRIBUTE.fullmatch(line)
+    if not match:
+        raise _Malformed(f"expected @attribute lines and then @data, but found {excerpt(line)}")
+    name, declared = _unquoted(match[1]), match[2]
+    if declared.startswith("{") and declared.endswith("}"):
+        values = [value for value in _values(declared[1:-1]) if value]
+        return name, Kind.CODES if values and all(map(any_number, values)) else Kind.TEXT, values
+    if re.fullmatch(r"(numeric|real|integer)\s*([\[(].*)?", declared, re.IGNORECASE):
+        return name, Kind.NUMBERS, None
+    if re.fullmatch(r"string|date(\s.*)?", declared, re.IGNORECASE):
+        return name, Kind.TEXT, None
+    raise _Malformed(
+        f"attribute {excerpt(name)} has the type {excerpt(declared)}. "
+        "feat reads numeric, real, integer, string, date, and values listed in { }"
+    )
+
+
+def _uncommented(line: str) -> str:
+    match = _UNCOMMENTED.match(line) if "%" in line else None
+    return (match[0] if match else line).strip()
+
+
+def _unquoted(token: str) -> str:
+    token = token.strip()
+    if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+
+
+def _values(text: str) -> list[str]:
+    if "'" not in text and '"' not in text:
+        return [value.strip() for value in text.split(",")]
+    values, position = [], 0
+    while match := _VALUE.match(text, position):
+        values.append(_unquoted(match[1]))
+        if not match[2]:
+            return values
+        position = match.end()
+    raise _Malformed(f"the quotes in {excerpt(text[position:])} do not enclose one whole value. Correct them")
+
+
+def _quickly(block: Block, header: Header, columns: Columns) -> RawRows | None:
+    data = block.data
+    if len(header.names) == 1 or any(mark in data for mark in (b"%", b"{", b'"', b"\\", b"\t")):
+        return None
+    if b"'" in data and re.search(rb"'(?<=[^,\n]')(?=[^,\n])", data):
+        return None  # a quote in mid-cell, which pyarrow would let pass
+    if data.rstrip().endswith(b","):  # as MOA ends each row
+        block = replace(block, data=data.replace(b",\n", b"\n"))
+    parsed = parse_block(block, header.names, columns, ",", "'")
+    if parsed is None:
+        return None
+    return RawRows(*parsed, lambda row: f"line {[number for number, line in block.lines() if line][row]:,}")
+
+
+def _carefully(block: Block, header: Header, columns: Columns) -> Iterator[RawRows]:
+    omitted = [
+        "0" if header.kinds[name] is Kind.NUMBERS else next(iter(header.allowed.get(name, ())), "?")
+        for name in header.names
+    ]
+    lines = [(number, text) for number, line in block.lines() if (text := _uncommented(line))]
+    step = max(_CELLS_AT_ONCE // len(omitted), 1)
+    for start in range(0, max(len(lines), 1), step):
+        part = lines[start : start + step]
+        records: list[list[str] | str] = []
+        weights = np.ones(len(part))
+        for row, (_, text) in enumerate(part):
+            try:
+                text, weights[row] = _without_weight(text)
+                records.append(
+                    _sparse_row(text, omitted) if text.startswith("{") else _dense_row(text, len(omitted))
+                )
+            except _Malformed as error:
+                records.append(str(error))
+        rows = from_records(header.names, records, [number for number, _ in part], columns.is_wanted)
+        yield rows if (weights == 1).all() else replace(rows, weights=weights)
+
+
+def _without_weight(text: str) -> tuple[str, float]:
+    match = _WEIGHT.search(text) if text.endswith("}") else None
+    if not match:
+        return text, 1.0
+    weight = read_number(match[1].strip(), ".")
+    if weight is None or not 0 <= weight.value <= MAX_WEIGHT:
+        raise _Malformed(f"the row's weight {excerpt(match[1])} must be a number from 0 to {MAX_WEIGHT:g}")
+    return text[: match.start()].rstrip().removesuffix(",").rstrip(), weight.value
+
+
+def _dense_row(text: str, width: int) -> list[str]:
+    words = _WORD.findall(text) if width > 1 and "," not in text else None
+    values = _values(text) if words is None else list(map(_unquoted, words))
+    if len(values) == width + 1 and not values[-1]:
+        values.pop()
+    if len(values) != width:
+        raise _Malformed(
+            f"the row {excerpt(text)} should have {width:,} values, not {len(values):,}. Correct it"
+        )
+    return values
+
+
+def _sparse_row(text: str, omitted: list[str]) -> list[str]:
+    text = text.removesuffix(",").rstrip()
+    if not text.endswith("}"):
+        raise _Malformed("the sparse row has no closing }. Add it")
+    values, inner, position = omitted.copy(), text[1:-1].rstrip(), 0
+    seen = set()
+    while position < len(inner):
+        match = _SPARSE_VALUE.match(inner, position)
+        if not match:
+            raise _Malformed(f"expected an index and a value at {excerpt(inner[position:])}. Correct it")
+        index = int(match[1])
+        if index >= len(values) or index in seen:
+            raise _Malformed(f"index {index} is repeated, or is not from 0 to {len(values) - 1}. Correct it")
+        seen.add(index)
+        values[index], position = _unquoted(match[2]), match.end()
+    return values

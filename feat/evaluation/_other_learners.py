@@ -1,0 +1,76 @@
+"""Test-then-train for any model with `learn_one` and `predict_one`, such as river's."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat.data._stream import Stream
+from feat.data._table import Batch, Categorical, Name
+from feat.data._task import Task, plain
+from feat.models._delayed_labels import TRACE_FIELDS
+
+
+class Outcome(NamedTuple):
+    predictions: Categorical
+    scores: NDArray[np.float64] | None
+    trace: NDArray[np.float64]
+
+
+def node_count(model: Any) -> int | None:
+    nodes = getattr(model, "n_nodes", None)
+    return nodes if isinstance(nodes, int) else None
+
+
+class OutsideSession:
+    """The counterpart in Python of the compiled `Session`."""
+
+    def __init__(self, model: Any, task: Task, delay: int) -> None:
+        self._model, self._task, self._delay = model, task, delay
+        self._waiting: deque[tuple[dict[Name, Any], Hashable, float]] = deque()
+        self._can_score = task.positive is not None and hasattr(model, "predict_proba_one")
+
+    def step(self, batch: Batch, scores: bool, marks: NDArray[np.int64]) -> Outcome:
+        started = time.perf_counter()
+        marked = set(marks.tolist())
+        weights = [1.0] * len(batch) if batch.weights is None else batch.weights.tolist()
+        known: dict[Hashable, int] = {}
+        codes, chances, trace = [], [], []
+        rows = zip(Stream(batch.features, labelled=False), batch.labels.decoded(), weights, strict=True)
+        for done, ((x, _), label, weight) in enumerate(rows, 1):
+            if scores:
+                chances.append(self._score(x))
+            prediction = plain(self._model.predict_one(x))
+            codes.append(-1 if prediction is None else known.setdefault(prediction, len(known)))
+            self._waiting.append((x, label, weight))
+            self._learn_all_but(self._delay)
+            if done in marked:
+                state = {"nodes": node_count(self._model), "seconds": time.perf_counter() - started}
+                trace.append([state.get(field) for field in TRACE_FIELDS])
+        predictions = Categorical(np.array(codes, np.int32), list(known))
+        return Outcome(predictions, np.array(chances, float) if scores else None, np.array(trace, float))
+
+    def finish(self) -> None:
+        self._learn_all_but(0)
+
+    def _score(self, x: dict[Name, Any]) -> float:
+        if not self._can_score:
+            return math.nan
+        try:
+            chances = self._model.predict_proba_one(x)
+        except NotImplementedError:  # river's way to say that a classifier has no probabilities
+            self._can_score = False
+            return math.nan
+        return (
+            sum(p for label, p in chances.items() if self._task.is_positive(label)) if chances else math.nan
+        )
+
+    def _learn_all_but(self, n_rows: int) -> None:
+        while len(self._waiting) > n_rows:
+            x, label, weight = self._waiting.popleft()
+            if label is not None and weight > 0:
+                self._model.learn_one(x, label, **({} if weight == 1 else {"w": weight}))

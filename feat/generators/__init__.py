@@ -1,0 +1,21 @@
+"""Seeded, endless streams with a known bias and known drift.
+
+Rows have standard normal features `x0`, `x1`, ..., a `group` ("A", or the protected "B") and a `proxy`
+that betrays the group. The `label` is 1 at the rate `positive_rate + bias / 2` in group A and
+`positive_rate - bias / 2` in group B, which has `share` of the rows. Every generator also takes:
+
+- `seed` (0) and `rows` (None, for no end);
+- `n_features` (10): how many `x` columns there are;
+- `n_classes` (2): with more, the rows that are not positive divide into classes 0, 2, 3, ...;
+- `noise` (0.3): from 0, where the row settles its label, to 1, where only the group matters;
+- `positive_rate` (0.35).
+
+>>> import feat.generators
+>>> stream = feat.generators.abrupt(seed=1, rows=1000)
+>>> stream.n_rows, stream.target
+(1000, 'label')
+"""
+
+from feat.generators._biased import abrupt, bias_drift, gradual, interactions, recurring, share_drift, steady
+
+__all__ = ["abrupt", "bias_drift", "gradual", "interactions", "recurring", "share_drift", "steady"]

@@ -1,0 +1,1 @@
+"""Counts, and the metrics that follow from them."""

@@ -1,0 +1,124 @@
+"""Reports and comparisons as tables of text, for the terminal and the page alike."""
+
+from typing import TYPE_CHECKING
+
+from feat.data._task import TWO_GROUPS
+from feat.evaluation._report import Report
+from feat.reporting._text import UNDEFINED, TextTable, group_name, number, percent
+
+if TYPE_CHECKING:
+    from feat.evaluation._comparison import Comparison
+
+_MAX_GROUPS_SHOWN = 30
+_GROUP_COLUMNS = {
+    "positive_rate": "Granted",
+    "label_rate": "Positive labels",
+    "true_positive_rate": "True positive rate",
+    "false_positive_rate": "False positive rate",
+    "accuracy": "Accuracy",
+}
+_COMPARED = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "discrimination": "Discrimination",
+    "equal_opportunity": "Equal opportunity",
+}
+
+
+def _with_unit(value: float) -> str:
+    return UNDEFINED if percent(value) == UNDEFINED else percent(value) + "%"
+
+
+def _gap_row(report: Report, metric: str, name: str) -> tuple[str, str, str]:
+    shown = (lambda value: number(value, ".3f")) if metric == "disparate_impact" else _with_unit
+    low, high = map(shown, report.interval(metric))
+    return name, shown(getattr(report, metric)), "" if low == UNDEFINED else f"{low} to {high}"
+
+
+def _summary_table(report: Report) -> TextTable:
+    left_out = {
+        "Rows with no label": report.unlabelled_rows,
+        "Rows with no group": report.ungrouped_rows,
+        "Rows skipped": report.skipped_rows,
+    }
+    rows = [
+        ("Rows scored", number(report.rows), ""),
+        *((name, number(count), "") for name, count in left_out.items() if count),
+        ("Accuracy", _with_unit(report.accuracy), ""),
+        ("Always-majority accuracy", _with_unit(report.majority_accuracy), ""),
+        ("Balanced accuracy", _with_unit(report.balanced_accuracy), ""),
+        ("Kappa", number(report.kappa, ".3f"), ""),
+    ]
+    caption = "Fairness was not measured, since no sensitive column was named."
+    if report.settings["sensitive"] is not None:
+        rows += [
+            _gap_row(report, "discrimination", "Discrimination"),
+            ("Discrimination in the labels", _with_unit(report.label_discrimination), ""),
+            _gap_row(report, "disparate_impact", "Disparate impact"),
+            _gap_row(report, "equal_opportunity", "Equal opportunity gap"),
+            _gap_row(report, "equalized_odds", "Equalised odds gap"),
+        ]
+        caption = "A gap is the highest group's rate minus the lowest."
+        if report.settings["protected"] is not None:
+            caption = "A gap is the privileged group's rate minus the protected group's."
+    cost = {
+        "Nodes": report.nodes,
+        "Bytes": report.bytes,
+        "Drift alarms": report.events["alarms"],
+        "Replacements after drift": report.events["promoted"],
+        "Rows a second": report.rows_per_second,
+    }
+    rows += [(name, number(value), "") for name, value in cost.items() if value is not None]
+    return TextTable(f"{report.model} on {report.source}", ("Metric", "Value", "95% interval"), rows, caption)
+
+
+def _group_table(report: Report) -> TextTable:
+    largest = sorted(report.groups, key=lambda name: -report.groups[name].rows)[:_MAX_GROUPS_SHOWN]
+    rows = [
+        (group_name(name), number(group.rows), *(_with_unit(getattr(group, key)) for key in _GROUP_COLUMNS))
+        for name, group in report.groups.items()
+        if name in largest
+    ]
+    settings = report.settings
+    caption = f"Granted means predicted {settings['positive']!r}."
+    if tuple(report.groups) == TWO_GROUPS and settings["protected"] is not None:
+        caption += f" Protected means that {settings['sensitive']!r} is {settings['protected']!r}."
+    if len(rows) < len(report.groups):
+        caption += f" These are the {len(rows)} largest of {len(report.groups):,} groups."
+    return TextTable("Groups", ("Group", "Rows", *_GROUP_COLUMNS.values()), rows, caption)
+
+
+def report_tables(report: Report) -> list[TextTable]:
+    return [_summary_table(report), *([_group_table(report)] if report.groups else [])]
+
+
+def comparison_tables(comparison: "Comparison") -> list[TextTable]:
+    """One table a stream, and one of the runs that failed."""
+    tables = []
+    summary = comparison.summary()
+    for source in dict.fromkeys(line["source"] for line in summary):
+        lines = [line for line in summary if line["source"] == source and line["runs"]]
+        if not lines:
+            continue
+        rows = [
+            (
+                line["model"],
+                *(percent(line[metric], line[f"{metric}_std"]) for metric in _COMPARED),
+                number(line["nodes"]),
+                number(line["rows_per_second"] / 1000),
+            )
+            for line in lines
+        ]
+        n_runs = max(line["runs"] for line in lines)
+        spread = f", mean ± standard deviation over {n_runs} seeds" if n_runs > 1 else ""
+        caption = (
+            f"In percent{spread}. {number(lines[0]['rows'])} rows. Always giving the commonest label "
+            f"is {percent(lines[0]['majority_accuracy'])}% accurate, with no gap."
+        )
+        tables.append(
+            TextTable(source, ("Model", *_COMPARED.values(), "Nodes", "1,000 rows/s"), rows, caption)
+        )
+    if failed := [(run.source, run.model, number(run.seed), run.error or "") for run in comparison.failures]:
+        columns = ("Source", "Model", "Seed", "Error")
+        tables.append(TextTable("Failed runs", columns, failed, "These are in no mean above.", len(columns)))
+    return tables
