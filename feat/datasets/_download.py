@@ -8,28 +8,16 @@ import os
 import urllib.request
 import warnings
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from feat._errors import FeatWarning, InputError
 from feat._files import replacing
+from feat.datasets._definitions import RemoteFile
 
 _TIMEOUT = 30  # seconds of silence
 _MAX_BYTES = 64 << 20
-
-
-@dataclass(frozen=True)
-class RemoteFile:
-    url: str
-    sha256: str  # of the uncompressed bytes
-    sum_is_certain: bool = (
-        True  # False if the sum is of a redistributed copy, from which the original may differ
-    )
-
-    @property
-    def name(self) -> str:
-        return self.url.rpartition("/")[2]
 
 
 def folders() -> list[Path]:
@@ -40,8 +28,9 @@ def folders() -> list[Path]:
 
 
 def local_copy(remote: RemoteFile) -> Path | None:
+    names = (remote.name, remote.name.removesuffix(".gz"), remote.alias or remote.name)
     candidates = (
-        folder / name for folder in folders() for name in (remote.name, remote.name.removesuffix(".gz"))
+        folder / inner / name for folder in folders() for inner in ("", "sources") for name in names
     )
     return next((path for path in candidates if path.is_file()), None)
 
@@ -56,7 +45,7 @@ def check(path: Path, remote: RemoteFile) -> None:
     warnings.warn(f"{problem} Results may differ from the published ones.", FeatWarning, stacklevel=2)
 
 
-def download(remote: RemoteFile, companions: list[RemoteFile]) -> Path:
+def download(remote: RemoteFile, companions: Sequence[RemoteFile]) -> Path:
     """Fetch, check and keep a file. If that fails, say how to provide it and its `companions` by hand."""
     try:
         with urllib.request.urlopen(remote.url, timeout=_TIMEOUT) as response:
