@@ -20,6 +20,8 @@ SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recove
 # These modules' loops are built from many small functions, and are fast only as one.
 INLINED = ("row_loop_avx2", "row_loop_portable", "parity_loop")
 ALWAYS_INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
+# These work once a call or a model, not once a row, and build in half the time with less optimisation.
+SELDOM_RUN = ("archive", "model_state", "tree_state", "engine", "inspection", "vocabulary")
 UNROLLED = ("array_rows", "rebinning")
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
 
@@ -29,6 +31,7 @@ def extension(source: Path) -> Extension:
     unoptimized = ["-O0"] if os.environ.get("FEAT_UNOPTIMIZED") else []
     inlined = source.stem in INLINED and not sanitizers and not unoptimized
     unrolling = ["-funroll-loops"] if source.stem in UNROLLED else []
+    quickly = ["-O1"] if source.stem in SELDOM_RUN else []
     vectors = ["-mavx2"] if source.stem.endswith("avx2") and ON_X86 else []
     return Extension(
         ".".join(source.with_suffix("").parts),
@@ -36,7 +39,7 @@ def extension(source: Path) -> Extension:
         include_dirs=["."],
         depends=["feat_core/_common/simd.h"],
         define_macros=[ALWAYS_INLINE] if inlined else [],
-        extra_compile_args=FLAGS + unrolling + vectors + sanitizers + unoptimized,
+        extra_compile_args=FLAGS + quickly + unrolling + vectors + sanitizers + unoptimized,
         extra_link_args=["-pthread", *sanitizers],
     )
 
@@ -50,6 +53,7 @@ setup(
             "boundscheck": False,
             "wraparound": False,
             "cdivision": True,
+            "auto_pickle": False,
         },
     ),
     options={"build_ext": {"parallel": os.cpu_count() or 1}},

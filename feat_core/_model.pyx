@@ -197,8 +197,8 @@ cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noex
 
 cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
-    cdef bint voting = job.asked != NULL and (job.wants_probabilities or job.shifts or n_trees > 1)
-    cdef bint holding = job.taught != NULL and model.settings.correction != NO_CORRECTION
+    cdef bint voting = job.to_predict != NULL and (job.wants_probabilities or job.shifts or n_trees > 1)
+    cdef bint holding = job.to_learn != NULL and model.settings.correction != NO_CORRECTION
     cdef Crew* crew = model.crew if job.n_rows >= LEAST_ROWS_TO_SHARE else NULL
     cdef Job for_trees = job[0]
     cdef int32_t i
@@ -209,14 +209,14 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if holding and not reserve_held(&model.held, &model.schema, model.held.n_rows + job.n_rows):
         return False
     if holding:
-        for_trees.taught = NULL
-    if model.schema.logistic and job.asked != NULL:
-        assign_slots(&model.schema, job.asked, job.n_rows, crew)
-    if model.schema.logistic and for_trees.taught != NULL and job.taught != job.asked:
-        assign_slots(&model.schema, job.taught, job.n_rows, crew)
+        for_trees.to_learn = NULL
+    if model.schema.logistic and job.to_predict != NULL:
+        assign_slots(&model.schema, job.to_predict, job.n_rows, crew)
+    if model.schema.logistic and for_trees.to_learn != NULL and job.to_learn != job.to_predict:
+        assign_slots(&model.schema, job.to_learn, job.n_rows, crew)
 
     if model.schema.n_classes == 0:
-        for i in range(job.n_rows if job.asked != NULL else 0):
+        for i in range(job.n_rows if job.to_predict != NULL else 0):
             job.predictions[i] = -1
     elif n_trees == 1:
         model.kernel.run(model.trees, &for_trees, job.predictions, model.votes if voting else NULL)
@@ -224,10 +224,10 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
         run_forest(model.trees, n_trees, crew, &for_trees, model.votes, model.choices)
     if job.shifts:
         keep_books(&model.books, &model.schema, model.votes, job)
-    if job.taught != NULL:
-        note_learned_rows(model, job.taught, job.n_rows)
+    if job.to_learn != NULL:
+        note_learned_rows(model, job.to_learn, job.n_rows)
     if holding:
-        hold_rows(&model.held, job.taught, job.n_rows)
+        hold_rows(&model.held, job.to_learn, job.n_rows)
         if model.held.n_rows == model.settings.chunk_size:
             correct_and_learn(&model.held, model.trees)
     return True

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 from feat._errors import InputError
 from feat.data._task import Below
+from feat_core._saving.archive import VERSION
 
-VERSION = 1
 _MAGIC = b"\x89FEAT\r\n\x1a"  # a transfer in text mode would change it
 _PREFIX = struct.Struct("<8sIQQ")  # magic, version, and the lengths of the header and the state
 _CHECKSUM_BYTES = 32
@@ -24,7 +24,7 @@ def write(file: BinaryIO, header: dict[str, Any], state: bytes) -> None:
     file.write(checksum.digest())
 
 
-def read(file: BinaryIO, name: str) -> tuple[Any, bytes]:
+def read(file: BinaryIO, name: str) -> tuple[int, Any, bytes]:
     prefix = file.read(_PREFIX.size)
     if not prefix:
         raise InputError(f"{name} is empty, so it holds no model.")
@@ -44,7 +44,7 @@ def read(file: BinaryIO, name: str) -> tuple[Any, bytes]:
     if checksum.digest() != rest[end:]:
         raise InputError(f"{name} is damaged: its checksum does not match.")
     try:
-        return _from_json(json.loads(rest[:header_size])), rest[header_size:end]
+        return version, _from_json(json.loads(rest[:header_size])), rest[header_size:end]
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged: its header cannot be read ({error}).") from None
 

@@ -38,9 +38,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     name = os.fsdecode(path)
     with open(path, "rb") as file:
-        header, state = _file_format.read(file, name)
+        version, header, state = _file_format.read(file, name)
     try:
-        return _put_together(header, state)
+        return _put_together(version, header, state)
     except KeyError as error:
         raise InputError(f"{name} is damaged: its header has no valid {error}.") from None
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -55,7 +55,7 @@ def reduced(model: "StreamModel") -> tuple[Any, ...]:
 def unpickle(version: int, header: dict[str, Any], state: bytes, kind: type["StreamModel"]) -> "StreamModel":
     """Pickles name this function and their class's module, so neither may move."""
     _file_format.check_version(version, "This pickle")
-    model = _put_together(header, state)
+    model = _put_together(version, header, state)
     model.__class__ = kind  # it may be a user's subclass
     return model
 
@@ -88,12 +88,12 @@ def _take_apart(model: "StreamModel") -> tuple[dict[str, Any], bytes]:
         return header, np.frombuffer(model_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
 
 
-def _put_together(header: Mapping[str, Any], state: bytes) -> "StreamModel":
+def _put_together(version: int, header: Mapping[str, Any], state: bytes) -> "StreamModel":
     model = build(header["model"])
     core = Core(model._core.params)
     if model._core.parity is not None:
         core.set_parity(model._core.parity)
-    model_state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64))
+    model_state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64).tobytes(), version)
     if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
         raise ValueError("a feature has no name")
     core.vocabulary.restore(header["features"], header["classes"], header["groups"], header["features_full"])

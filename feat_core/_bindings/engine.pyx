@@ -1,26 +1,30 @@
 """The Python object that owns a model."""
 
 import os
+from importlib import import_module
 
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t
 
 from feat_core._common.memory cimport require
 from feat_core._common.simd cimport has_avx2
 from feat_core._fairness.thresholds cimport Books, Ledger, Wait, threshold
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
-from feat_core._tree cimport row_loop_avx2, row_loop_portable
+from feat_core._tree.nodes cimport Kernel
 
-cdef bint USE_AVX2 = has_avx2() and os.environ.get("FEAT_SIMD") != "portable"
+cdef str SIMD_PATH = "avx2" if has_avx2() and os.environ.get("FEAT_SIMD") != "portable" else "portable"
+# Only that module is loaded: the other's start-up code may hold instructions that this processor lacks.
+cdef Kernel* KERNEL = <Kernel*>PyCapsule_GetPointer(import_module(f"feat_core._tree.row_loop_{SIMD_PATH}").KERNEL, NULL)
 
 
 def simd_path():
     """Which vector code runs: "avx2" or "portable". Both give the same bits."""
-    return "avx2" if USE_AVX2 else "portable"
+    return SIMD_PATH
 
 
 cdef class Engine:
     def __cinit__(self, dict settings):
-        require(model_init(&self.model, settings, row_loop_avx2.kernel() if USE_AVX2 else row_loop_portable.kernel()))
+        require(model_init(&self.model, settings, KERNEL[0]))
 
     def __dealloc__(self):
         model_free(&self.model)

@@ -105,7 +105,7 @@ cdef list vote_of_leaves(Model* model, Chunk* chunk, list leaves):
     read_row(&chunk.rows, 0, -1, &row)
     total = [0.0] * n_classes
     for i in range(len(leaves) if n_classes else 0):
-        model.kernel.ask(model.trees + i, leaves[i], &row, model.votes)
+        model.kernel.predict(model.trees + i, leaves[i], &row, model.votes)
         for label in range(n_classes):
             total[label] += model.votes[label]
     return [vote / len(leaves) for vote in total]

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from feat_core._common.simd cimport exponential, lane, splat, unlikely_true
+from feat_core._common.simd cimport exponential, lane, splat, unlikely
 
 
 cdef enum:
@@ -46,7 +46,7 @@ cdef inline int32_t draw_poisson(const Poisson* poisson, uint64_t* random) noexc
     count += 2 * (left >= poisson.at_most[count + 1])
     count += left >= poisson.at_most[count]
     left -= poisson.at_most[N_TABLED - 1]
-    while unlikely_true(left >= 0) and count < 1000:
+    while unlikely(left >= 0) and count < 1000:
         count += 1
         chance *= poisson.mean / count
         left -= chance

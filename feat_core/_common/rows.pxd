@@ -2,6 +2,7 @@
 """Encoded rows, one after another, as the trees read them."""
 
 from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.string cimport memset
 
 from feat_core._common.schema cimport Schema
 
@@ -28,9 +29,9 @@ cdef struct Rows:
 
 
 cdef struct Job:
-    # For each i below n_rows: predict asked[i], then learn taught[i]. Either may be NULL, or both the same.
-    Rows* asked
-    Rows* taught
+    # For each i below n_rows: predict to_predict[i], then learn to_learn[i]. Either may be NULL, or both one.
+    Rows* to_predict
+    Rows* to_learn
     int32_t n_rows
     bint wants_probabilities
     int32_t* predictions   # a class, or −1 while none is known
@@ -46,6 +47,13 @@ cdef int64_t row_bytes(const Schema* schema) noexcept nogil
 
 # Room for rows in which every value is missing, or False. Freeing `numbers` frees it all.
 cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil
+
+
+cdef inline Job learning_job(Rows* rows, int32_t n_rows) noexcept nogil:
+    cdef Job job
+    memset(&job, 0, sizeof(Job))
+    job.to_learn, job.n_rows = rows, n_rows
+    return job
 
 
 cdef inline void read_row(const Rows* rows, Py_ssize_t i, int32_t positive, Row* row) noexcept nogil:

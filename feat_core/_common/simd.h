@@ -139,7 +139,7 @@ FEAT_OP f32x4 float_roots(f32x4 x) {
 }
 
 #define prefetch(address) __builtin_prefetch(address)
-#define unlikely_true(condition) __builtin_expect(!!(condition), 0)
+#define feat_unlikely(condition) __builtin_expect(!!(condition), 0)
 
 FEAT_OP int has_avx2(void) {
 #if defined(__x86_64__)

@@ -46,7 +46,7 @@ cdef extern from "feat_core/_common/simd.h" nogil:
     f64x4 to_doubles(f32x4)
     f32x4 float_roots(f32x4)
     void prefetch(const void*)
-    bint unlikely_true(bint)
+    bint unlikely "feat_unlikely"(bint)
     bint has_avx2()
 
 

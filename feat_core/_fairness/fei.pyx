@@ -4,7 +4,7 @@ from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy, memset
 
 from feat_core._common.memory cimport Account, allocate, reserve
-from feat_core._common.rows cimport Job, Row, Rows, read_row, rows_new
+from feat_core._common.rows cimport Job, Row, Rows, learning_job, read_row, rows_new
 from feat_core._common.schema cimport Schema, n_feature_ids
 from feat_core._common.settings cimport MASSAGING, Settings
 from feat_core._leaves.naive_bayes cimport bayes_scores
@@ -75,10 +75,10 @@ cdef int32_t predict(Tree* trees, const Row* row, double* votes) noexcept nogil:
     """`votes` holds two values a class."""
     cdef int32_t n_classes = trees.schema.n_classes, i, label
     if trees.settings.n_trees == 1:
-        return trees.kernel.ask(trees, trees.root, row, NULL)
+        return trees.kernel.predict(trees, trees.root, row, NULL)
     memset(votes, 0, n_classes * sizeof(double))
     for i in range(trees.settings.n_trees):
-        trees.kernel.ask(trees + i, trees[i].root, row, votes + n_classes)
+        trees.kernel.predict(trees + i, trees[i].root, row, votes + n_classes)
         for label in range(n_classes):
             votes[label] += votes[n_classes + label]
     return best_class(votes, n_classes)
@@ -225,7 +225,7 @@ cdef void start_again(Tree* tree) noexcept nogil:
 
 cdef void correct_and_learn(Held* held, Tree* trees) noexcept nogil:
     cdef const Settings* settings = trees.settings
-    cdef Job job = Job(<Rows*>NULL, &held.rows, held.n_rows, False, NULL, NULL, NULL, False, False, False, False)
+    cdef Job job = learning_job(&held.rows, held.n_rows)
     cdef bint untrained = trees.n_rows == 0  # it cannot discriminate yet, so it would otherwise never start
     cdef int32_t i
     if trees.schema.logistic:

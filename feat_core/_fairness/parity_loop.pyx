@@ -7,11 +7,11 @@ from feat_core._fairness.thresholds cimport decide, note_decision, note_label, r
 cdef inline void book_rows(
     Books* books, int32_t n_classes, int32_t positive, const double* votes, Job job
 ) noexcept nogil:
-    cdef const int32_t* asked_groups = job.asked.groups if job.asked != NULL else NULL
+    cdef const int32_t* asked_groups = job.to_predict.groups if job.to_predict != NULL else NULL
     cdef int32_t group, prediction
     cdef Py_ssize_t i
     for i in range(job.n_rows):
-        if job.asked != NULL:
+        if job.to_predict != NULL:
             group, prediction = asked_groups[i], job.predictions[i]
             if n_classes > 0:
                 prediction = decide(books, group, votes + i * n_classes, n_classes, positive, prediction)
@@ -20,12 +20,12 @@ cdef inline void book_rows(
                 record(books, group, job.issued[i])
             if job.awaits_labels:
                 note_decision(&books.wait)
-        if job.record_taught and job.taught != NULL and job.taught.weights[i] > 0:
-            group = job.taught.groups[i]
+        if job.record_taught and job.to_learn != NULL and job.to_learn.weights[i] > 0:
+            group = job.to_learn.groups[i]
             if books.notion != STATISTICAL and job.returned[i] >= 0:
                 note_label(&books.wait)
             if group >= 0 and job.returned[i] >= 0:
-                if books.notion == STATISTICAL or job.taught.labels[i] == positive:
+                if books.notion == STATISTICAL or job.to_learn.labels[i] == positive:
                     record(books, group, job.returned[i])
 
 

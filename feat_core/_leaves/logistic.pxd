@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from feat_core._common.memory cimport Account
 from feat_core._common.schema cimport UNUSED_SLOT, Schema, slots_per_row
 from feat_core._common.simd cimport (
-    f32x4, f64x4, float_roots, lane_sum, load_pairs, splat, splat_floats, store_pairs, to_doubles, unlikely_true
+    f32x4, f64x4, float_roots, lane_sum, load_pairs, splat, splat_floats, store_pairs, to_doubles, unlikely
 )
 
 
@@ -54,7 +54,7 @@ cdef inline double log_odds(
     cdef int32_t known[4]
     cdef Py_ssize_t i, k
     for i in range(0, n_used, 4):
-        if unlikely_true(lacks_slots):
+        if unlikely(lacks_slots):
             for k in range(4):
                 known[k] = slots[i + k] if slots[i + k] < weights.n_slots else 0
             load_pairs(weights.cells, known, &values, &squares)

@@ -12,7 +12,7 @@ from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Categories
 from feat_core._common.simd cimport (
     f64x2, f64x4, is_known, keep, lane, lane_products, lane_sums, larger, logarithm, narrow, rough_log_ratio,
-    smaller, splat, splat2, unlikely_true, widen
+    smaller, splat, splat2, unlikely, widen
 )
 from feat_core._leaves.scores cimport TIE
 from feat_core._leaves.statistics cimport Gaussians, Statistics, Table, numbers_for
@@ -34,7 +34,7 @@ cdef inline f64x2 log2x(f64x2 x) noexcept nogil:
 cdef inline void multiply(Likelihood* likelihood, f64x2 factor) noexcept nogil:
     """`factor` is above 1e-200."""
     likelihood.factor = likelihood.factor * factor
-    if unlikely_true(min(lane(likelihood.factor, 0), lane(likelihood.factor, 1)) < 1e-108):
+    if unlikely(min(lane(likelihood.factor, 0), lane(likelihood.factor, 1)) < 1e-108):
         likelihood.logs = likelihood.logs + log2x(likelihood.factor)
         likelihood.factor = splat2(1)
 
@@ -54,7 +54,7 @@ cdef inline f64x2 weigh_tables(
         count = splat2(0)
         if learns or code <= tables[i].room:
             count = (<f64x2*>(cells + code * n_cells))[0]
-        if not unlikely_true(code == 0):
+        if not unlikely(code == 0):
             below = below * ((total - (<f64x2*>cells)[0]) + categories[feature].smoothing)
             above = above * (count + 1.0)
         if learns:
@@ -96,7 +96,7 @@ cdef inline void weigh_numbers(
     cdef f64x2 twice = likelihood.logs + likelihood.logs
     cdef Py_ssize_t room = 12  # blocks whose sharpness a double can hold
     for block in range(n_blocks):
-        if unlikely_true(block == room):
+        if unlikely(block == room):
             twice = twice + log2x(squared * lane_products(sharpness0, sharpness1))
             squared, sharpness0, sharpness1, room = splat2(1), splat(1), splat(1), room + 12
         weigh_block(first + block, numbers[block], &distances0, &sharpness0)
@@ -115,7 +115,7 @@ cdef inline bint second_wins(Likelihood squared, const double* prior) noexcept n
     """What `write_scores` would show. A rough logarithm settles all but the closest rows."""
     cdef double lead = (lane(squared.logs, 1) - lane(squared.logs, 0)) + rough_log_ratio(squared.factor)
     cdef double scores[2]
-    if unlikely_true(not fabs(lead) > 0.07 + 1e-14 * fabs(lane(squared.logs, 0))):
+    if unlikely(not fabs(lead) > 0.07 + 1e-14 * fabs(lane(squared.logs, 0))):
         write_scores(squared, prior, scores)
         return scores[1] > scores[0] + TIE
     return (prior[1] > 0) & ((lead > 0) | (prior[0] <= 0))

@@ -11,7 +11,7 @@ from feat_core._common.memory cimport Account
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, smaller, splat, unit_pair, unlikely_true
+    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, smaller, splat, unit_pair, unlikely
 )
 
 
@@ -136,7 +136,7 @@ cdef inline void add_numbers(
         g.mean, g.weight = mean, total
         if not derives:
             g.low, g.high = smaller(x, g.low), larger(x, g.high)
-        elif unlikely_true(any_lane(greater(g.low, x) | greater(x, g.high))):
+        elif unlikely(any_lane(greater(g.low, x) | greater(x, g.high))):
             g.low, g.high = smaller(x, g.low), larger(x, g.high)
             derive_block(stats, block)
         else:

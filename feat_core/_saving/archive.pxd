@@ -1,10 +1,11 @@
 from libc.stdint cimport int64_t
 
 
-cdef class Tape:
+cdef class Archive:
     """A sequence of doubles. One routine both writes and reads a model, so the two cannot disagree."""
 
     cdef bint reading
+    cdef int version  # of the format. Writing always uses the newest
     cdef double* values
     cdef int64_t length
     cdef int64_t capacity

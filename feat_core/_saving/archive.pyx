@@ -3,14 +3,18 @@ from libc.string cimport memcpy
 
 from feat_core._common.memory cimport require, reserve
 
+VERSION = 2
 
-cdef class Tape:
-    def __cinit__(self, const double[::1] values=None):
-        self.reading = values is not None
-        if self.reading and values.shape[0] > 0:
-            self.length = values.shape[0]
+
+cdef class Archive:
+    def __cinit__(self, bytes values=None, int version=VERSION):
+        self.reading, self.version = values is not None, version
+        if values:
+            if len(values) % sizeof(double):
+                raise ValueError("its state ends inside a number")
+            self.length = len(values) // sizeof(double)
             require(reserve(&self.values, &self.capacity, self.length, sizeof(double)))
-            memcpy(self.values, &values[0], self.length * sizeof(double))
+            memcpy(self.values, <const char*>values, len(values))
 
     def __dealloc__(self):
         free(self.values)

@@ -12,7 +12,7 @@ from feat_core._common.schema cimport (
 from feat_core._fairness.fei cimport reserve_held
 from feat_core._fairness.thresholds cimport Books, Ledger
 from feat_core._model cimport Model, add_class, add_group, reserve_scratch
-from feat_core._saving.archive cimport Tape
+from feat_core._saving.archive cimport Archive
 from feat_core._saving.tree_state cimport transfer_nodes
 from feat_core._tree.nodes cimport Counters, Tree, count_nodes
 
@@ -21,44 +21,44 @@ cdef int64_t MOST = 2**53
 
 def dump(Engine engine not None):
     """Doubles, as bytes in this machine's order."""
-    cdef Tape tape = Tape()
-    transfer_model(tape, &engine.model)
-    return tape.written()
+    cdef Archive archive = Archive()
+    transfer_model(archive, &engine.model)
+    return archive.written()
 
 
-def restore(Engine engine not None, const double[::1] values not None):
+def restore(Engine engine not None, bytes values not None, int version):
     """Fills a new engine. After a ValueError it must be thrown away."""
-    cdef Tape tape = Tape(values)
+    cdef Archive archive = Archive(values, version)
     cdef const Schema* schema = &engine.model.schema
     if schema.version != 0:
         raise TypeError("Only a new engine can be restored.")
-    transfer_model(tape, &engine.model)
-    if tape.position != tape.length:
+    transfer_model(archive, &engine.model)
+    if archive.position != archive.length:
         raise ValueError("its state goes on after its end")
 
 
-cdef int transfer_model(Tape tape, Model* model) except -1:
+cdef int transfer_model(Archive archive, Model* model) except -1:
     cdef int32_t i
-    model.n_rows = tape.whole(model.n_rows, 0, MOST)
-    transfer_sizes(tape, model)
-    transfer_order(tape, &model.schema)
+    model.n_rows = archive.whole(model.n_rows, 0, MOST)
+    transfer_sizes(archive, model)
+    transfer_order(archive, &model.schema)
     if model.schema.logistic:
-        transfer_slots(tape, &model.schema)
-    transfer_books(tape, &model.books)
-    transfer_held(tape, model)
+        transfer_slots(archive, &model.schema)
+    transfer_books(archive, &model.books)
+    transfer_held(archive, model)
     for i in range(model.settings.n_trees):
-        transfer_tree(tape, model.trees + i)
+        transfer_tree(archive, model.trees + i)
     return 0
 
 
-cdef int transfer_sizes(Tape tape, Model* model) except -1:
+cdef int transfer_sizes(Archive archive, Model* model) except -1:
     cdef Schema* schema = &model.schema
-    cdef int32_t n_classes = tape.whole(schema.n_classes, 0, MAX_CLASSES)
-    cdef int32_t positive = tape.whole(schema.positive, -1, n_classes - 1)
-    cdef int32_t n_groups = tape.whole(schema.n_groups, 0, MAX_GROUPS)
-    cdef int32_t n_numeric = tape.whole(schema.n_numeric, 0, 2**20)
-    cdef int32_t n_categorical = tape.whole(schema.n_categorical, 0, 2**20), count, i
-    tape.expect(n_groups + n_numeric + n_categorical)
+    cdef int32_t n_classes = archive.whole(schema.n_classes, 0, MAX_CLASSES)
+    cdef int32_t positive = archive.whole(schema.positive, -1, n_classes - 1)
+    cdef int32_t n_groups = archive.whole(schema.n_groups, 0, MAX_GROUPS)
+    cdef int32_t n_numeric = archive.whole(schema.n_numeric, 0, 2**20)
+    cdef int32_t n_categorical = archive.whole(schema.n_categorical, 0, 2**20), count, i
+    archive.expect(n_groups + n_numeric + n_categorical)
     while schema.n_classes < n_classes:
         require(add_class(model, schema.n_classes == positive))
     while schema.n_groups < n_groups:
@@ -66,108 +66,108 @@ cdef int transfer_sizes(Tape tape, Model* model) except -1:
     while schema.n_numeric + schema.n_categorical < n_numeric + n_categorical:
         require(schema_add_feature(schema, schema.n_numeric == n_numeric, schema.n_numeric + schema.n_categorical))
     for i in range(n_categorical):
-        count = tape.whole(schema.categories[i].count, 0, MAX_CATEGORIES)
-        tape.expect(count if schema.logistic else 0)
+        count = archive.whole(schema.categories[i].count, 0, MAX_CATEGORIES)
+        archive.expect(count if schema.logistic else 0)
         while schema.categories[i].count < count:
             require(schema_add_category(schema, i))
-    return require(reserve_scratch(model)) if tape.reading else 0
+    return require(reserve_scratch(model)) if archive.reading else 0
 
 
-cdef int transfer_order(Tape tape, Schema* schema) except -1:
+cdef int transfer_order(Archive archive, Schema* schema) except -1:
     cdef int32_t rank, feature
     unused = {schema.order[rank] for rank in range(schema.n_numeric + schema.n_categorical)}
     for rank in range(schema.n_numeric + schema.n_categorical):
-        feature = tape.whole(schema.order[rank], 0, 2**21)
-        tape.check(feature in unused)
+        feature = archive.whole(schema.order[rank], 0, 2**21)
+        archive.check(feature in unused)
         unused.discard(feature)
         schema.order[rank] = feature
     return 0
 
 
-cdef int transfer_bins(Tape tape, const Schema* schema, Bins* bins) except -1:
+cdef int transfer_bins(Archive archive, const Schema* schema, Bins* bins) except -1:
     cdef int64_t i
-    bins.first_slot = tape.whole(bins.first_slot, 2, schema.n_slots - SLOTS_PER_NUMBER)
-    bins.active = tape.whole(bins.active, 0, 1)
-    bins.n_seen = tape.whole(bins.n_seen, 0, MOST)
-    bins.n_binned = tape.whole(bins.n_binned, 0, bins.n_seen)
+    bins.first_slot = archive.whole(bins.first_slot, 2, schema.n_slots - SLOTS_PER_NUMBER)
+    bins.active = archive.whole(bins.active, 0, 1)
+    bins.n_seen = archive.whole(bins.n_seen, 0, MOST)
+    bins.n_binned = archive.whole(bins.n_binned, 0, bins.n_seen)
     for i in range(FINE_BINS - 1):
-        bins.edges[i] = tape.real(bins.edges[i], bins.edges[i - 1] if i else -1e100, 1e100)
+        bins.edges[i] = archive.real(bins.edges[i], bins.edges[i - 1] if i else -1e100, 1e100)
     for i in range(DRIFT_BINS):
-        bins.shares[i] = tape.real(bins.shares[i], 0, 1)
+        bins.shares[i] = archive.real(bins.shares[i], 0, 1)
     for i in range(max(bins.n_seen - schema.window, 0), bins.n_seen):
-        bins.recent[i & (schema.window - 1)] = tape.real(bins.recent[i & (schema.window - 1)], -1e100, 1e100)
+        bins.recent[i & (schema.window - 1)] = archive.real(bins.recent[i & (schema.window - 1)], -1e100, 1e100)
     return 0
 
 
-cdef int transfer_slots(Tape tape, Schema* schema) except -1:
+cdef int transfer_slots(Archive archive, Schema* schema) except -1:
     cdef Categories* categories
     cdef int32_t feature, code
-    tape.whole(schema.window, schema.window, schema.window)
+    archive.whole(schema.window, schema.window, schema.window)
     for feature in range(schema.n_numeric):
-        transfer_bins(tape, schema, schema.bins + feature)
+        transfer_bins(archive, schema, schema.bins + feature)
     for feature in range(schema.n_categorical):
         categories = schema.categories + feature
         for code in range(1, categories.count + 1):
-            categories.slots[code] = tape.whole(categories.slots[code], 2, schema.n_slots - 1)
+            categories.slots[code] = archive.whole(categories.slots[code], 2, schema.n_slots - 1)
     return 0
 
 
-cdef int transfer_books(Tape tape, Books* books) except -1:
+cdef int transfer_books(Archive archive, Books* books) except -1:
     cdef Ledger* ledger
     cdef int32_t group
     for group in range(books.n_groups):
         ledger = books.groups + group
-        ledger.n = tape.whole(ledger.n, 0, MOST - books.n)
-        ledger.granted = tape.whole(ledger.granted, 0, ledger.n)
-        ledger.integral = tape.real(ledger.integral, -1, 1)
-        if tape.reading:
+        ledger.n = archive.whole(ledger.n, 0, MOST - books.n)
+        ledger.granted = archive.whole(ledger.granted, 0, ledger.n)
+        ledger.integral = archive.real(ledger.integral, -1, 1)
+        if archive.reading:
             books.n += ledger.n
             books.granted += ledger.granted
-    books.weighted_integrals = tape.real(books.weighted_integrals, -2.0 * MOST, 2.0 * MOST)
-    books.lowest_rate = tape.real(books.lowest_rate, -2, 2)
-    books.highest_rate = tape.real(books.highest_rate, books.lowest_rate, 2)
-    books.wait.n_awaited = tape.whole(books.wait.n_awaited, 0, MOST)
-    books.wait.n_since_label = tape.whole(books.wait.n_since_label, 0, MOST)
-    books.wait.n_labels = tape.whole(books.wait.n_labels, 0, MOST)
-    books.wait.lag = tape.real(books.wait.lag, 0, MOST)
+    books.weighted_integrals = archive.real(books.weighted_integrals, -2.0 * MOST, 2.0 * MOST)
+    books.lowest_rate = archive.real(books.lowest_rate, -2, 2)
+    books.highest_rate = archive.real(books.highest_rate, books.lowest_rate, 2)
+    books.wait.n_awaited = archive.whole(books.wait.n_awaited, 0, MOST)
+    books.wait.n_since_label = archive.whole(books.wait.n_since_label, 0, MOST)
+    books.wait.n_labels = archive.whole(books.wait.n_labels, 0, MOST)
+    books.wait.lag = archive.real(books.wait.lag, 0, MOST)
     return 0
 
 
-cdef int transfer_held(Tape tape, Model* model) except -1:
+cdef int transfer_held(Archive archive, Model* model) except -1:
     cdef const Schema* schema = &model.schema
     cdef Rows* rows = &model.held.rows
-    cdef int32_t n_rows = tape.whole(model.held.n_rows, 0, max(model.settings.chunk_size - 1, 0))
+    cdef int32_t n_rows = archive.whole(model.held.n_rows, 0, max(model.settings.chunk_size - 1, 0))
     cdef Py_ssize_t row, i
     cdef double* number
     cdef int32_t* code
     if n_rows == 0:
         return 0
-    tape.expect(<int64_t>n_rows * (3 + schema.n_numeric + schema.n_categorical))
+    archive.expect(<int64_t>n_rows * (3 + schema.n_numeric + schema.n_categorical))
     require(reserve_held(&model.held, schema, n_rows))
     model.held.n_rows = n_rows
     for row in range(n_rows):
-        rows.labels[row] = tape.whole(rows.labels[row], 0, schema.n_classes - 1)
-        rows.groups[row] = tape.whole(rows.groups[row], -1, schema.n_groups - 1)
-        rows.weights[row] = tape.real(rows.weights[row], 5e-324, 1e12)
+        rows.labels[row] = archive.whole(rows.labels[row], 0, schema.n_classes - 1)
+        rows.groups[row] = archive.whole(rows.groups[row], -1, schema.n_groups - 1)
+        rows.weights[row] = archive.real(rows.weights[row], 5e-324, 1e12)
         for i in range(schema.n_numeric):
             number = rows.numbers + row * rows.n_numbers + i
-            if tape.whole(number[0] == number[0], 0, 1):
-                number[0] = tape.real(number[0], -1e100, 1e100)
+            if archive.whole(number[0] == number[0], 0, 1):
+                number[0] = archive.real(number[0], -1e100, 1e100)
         for i in range(schema.n_categorical):
             code = rows.codes + row * rows.n_codes + i
-            code[0] = tape.whole(code[0], 0, schema.categories[i].count)
+            code[0] = archive.whole(code[0], 0, schema.categories[i].count)
     return 0
 
 
-cdef int transfer_tree(Tape tape, Tree* tree) except -1:
+cdef int transfer_tree(Archive archive, Tree* tree) except -1:
     cdef int64_t* counters = <int64_t*>&tree.counters
-    cdef uint64_t high = tape.whole(tree.random >> 32, 0, UINT32_MAX)
-    cdef uint64_t low = tape.whole(tree.random & UINT32_MAX, 0, UINT32_MAX)
+    cdef uint64_t high = archive.whole(tree.random >> 32, 0, UINT32_MAX)
+    cdef uint64_t low = archive.whole(tree.random & UINT32_MAX, 0, UINT32_MAX)
     cdef size_t field
-    tree.n_rows = tape.whole(tree.n_rows, 0, MOST)
+    tree.n_rows = archive.whole(tree.n_rows, 0, MOST)
     for field in range(sizeof(Counters) // sizeof(int64_t)):
-        counters[field] = tape.whole(counters[field], 0, MOST)
-    transfer_nodes(tape, tree)
+        counters[field] = archive.whole(counters[field], 0, MOST)
+    transfer_nodes(archive, tree)
     tree.random = high << 32 | low  # last, because making nodes draws from it
     tree.n_nodes = count_nodes(tree)
     return 0

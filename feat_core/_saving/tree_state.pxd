@@ -1,6 +1,6 @@
-"""A tree's nodes on a tape, parents first. docs/saving.md gives the order of the numbers."""
+"""A tree's nodes on a archive, parents first. docs/saving.md gives the order of the numbers."""
 
-from feat_core._saving.archive cimport Tape
+from feat_core._saving.archive cimport Archive
 from feat_core._tree.nodes cimport Tree
 
-cdef int transfer_nodes(Tape tape, Tree* tree) except -1
+cdef int transfer_nodes(Archive archive, Tree* tree) except -1

@@ -17,7 +17,7 @@ cdef void run_trees(void* task, int32_t share, int32_t n_shares) noexcept nogil:
     cdef Py_ssize_t size = <Py_ssize_t>job.n_rows * step.trees.schema.n_classes, n_trees = step.n_trees, i
     cdef double* votes
     for i in range(share * n_trees // n_shares, (share + 1) * n_trees // n_shares):
-        votes = NULL if job.asked == NULL else step.votes + (i + 1) * size
+        votes = NULL if job.to_predict == NULL else step.votes + (i + 1) * size
         step.trees[i].kernel.run(step.trees + i, job, step.choices + i * job.n_rows, votes)
 
 
@@ -42,5 +42,5 @@ cdef void run_forest(
 ) noexcept nogil:
     cdef Step step = Step(trees, n_trees, job, votes, choices)
     crew_run(crew, run_trees, &step)
-    if job.asked != NULL:
+    if job.to_predict != NULL:
         crew_run(crew, count_votes, &step)

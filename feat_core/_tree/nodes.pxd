@@ -65,8 +65,8 @@ cdef struct Counters:
 cdef struct Kernel:  # the code that is compiled for each instruction set
     void (*run)(Tree*, const Job*, int32_t*, double*) noexcept nogil
     void (*rate)(const Statistics*, const Criterion*, bint, Candidate*, double*) noexcept nogil
-    int32_t (*ask)(Tree*, int32_t, const Row*, double*) noexcept nogil
-    int32_t (*teach_leaf)(Tree*, int32_t, Row, double, double*) noexcept nogil
+    int32_t (*predict)(Tree*, int32_t, const Row*, double*) noexcept nogil
+    int32_t (*learn_at_leaf)(Tree*, int32_t, Row, double, double*) noexcept nogil
 
 
 cdef struct Tree:

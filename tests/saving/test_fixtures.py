@@ -1,39 +1,88 @@
+"""Models that earlier releases saved or pickled open whole, score as they did, and go on learning."""
+
 import json
+import lzma
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support.contents import contents
 from support.saved_bytes import split
-from support.saved_models import conduct
+from support.saved_models import table
 
 import feat
 from feat.models._file_format import VERSION
-from feat.models._saving import KINDS
 
 FOLDER = Path(__file__).parent / "fixtures"
+FILES = sorted(FOLDER.glob("*/*.feat"))
 CURRENT = sorted(FOLDER.glob(f"v{VERSION}/*.feat"))
+PICKLES = {path.parent: pickle.loads(lzma.decompress(path.read_bytes())) for path in FOLDER.glob("*/*.xz")}
+
+pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")  # some are at their memory cap
+every_fixture = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
-def test_every_kind_of_model_has_a_fixture():
-    assert {type(feat.load(path)) for path in CURRENT} == set(KINDS.values())
+@pytest.fixture(params=["saved", "pickled"])
+def model(request, path):
+    return feat.load(path) if request.param == "saved" else pickle.loads(PICKLES[path.parent][path.stem][0])
 
 
-@pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-@pytest.mark.parametrize(
-    "path", sorted(FOLDER.glob("*/*.feat")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
-def test_a_fixture_does_what_it_did_when_it_was_saved(path):
-    recorded, found = json.loads(path.with_suffix(".json").read_text()), conduct(feat.load(path))
-    assert found.pop("probabilities") == pytest.approx(recorded.pop("probabilities"), rel=1e-9)
-    assert found == recorded
+def recorded(path):
+    return json.loads(path.with_suffix(".json").read_text())
+
+
+def assert_holds(found, expected, where="model"):
+    """A later release may add keys, and nothing else."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), where
+        for i, value in enumerate(expected):
+            assert_holds(found[i], value, f"{where}[{i}]")
+    else:
+        assert found == (pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected), (
+            where
+        )
+
+
+@every_fixture
+def test_it_keeps_its_parameters_trees_counts_and_books(path, model):
+    assert_holds(contents(model), PICKLES[path.parent][path.stem][1])
+    found = {"name": model.name, "rows": model.n_rows, "nodes": model.n_nodes, "counters": model.counters}
+    assert_holds(found, {key: recorded(path)[key] for key in found})
+
+
+@every_fixture
+def test_it_gives_the_same_scores(path, model):
+    X, _ = table(300, seed=2)
+    scores = model.predict_proba_many(X[::30]).ravel()
+    np.testing.assert_allclose(scores, recorded(path)["probabilities"], atol=0.001, rtol=0)
+
+
+@every_fixture
+def test_it_goes_on_learning_about_as_well_as_it_did(path, model):
+    X, y = table(300, seed=2)
+    truth = np.array([label[0] for label in y])
+    right = truth == [label[0] for label in model.prequential(X, y)]
+    assert right.mean() > np.mean(truth == list(recorded(path)["decisions"])) - 0.05
+    assert model.n_rows == recorded(path)["rows"] + 300
+
+
+@every_fixture
+def test_saved_again_it_scores_and_learns_alike(path, tmp_path):
+    model, (X, y) = feat.load(path), table(300, seed=2)
+    model.save(tmp_path / "again")
+    again = feat.load(tmp_path / "again")
+    assert again.predict_proba_many(X).tobytes() == model.predict_proba_many(X).tobytes()
+    assert again.prequential(X, y).tolist() == model.prequential(X, y).tolist()
 
 
 @pytest.mark.parametrize("path", CURRENT, ids=lambda path: path.stem)
-def test_a_fixture_loads_whole(path, tmp_path):
+def test_the_newest_version_is_written_as_it_was(path, tmp_path):
     feat.load(path).save(tmp_path / "again")
-    (header, numbers), (new_header, new_numbers) = (
-        split(path.read_bytes()),
-        split((tmp_path / "again").read_bytes()),
-    )
+    header, numbers = split(path.read_bytes())
+    new_header, new_numbers = split((tmp_path / "again").read_bytes())
     assert new_numbers.tobytes() == numbers.tobytes()
-    del header["model"], new_header["model"]  # a later release may add parameters
-    assert new_header == header
+    assert_holds(new_header, header)

@@ -17,7 +17,7 @@ def split(data):
     ).copy()
 
 
-def join(header, numbers, version=1):
+def join(header, numbers, version=2):
     text = header if isinstance(header, bytes) else json.dumps(header, separators=(",", ":")).encode()
     state = numbers if isinstance(numbers, bytes) else np.asarray(numbers, "<f8").tobytes()
     return sealed(MAGIC + struct.pack("<IQQ", version, len(text), len(state)) + text + state)
