@@ -85,9 +85,14 @@ def make_parser(module: str, description: str | None, has_targets: bool = True) 
 
 
 def publish(
-    name: str, args: argparse.Namespace, tables: Sequence[Table], record: dict[str, Any], page: Path = PAGE
+    name: str,
+    args: argparse.Namespace,
+    tables: Sequence[Table],
+    record: dict[str, Any],
+    page: Path = PAGE,
+    docs: Sequence[Table] | None = None,
 ) -> None:
-    """Print the tables, write NAME.json and, when asked, refresh the docs."""
+    """Print the tables and write NAME.json. When asked, put `docs`, or else the tables, into the page."""
     record = {"machine": _machine.describe(), "quick": args.quick} | record
     show(tables, record["machine"])
     args.out.mkdir(parents=True, exist_ok=True)
@@ -95,7 +100,7 @@ def publish(
     path.write_text(json.dumps(_without_nan(record), indent=1) + "\n", encoding="utf-8")
     progress(f"Wrote {path}")
     if args.update_docs:
-        update_docs(name, tables, page, record["machine"])
+        update_docs(name, tables if docs is None else docs, page, record["machine"])
 
 
 def _without_nan(value: Any) -> Any:
