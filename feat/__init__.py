@@ -5,6 +5,7 @@ from types import ModuleType
 
 from feat import datasets, generators
 from feat._errors import FeatWarning, InputError
+from feat._version import __version__ as __version__
 from feat.data._stream import Stream
 from feat.data._task import Below
 from feat.evaluation._compare import compare
@@ -20,8 +21,6 @@ from feat.models._parity import Parity
 from feat.models._presets import MODEL_NAMES, make
 from feat.models._saving import load
 from feat.models._trees import FAHT, FEAT, HoeffdingAdaptiveTree, HoeffdingTree
-
-__version__ = "0.1.0"
 
 __all__ = [
     "ADWIN",

@@ -16,7 +16,7 @@ from feat.data._spelling import listing, suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch
 from feat.data._task import find_name
-from feat.evaluation._matching import warn_of_absent_categorical
+from feat.evaluation._evaluate import warn_of_absent_categorical
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._parameters import RECORDING

@@ -13,9 +13,10 @@ from feat.cli._output import notice, print_json, print_table, print_text
 from feat.cli._source import add_source_arguments
 from feat.data._spelling import listing
 from feat.data._task import Below
+from feat.metrics._predictions import group_name
 from feat.models._base import StreamModel
 from feat.models._explain.export import jsonable
-from feat.reporting._text import TextTable, group_name, number, percent
+from feat.reporting._text import TextTable, number, percent
 
 HELP = "Describe a saved model, or print its trees as text, JSON or Graphviz DOT."
 

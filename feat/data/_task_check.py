@@ -5,14 +5,14 @@ from collections.abc import Hashable
 import numpy as np
 
 from feat._errors import InputError
-from feat.data._spelling import fold, listing
+from feat.data._spelling import fold, listing, suggestion
 from feat.data._table import Batch, Categorical, Name, Table
-from feat.data._task import Below, Task
+from feat.data._task import Below, Task, find_name
+from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS
 
-MAX_CLASSES = 1_000
-MAX_GROUPS = 10_000
 _MAX_FRACTIONS = 20  # half stars are classes; more fractional labels than this are measurements
 _MAX_LISTED = 1_000
+_FIRST_ROWS = 1_024  # they usually hold every protected value, and spare a pass over the rest
 
 
 class TaskCheck:
@@ -25,6 +25,7 @@ class TaskCheck:
         self._n_rows = 0
         self._labels: dict[Hashable, None] = {}
         self._groups: dict[Hashable, None] = {}
+        self._columns: dict[Name, None] = {}
         self._unmatched: dict[Hashable, Hashable] = {}
         if isinstance(task.protected, Below):
             self._unmatched = {task.protected: task.protected}
@@ -37,6 +38,10 @@ class TaskCheck:
         if not all(label in self._labels for label in batch.labels.values):
             self._labels.update(dict.fromkeys(_used(batch.labels)))
             self._refuse_measurements()
+        if not self._groups:
+            self._columns.update(dict.fromkeys(batch.features.columns))
+        if self._unmatched and len(batch) > _FIRST_ROWS:
+            self._see_groups(batch.features[:_FIRST_ROWS])
         if self._task.sensitive and (self._unmatched or self._task.protected is None):
             self._see_groups(batch.features)
 
@@ -47,6 +52,9 @@ class TaskCheck:
             return None
         if task.positive is not None and not any(map(task.is_positive, self._labels)):
             return self._no_match(f"the positive label {task.positive!r}", self._labels_name, self._labels)
+        for name in () if self._groups else task.sensitive:
+            if find_name(name, self._columns) is None:
+                return f"There is no sensitive column {name!r}. {suggestion(name, self._columns)}"
         if not self._unmatched:
             return None
         wanted = f"the protected value {listing(self._unmatched.values())}"

@@ -10,13 +10,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any, NamedTuple
 
-import feat
 from feat._errors import InputError, import_extra
 from feat.data._stream import Stream
 from feat.evaluation._comparison import Comparison, Run
 from feat.evaluation._evaluate import check_count, check_model, evaluate, model_name
 from feat.evaluation._report import Report
 from feat.models._base import StreamModel
+from feat.models._presets import make
 from feat.reporting._text import Progress
 
 _CONNECT_SECONDS = 10
@@ -48,7 +48,7 @@ def _named(things: Any, name_of: Callable[[Any], str], kind: str) -> dict[str, A
 
 def _models(models: Any) -> dict[str, Any]:
     named = _named(models, lambda model: model if isinstance(model, str) else model_name(model), "models")
-    built = {name: feat.make(model) if isinstance(model, str) else model for name, model in named.items()}
+    built = {name: make(model) if isinstance(model, str) else model for name, model in named.items()}
     for model in built.values():
         check_model(model)
     return built
@@ -118,9 +118,9 @@ def _finished(cell: _Cell, future: Any) -> Run:
         return Run(*cell, error=f"{kind}{error}")
 
 
-def _once(make: Callable[[], Stream]) -> Callable[[], Stream]:
+def _once(open_stream: Callable[[], Stream]) -> Callable[[], Stream]:
     """One shuffle serves all the models, and is freed with the last run that holds it."""
-    lock, cached = threading.Lock(), functools.cache(make)
+    lock, cached = threading.Lock(), functools.cache(open_stream)
 
     def shared() -> Stream:
         with lock:

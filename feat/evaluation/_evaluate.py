@@ -15,17 +15,19 @@ import numpy as np
 
 from feat._errors import FeatWarning, InputError
 from feat._files import replacing
+from feat.data._spelling import suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch
-from feat.data._task import Task
-from feat.evaluation._matching import Matches, measured_task, warn_of_absent_categorical
-from feat.evaluation._other_learners import OutsideSession, node_count
-from feat.evaluation._report import EVENTS, Report
+from feat.data._task import Task, find_name
+from feat.data._task_check import TaskCheck
+from feat.evaluation._other_learners import node_count, open_session, runs_compiled
+from feat.evaluation._report import Report
 from feat.metrics._counts import Tally
 from feat.metrics._predictions import CsvWriter, KeptPredictions
+from feat.metrics._results import EVENTS
 from feat.models._base import StreamModel
-from feat.models._delayed_labels import TRACE_FIELDS, Session
 from feat.reporting._text import Progress
+from feat_core._bindings.batch_loop import TRACE_FIELDS
 
 _FIRST_WINDOW = 1_000
 _SHORT_STREAM = 5_000  # rows
@@ -60,6 +62,26 @@ def model_name(model: Any) -> str:
     return model.name if isinstance(model, StreamModel) else type(model).__name__
 
 
+def _measured_task(of_stream: Task, of_model: Task) -> Task:
+    """The stream's task, completed from the model's."""
+    groups = of_stream if of_stream.sensitive else of_model
+    positive = of_model.positive if of_stream.positive is None else of_stream.positive
+    if groups.sensitive and positive is None:
+        raise InputError("sensitive needs positive too: the label whose rate is compared between groups.")
+    return Task(groups.sensitive, groups.protected, positive)
+
+
+def warn_of_absent_categorical(model: StreamModel, stream: Stream, first: Batch) -> None:
+    """A misspelled name would leave a column of codes to be learned as amounts."""
+    if stream._all_columns is None:
+        return
+    names = dict.fromkeys([*first.features.columns, *stream._all_columns])
+    for name in model.params.get("categorical") or ():
+        if name != stream.target and find_name(name, names) is None:
+            message = f"{stream.name} has no column {name!r} (given to the model as categorical)."
+            warnings.warn(f"{message} {suggestion(name, names)}", FeatWarning, stacklevel=4)
+
+
 def _default_window(n_rows: int | None) -> int:
     """A stream that is known to be short gets about ten windows, so that it has a course to draw."""
     if n_rows is None or n_rows >= _SHORT_STREAM:
@@ -74,8 +96,8 @@ class _Run:
         self._started = time.perf_counter()
         self._model, self._stream, self._delay = model, stream, delay
         self._is_ours = isinstance(model, StreamModel)
-        self._task = measured_task(stream.task, model.task if self._is_ours else Task())
-        self._matches = Matches(self._task, stream)
+        self._task = _measured_task(stream.task, model.task if self._is_ours else Task())
+        self._check: TaskCheck | None = TaskCheck(self._task, stream.target, stream.name)
         self._session: Any = None
         limit = _MAX_AUTOMATIC_WINDOWS if window is None else _MAX_WINDOWS
         self._tally = Tally(self._task, window or _default_window(stream.n_rows), limit)
@@ -88,7 +110,7 @@ class _Run:
     def batches(self) -> Generator[Batch, None, None]:
         with contextlib.closing(self._stream.batches()) as batches:
             for batch in batches:
-                if self._is_ours:
+                if runs_compiled(self._model):
                     yield batch
                 else:
                     yield from (batch[i : i + _OUTSIDE_STEP] for i in range(0, len(batch), _OUTSIDE_STEP))
@@ -96,16 +118,17 @@ class _Run:
     def step(self, batch: Batch, sink: CsvWriter | KeptPredictions | None) -> int:
         """Test then train on the batch, and return the number of rows read so far."""
         first = self._tally.n_rows
-        groups = self._task.groups(batch.features)
-        self._matches.watch(batch, groups)
+        if self._check:
+            self._check.see(batch)
+            if self._check.mismatch() is None:
+                self._check = None
         if first + len(batch) == self._stream.n_rows:
-            self._matches.check()
+            self._refuse_mismatch(first + len(batch))
+        groups = self._task.groups(batch.features)
         if self._session is None:
             if self._is_ours:
                 warn_of_absent_categorical(self._model, self._stream, batch)
-            self._session = (Session if self._is_ours else OutsideSession)(
-                self._model, self._task, self._delay
-            )
+            self._session = open_session(self._model, self._task, self._delay)
         marks = self._tally.window_ends(len(batch))
         outcome = self._session.step(batch, scores=sink is not None, marks=marks)
         self._tally.add(groups, batch.labels, outcome.predictions, batch.features.loose)
@@ -115,6 +138,11 @@ class _Run:
             scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
             sink.add(rows, groups, batch.labels, outcome.predictions, scores)
         return self._tally.n_rows
+
+    def _refuse_mismatch(self, n_rows: int) -> None:
+        """A task that names no row would pass for fairness. One row cannot hold two groups, so it may."""
+        if self._check and n_rows > 1:
+            raise InputError(self._check.mismatch())
 
     def _extend_trace(self, ends: np.ndarray, trace: np.ndarray) -> None:
         self._offsets[_SECONDS] = trace[-1, _SECONDS]
@@ -126,7 +154,7 @@ class _Run:
     def finish(self, kept: KeptPredictions | None) -> Report:
         if self._session is not None:
             self._session.finish()
-        self._matches.check()
+        self._refuse_mismatch(self._tally.n_rows)
         model = self._model
         settings = {
             "parameters": model.params if self._is_ours else _ADDRESS.sub("", repr(model)),

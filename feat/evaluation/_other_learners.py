@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Task, plain
-from feat.models._delayed_labels import TRACE_FIELDS
+from feat.models._base import StreamModel
+from feat.models._delayed_labels import Session
+from feat_core._bindings.batch_loop import TRACE_FIELDS
+
+_ROW_CALLS = ("predict_one", "predict_proba_one", "learn_one")
 
 
 class Outcome(NamedTuple):
@@ -26,6 +30,20 @@ def node_count(model: Any) -> int | None:
     return nodes if isinstance(nodes, int) else None
 
 
+def runs_compiled(model: Any) -> bool:
+    """Whether the engine can stand in for the model's row calls. It cannot for a subclass's own."""
+    if not isinstance(model, StreamModel):
+        return False
+    users = [kind for kind in type(model).__mro__ if not kind.__module__.startswith("feat.")]
+    return not any(name in vars(owner) for owner in (model, *users) for name in _ROW_CALLS)
+
+
+def open_session(model: Any, task: Task, delay: int = 0) -> "Session | OutsideSession":
+    """Test-then-train for any model. One of ours adopts what it lacks of `task`, however it is run."""
+    compiled = Session(model, task, delay) if isinstance(model, StreamModel) else None
+    return compiled if compiled and runs_compiled(model) else OutsideSession(model, task, delay)
+
+
 class OutsideSession:
     """The counterpart in Python of the compiled `Session`."""
 
@@ -34,9 +52,9 @@ class OutsideSession:
         self._waiting: deque[tuple[dict[Name, Any], Hashable, float]] = deque()
         self._can_score = task.positive is not None and hasattr(model, "predict_proba_one")
 
-    def step(self, batch: Batch, scores: bool, marks: NDArray[np.int64]) -> Outcome:
+    def step(self, batch: Batch, scores: bool = False, marks: NDArray[np.int64] | None = None) -> Outcome:
         started = time.perf_counter()
-        marked = set(marks.tolist())
+        marked = set(() if marks is None else marks.tolist())
         weights = [1.0] * len(batch) if batch.weights is None else batch.weights.tolist()
         known: dict[Hashable, int] = {}
         codes, chances, trace = [], [], []
@@ -50,6 +68,8 @@ class OutsideSession:
             self._learn_all_but(self._delay)
             if done in marked:
                 state = {"nodes": node_count(self._model), "seconds": time.perf_counter() - started}
+                if isinstance(self._model, StreamModel):
+                    state |= {"bytes": self._model.n_bytes, **self._model.counters}
                 trace.append([state.get(field) for field in TRACE_FIELDS])
         predictions = Categorical(np.array(codes, np.int32), list(known))
         return Outcome(predictions, np.array(chances, float) if scores else None, np.array(trace, float))

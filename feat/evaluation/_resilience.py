@@ -12,9 +12,9 @@ from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Task
 from feat.evaluation._evaluate import check_count
+from feat.evaluation._other_learners import open_session
 from feat.generators._random_bias import PROTECTED_VALUE, RandomBias, check_eta, free_name
 from feat.models._base import StreamModel
-from feat.models._delayed_labels import Session
 
 Flags = NDArray[np.bool_]
 
@@ -102,7 +102,7 @@ def stream_resilience(
         biased, protected, deserving = biaser.apply(batch)
         if session is None:
             task = Task.of(biaser.column, PROTECTED_VALUE, True)
-            session = Session(model.clone(classes=None, **task.arguments()), task)
+            session = open_session(model.clone(classes=None, **task.arguments()), task)
         predictions = session.step(biased).predictions
         granted = predictions.mapped(predictions.values, False, bool)
         if relabel:

@@ -10,7 +10,7 @@ from feat._errors import InputError
 from feat.data._spelling import fold, listing
 from feat.data._table import Categorical
 from feat.data._task import TWO_GROUPS, Task
-from feat.data._task_check import MAX_CLASSES, MAX_GROUPS
+from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS
 
 # What can happen to a row. With several classes, a true negative may still be a wrong prediction.
 N_OUTCOMES = 5

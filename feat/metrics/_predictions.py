@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat.data._table import Categorical, Column, as_categorical, join_columns
-from feat.reporting._text import group_name
 
 COLUMNS = ("row", "group", "label", "prediction", "score")
 _NO_ROWS: tuple[Any, ...] = (
@@ -17,6 +16,13 @@ _NO_ROWS: tuple[Any, ...] = (
     np.empty(0),
 )
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def group_name(group: Hashable) -> str:
+    """A group as text. Different combinations of values never read the same."""
+    if not isinstance(group, tuple):
+        return str(group)
+    return " | ".join(repr(part) if set("|'\"") & set(str(part)) else str(part) for part in group)
 
 
 def csv_cell(value: Hashable) -> str:

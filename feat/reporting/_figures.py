@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from feat.evaluation._report import Report
+from feat.metrics._predictions import group_name
+from feat.metrics._results import Results
 from feat.reporting._drawing import COLOURS, GREY, new_figure, plain, tidy
-from feat.reporting._text import group_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ def _line(axes: Any, series: Mapping[str, Any], metric: str, scale: float = 100,
     axes.plot(series["end"], scale * series[metric], marker=marker, **{"linewidth": 1.3} | style)
 
 
-def _mark_drift(panels: Sequence[Any], report: Report) -> None:
+def _mark_drift(panels: Sequence[Any], report: Results) -> None:
     windows = report.windows
     alarms, replaced = (windows["end"][windows[event] > 0] for event in ("alarms", "promoted"))
     if len(alarms):
@@ -57,13 +57,13 @@ def _mark_drift(panels: Sequence[Any], report: Report) -> None:
         axes.vlines(replaced, 0, 1, transform=axes.get_xaxis_transform(), label=label, **style)
 
 
-def _draw_accuracy(axes: Any, report: Report) -> None:
+def _draw_accuracy(axes: Any, report: Results) -> None:
     _line(axes, report.windows, "accuracy", color=COLOURS[0], label="in the window")
     _line(axes, report.cumulative, "accuracy", color="black", linestyle="--", label="so far")
     _line(axes, report.windows, "majority_accuracy", color=GREY, linestyle=":", label="always majority")
 
 
-def _draw_rates(axes: Any, report: Report) -> None:
+def _draw_rates(axes: Any, report: Results) -> None:
     largest = sorted(report.groups, key=lambda name: -report.groups[name].rows)[: len(COLOURS) - 2]
     for name, colour in zip([name for name in report.groups if name in largest], COLOURS, strict=False):
         label = plain(group_name(name), 28)
@@ -72,7 +72,7 @@ def _draw_rates(axes: Any, report: Report) -> None:
         axes.set_title(f"The {len(largest)} largest of {len(report.groups):,} groups", loc="right", size=9)
 
 
-def _draw_gap(axes: Any, report: Report) -> None:
+def _draw_gap(axes: Any, report: Results) -> None:
     ends = report.windows["end"]
     axes.axhline(0, color=GREY, linewidth=0.8)
     _line(axes, report.windows, "discrimination", color=COLOURS[0], label="in the window")
@@ -83,18 +83,18 @@ def _draw_gap(axes: Any, report: Report) -> None:
     _line(axes, report.windows, "label_discrimination", color=GREY, linestyle=":", label="in the labels")
 
 
-def _draw_size(axes: Any, report: Report) -> None:
+def _draw_size(axes: Any, report: Results) -> None:
     _line(axes, report.windows, "nodes", 1, color=COLOURS[2])
     axes.set_ylim(bottom=0)
 
 
-def _draw_speed(axes: Any, report: Report) -> None:
+def _draw_speed(axes: Any, report: Results) -> None:
     _line(axes, report.windows, "rows_per_second", 1e-3, color=COLOURS[2])
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter("{x:,g}")
 
 
-def timeline(report: Report) -> "Figure":
+def timeline(report: Results) -> "Figure":
     drawers = {"Accuracy (%)": _draw_accuracy}
     if report.groups:
         drawers |= {"Granted (%)": _draw_rates, "Discrimination\n(points)": _draw_gap}
@@ -112,7 +112,7 @@ def timeline(report: Report) -> "Figure":
     return figure
 
 
-def timelines(source: str, reports: Mapping[str, Report]) -> "Figure":
+def timelines(source: str, reports: Mapping[str, Results]) -> "Figure":
     """Several models' accuracy and gap over one stream."""
     first = next(iter(reports.values()))
     metrics = {"Accuracy (%)": "accuracy"} | (

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from feat._errors import import_extra
 from feat._files import replacing
+from feat._version import __version__
 from feat.reporting._text import TextTable, printable
 
 if TYPE_CHECKING:
@@ -61,8 +62,6 @@ def _setting(value: object) -> str:
 
 def versions() -> dict[str, str]:
     """The software that has run in this process."""
-    from feat import __version__
-
     found = {"feat": __version__, "Python": platform.python_version()}
     for module, distribution in _LIBRARIES.items():
         if sys.modules.get(module):

@@ -1,13 +1,10 @@
 """Reports and comparisons as tables of text, for the terminal and the page alike."""
 
-from typing import TYPE_CHECKING
-
 from feat.data._task import TWO_GROUPS
-from feat.evaluation._report import Report
-from feat.reporting._text import UNDEFINED, TextTable, group_name, number, percent
-
-if TYPE_CHECKING:
-    from feat.evaluation._comparison import Comparison
+from feat.metrics._grid_results import GridResults
+from feat.metrics._predictions import group_name
+from feat.metrics._results import Results
+from feat.reporting._text import UNDEFINED, TextTable, number, percent
 
 _MAX_GROUPS_SHOWN = 30
 _GROUP_COLUMNS = {
@@ -29,13 +26,13 @@ def _with_unit(value: float) -> str:
     return UNDEFINED if percent(value) == UNDEFINED else percent(value) + "%"
 
 
-def _gap_row(report: Report, metric: str, name: str) -> tuple[str, str, str]:
+def _gap_row(report: Results, metric: str, name: str) -> tuple[str, str, str]:
     shown = (lambda value: number(value, ".3f")) if metric == "disparate_impact" else _with_unit
     low, high = map(shown, report.interval(metric))
     return name, shown(getattr(report, metric)), "" if low == UNDEFINED else f"{low} to {high}"
 
 
-def _summary_table(report: Report) -> TextTable:
+def _summary_table(report: Results) -> TextTable:
     left_out = {
         "Rows with no label": report.unlabelled_rows,
         "Rows with no group": report.ungrouped_rows,
@@ -72,7 +69,7 @@ def _summary_table(report: Report) -> TextTable:
     return TextTable(f"{report.model} on {report.source}", ("Metric", "Value", "95% interval"), rows, caption)
 
 
-def _group_table(report: Report) -> TextTable:
+def _group_table(report: Results) -> TextTable:
     largest = sorted(report.groups, key=lambda name: -report.groups[name].rows)[:_MAX_GROUPS_SHOWN]
     rows = [
         (group_name(name), number(group.rows), *(_with_unit(getattr(group, key)) for key in _GROUP_COLUMNS))
@@ -88,11 +85,11 @@ def _group_table(report: Report) -> TextTable:
     return TextTable("Groups", ("Group", "Rows", *_GROUP_COLUMNS.values()), rows, caption)
 
 
-def report_tables(report: Report) -> list[TextTable]:
+def report_tables(report: Results) -> list[TextTable]:
     return [_summary_table(report), *([_group_table(report)] if report.groups else [])]
 
 
-def comparison_tables(comparison: "Comparison") -> list[TextTable]:
+def comparison_tables(comparison: GridResults) -> list[TextTable]:
     """One table a stream, and one of the runs that failed."""
     tables = []
     summary = comparison.summary()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 # Called with the work done so far and its total, which is None when unknown.
@@ -38,10 +38,3 @@ def percent(value: float | None, spread: float | None = None) -> str:
     if text == UNDEFINED or spread is None or math.isnan(spread):
         return text
     return f"{text} ± {100 * spread:.2f}"
-
-
-def group_name(group: Hashable) -> str:
-    """A group as text. Different combinations of values never read the same."""
-    if not isinstance(group, tuple):
-        return str(group)
-    return " | ".join(repr(part) if set("|'\"") & set(str(part)) else str(part) for part in group)

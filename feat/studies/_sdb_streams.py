@@ -5,8 +5,8 @@ from typing import Any
 
 import feat
 from feat.data._stream import Stream
-from feat.evaluation._comparison import mean_and_spread
 from feat.evaluation._resilience import stream_resilience
+from feat.metrics._grid_results import mean_and_spread
 from feat.reporting._text import TextTable, percent
 
 # Each method's model, the changes to it, and whether it is relabelled. The last three share their scores.

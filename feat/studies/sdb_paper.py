@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from feat.evaluation._comparison import mean_and_spread
 from feat.evaluation._evaluate import check_count
+from feat.metrics._grid_results import mean_and_spread
 from feat.reporting._html import Page
 from feat.reporting._text import Progress, TextTable
 from feat.studies import _sdb_figures as figures
