@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import feat
 from bench import _output
 from bench._output import Table, figure, percent
-from feat.generators._biased import GENERATORS
+from feat.generators._catalogue import GENERATORS
 
 MODELS = ("ht", "hat", "feat", "fairtree")
 

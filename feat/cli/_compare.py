@@ -17,7 +17,7 @@ from feat.cli._arguments import (
 from feat.cli._output import notice, print_json, print_table, progress
 from feat.cli._source import add_source_arguments, open_stream
 from feat.evaluation._compare import compare
-from feat.generators._biased import GENERATORS
+from feat.generators._catalogue import GENERATORS
 from feat.reporting._tables import comparison_tables
 
 HELP = "Evaluate several models on several streams and seeds, and print means with their spread."

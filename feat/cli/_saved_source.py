@@ -15,7 +15,7 @@ from feat.data._stream import Stream
 from feat.data._table import Batch, Name, Table
 from feat.data._task import Below, Task, find_name
 from feat.datasets import NAMES
-from feat.generators._biased import GENERATORS
+from feat.generators._catalogue import GENERATORS
 from feat.models._base import StreamModel
 
 _STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most

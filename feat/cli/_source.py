@@ -94,7 +94,7 @@ def open_stream(
     `seed` shuffles finite data and seeds a generator. `live` hands on a pipe's rows as they arrive.
     `task`, `target`, `categorical` and `numeric` are a saved model's, and apply where no flag does.
     """
-    from feat.generators._biased import GENERATORS
+    from feat.generators._catalogue import GENERATORS
 
     names = [source] if isinstance(source, str) else list(source)
     built_in = [name for name in names if name in DATA_SETS or name in GENERATORS]

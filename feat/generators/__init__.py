@@ -1,8 +1,11 @@
 """Seeded, endless streams with a known bias and known drift.
 
-Rows have standard normal features `x0`, `x1`, ..., a `group` ("A", or the protected "B") and a `proxy`
-that betrays the group. The `label` is 1 at the rate `positive_rate + bias / 2` in group A and
-`positive_rate - bias / 2` in group B, which has `share` of the rows. Every generator also takes:
+`sea`, `agrawal`, `hyperplane`, `random_rbf`, `led`, `sine` and `stagger` are the field's standard ones. They
+take `seed` and `rows`. `join` makes one stream change into another, and `with_bias` gives one a group.
+
+In the other seven, rows have standard normal features `x0`, `x1`, ..., a `group` ("A", or the protected "B")
+and a `proxy` that betrays the group. The `label` is 1 at the rate `positive_rate + bias / 2` in group A and
+`positive_rate - bias / 2` in group B, which has `share` of the rows. Each of these also takes:
 
 - `seed` (0) and `rows` (None, for no end);
 - `n_features` (10): how many `x` columns there are;
@@ -17,5 +20,34 @@ that betrays the group. The `label` is 1 at the rate `positive_rate + bias / 2` 
 """
 
 from feat.generators._biased import abrupt, bias_drift, gradual, interactions, recurring, share_drift, steady
+from feat.generators._combining import join, with_bias
+from feat.generators._standard import (
+    StandardOptions,
+    agrawal,
+    hyperplane,
+    led,
+    random_rbf,
+    sea,
+    sine,
+    stagger,
+)
 
-__all__ = ["abrupt", "bias_drift", "gradual", "interactions", "recurring", "share_drift", "steady"]
+__all__ = [
+    "StandardOptions",
+    "abrupt",
+    "agrawal",
+    "bias_drift",
+    "gradual",
+    "hyperplane",
+    "interactions",
+    "join",
+    "led",
+    "random_rbf",
+    "recurring",
+    "sea",
+    "share_drift",
+    "sine",
+    "stagger",
+    "steady",
+    "with_bias",
+]

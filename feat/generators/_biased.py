@@ -1,13 +1,13 @@
 """Generated streams with a known bias and known drift. `feat.generators` is their public home."""
 
-import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, TypedDict, Unpack
 
 from feat._errors import InputError
 from feat.data._spelling import suggestion
 from feat.data._stream import Stream
 from feat.data._task import Task, plain
+from feat.generators._checks import number, whole
 from feat.generators._synthetic import GROUPS, NEVER, Recipe
 
 _BIAS, _SHARE, _PERIOD = 0.2, 0.4, 50_000
@@ -62,8 +62,8 @@ def gradual(
     >>> gradual(width=20_000).name
     'gradual'
     """
-    period = _whole("period", period, 1)
-    width = period // 5 if width is None else _whole("width", width, 0, period)
+    period = whole("period", period, 1)
+    width = period // 5 if width is None else whole("width", width, 0, period)
     own = {"period": period, "width": width, "bias": bias, "share": share}
     return _stream("gradual", options, own, width=width, n_concepts=None)
 
@@ -81,7 +81,7 @@ def recurring(
     >>> recurring(n_concepts=3).name
     'recurring'
     """
-    n_concepts = _whole("n_concepts", n_concepts, 2)
+    n_concepts = whole("n_concepts", n_concepts, 2)
     own = {"period": period, "n_concepts": n_concepts, "bias": bias, "share": share}
     return _stream("recurring", options, own, n_concepts=n_concepts)
 
@@ -130,17 +130,6 @@ def interactions(*, bias: float = _BIAS, share: float = _SHARE, **options: Unpac
     return _stream("interactions", options, {"bias": bias, "share": share}, interacting=True)
 
 
-GENERATORS: dict[str, Callable[..., Stream]] = {
-    "steady": steady,
-    "abrupt": abrupt,
-    "gradual": gradual,
-    "recurring": recurring,
-    "bias-drift": bias_drift,
-    "share-drift": share_drift,
-    "interactions": interactions,
-}
-
-
 def _stream(name: str, options: Options, own: dict[str, Any], **shape: Any) -> Stream:
     """`own` are the options of this generator alone, and `shape` goes to the recipe as it is."""
     for key in options:
@@ -148,17 +137,17 @@ def _stream(name: str, options: Options, own: dict[str, Any], **shape: Any) -> S
             hint = suggestion(key, [*_DEFAULTS, *own])
             raise InputError(f"The generator {name} has no option {key!r}. {hint}")
     given = {key: plain(value) for key, value in {**_DEFAULTS, **options, **own}.items()}
-    rate = _number("positive_rate", given["positive_rate"], 0, 1)
+    rate = number("positive_rate", given["positive_rate"], 0, 1)
     recipe = Recipe(
-        seed=_whole("seed", given["seed"], 0),
-        rows=None if given["rows"] is None else _whole("rows", given["rows"], 0),
-        n_features=_whole("n_features", given["n_features"], 2),
-        n_classes=_whole("n_classes", given["n_classes"], 2, 1000),
-        noise=_number("noise", given["noise"], 0, 1),
+        seed=whole("seed", given["seed"], 0),
+        rows=None if given["rows"] is None else whole("rows", given["rows"], 0),
+        n_features=whole("n_features", given["n_features"], 2),
+        n_classes=whole("n_classes", given["n_classes"], 2, 1000),
+        noise=number("noise", given["noise"], 0, 1),
         positive_rate=rate,
         biases=tuple(_bias(bias, rate) for bias in given.get("biases") or [given["bias"]]),
-        shares=tuple(_number("share", share, 0, 1) for share in given.get("shares") or [given["share"]]),
-        period=min(_whole("period", given.get("period", NEVER), 1), NEVER),
+        shares=tuple(number("share", share, 0, 1) for share in given.get("shares") or [given["share"]]),
+        period=min(whole("period", given.get("period", NEVER), 1), NEVER),
         **shape,
     )
     return Stream._from_batches(
@@ -173,7 +162,7 @@ def _stream(name: str, options: Options, own: dict[str, Any], **shape: Any) -> S
 
 
 def _bias(value: Any, positive_rate: float) -> float:
-    bias = _number("bias", value, -1, 1)
+    bias = number("bias", value, -1, 1)
     if not abs(bias) / 2 < positive_rate < 1 - abs(bias) / 2:
         raise InputError(
             f"The groups' rates, positive_rate ± bias / 2, must lie strictly between 0 and 1, "
@@ -187,17 +176,3 @@ def _several(name: str, values: Any) -> list[Any]:
     if not found:
         raise InputError(f"{name} takes a list of numbers, one a phase, not {values!r}.")
     return found
-
-
-def _number(name: str, value: Any, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not least <= float(value) <= most:
-        raise InputError(f"{name} takes a number from {least} to {most}, not {value!r}.")
-    return float(value)
-
-
-def _whole(name: str, value: Any, least: int, most: int | None = None) -> int:
-    whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
-    if isinstance(value, bool) or not whole or value < least or (most is not None and value > most):
-        limits = f"of at least {least}" if most is None else f"from {least} to {most:,}"
-        raise InputError(f"{name} takes a whole number {limits}, not {value!r}.")
-    return int(value)

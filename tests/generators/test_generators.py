@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from feat import InputError, generators
-from feat.generators._biased import GENERATORS
+from feat.generators._catalogue import BIASED as GENERATORS
 
 every_generator = pytest.mark.parametrize("make", GENERATORS.values(), ids=GENERATORS)
 
@@ -40,7 +40,7 @@ def phases(rows, period):
 
 
 def test_the_public_module_has_every_named_generator():
-    assert {getattr(generators, name) for name in generators.__all__} == set(GENERATORS.values())
+    assert {getattr(generators, name) for name in generators.__all__} >= set(GENERATORS.values())
 
 
 @pytest.mark.parametrize("name", GENERATORS)

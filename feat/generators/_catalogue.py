@@ -1,0 +1,28 @@
+"""The generators by the names that the command line and study files use."""
+
+from collections.abc import Callable
+
+from feat.data._stream import Stream
+from feat.generators import _biased, _standard
+
+BIASED: dict[str, Callable[..., Stream]] = {
+    "steady": _biased.steady,
+    "abrupt": _biased.abrupt,
+    "gradual": _biased.gradual,
+    "recurring": _biased.recurring,
+    "bias-drift": _biased.bias_drift,
+    "share-drift": _biased.share_drift,
+    "interactions": _biased.interactions,
+}
+
+STANDARD: dict[str, Callable[..., Stream]] = {
+    "sea": _standard.sea,
+    "agrawal": _standard.agrawal,
+    "hyperplane": _standard.hyperplane,
+    "random-rbf": _standard.random_rbf,
+    "led": _standard.led,
+    "sine": _standard.sine,
+    "stagger": _standard.stagger,
+}
+
+GENERATORS = BIASED | STANDARD

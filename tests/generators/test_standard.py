@@ -1,0 +1,164 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from river.datasets import synth
+from sklearn.tree import DecisionTreeClassifier
+
+from feat import FeatWarning, InputError, Stream, generators
+from feat.generators import join, sea, with_bias
+from feat.generators._catalogue import STANDARD
+
+STAGGER_CODES = {"small": 0, "medium": 1, "large": 2, "red": 0, "blue": 1, "green": 2}
+STAGGER_CODES |= {"circle": 0, "square": 1, "triangle": 2}
+
+
+def frame(stream):
+    return stream.to_arrow().to_pandas()
+
+
+def arrays(pairs):
+    rows, labels = zip(*pairs, strict=True)
+    X = [[STAGGER_CODES.get(cell, cell) for cell in row.values()] for row in rows]
+    return np.array(X, float), np.array(labels, int)
+
+
+def accuracy(train, test):
+    half = len(train[1]) // 2
+    tree = DecisionTreeClassifier(max_depth=7, min_samples_leaf=5, random_state=0)
+    return tree.fit(train[0][:half], train[1][:half]).score(test[0][half:], test[1][half:])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "options"),
+    [
+        *[("sea", "SEA", {"variant": v, "noise": 0.1}) for v in range(4)],
+        *[("sine", "Sine", {"classification_function": f, "has_noise": f == 1}) for f in range(4)],
+        *[("stagger", "STAGGER", {"classification_function": f}) for f in range(3)],
+        ("stagger", "STAGGER", {"balance_classes": True}),
+        ("agrawal", "Agrawal", {"perturbation": 0.05}),
+        ("led", "LED", {"irrelevant_features": True}),
+    ],
+)
+def test_a_tree_trained_on_our_rows_is_as_good_on_rivers(ours, theirs, options):
+    mine = arrays(STANDARD[ours](rows=3000, **options))
+    rivers = arrays(getattr(synth, theirs)(seed=0, **options).take(3000))
+    assert np.bincount(mine[1]) / 3000 == pytest.approx(np.bincount(rivers[1]) / 3000, abs=0.035)
+    assert accuracy(mine, rivers) == pytest.approx(accuracy(rivers, rivers), abs=0.035)
+
+
+@pytest.mark.parametrize("function", [0, 1, 2, 3, 5, 6, 7, 8, 9])
+def test_agrawals_labels_are_rivers(function):
+    label = getattr(synth.Agrawal, f"_classification_function_{function}")
+    rows = list(generators.agrawal(classification_function=function, rows=3000))
+    assert sum(label(**x) != y for x, y in rows) <= 1  # river asks for 1 of disposable income, not 0
+
+
+def test_agrawals_fifth_function_is_the_papers():
+    """river reads the salary where the paper reads the loan."""
+    for x, y in generators.agrawal(classification_function=4, rows=1000):
+        salary, loan = x["salary"] / 1000, x["loan"] / 1000
+        if x["age"] < 40:
+            assert y == (100 <= loan <= 300 if 50 <= salary <= 100 else 200 <= loan <= 400)
+        elif x["age"] < 60:
+            assert y == (200 <= loan <= 400 if 75 <= salary <= 125 else 300 <= loan <= 500)
+        else:
+            assert y == (300 <= loan <= 500 if 25 <= salary <= 75 else 100 <= loan <= 300)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "options"),
+    [
+        ("hyperplane", "Hyperplane", {"n_features": 4}),
+        ("hyperplane", "Hyperplane", {"n_features": 4, "mag_change": 0.001, "sigma": 0.0}),
+        ("random-rbf", "RandomRBF", {"n_features": 4, "n_centroids": 10}),
+        (
+            "random-rbf",
+            "RandomRBFDrift",
+            {"n_features": 4, "n_centroids": 10, "n_drift_centroids": 10, "change_speed": 0.01},
+        ),
+    ],
+)
+def test_random_concepts_are_as_hard_as_rivers(ours, theirs, options):
+    mine, rivers = [], []
+    for seed in range(12):
+        seeds = {"seed": seed} if ours == "hyperplane" else {"seed_model": seed, "seed_sample": seed + 99}
+        for scores, rows in [
+            (mine, STANDARD[ours](rows=600, **seeds, **options)),
+            (rivers, getattr(synth, theirs)(**seeds, **options).take(600)),
+        ]:
+            data = arrays(rows)
+            scores.append((accuracy(data, data), data[0].std()))
+    assert np.mean(mine, axis=0) == pytest.approx(np.mean(rivers, axis=0), abs=0.06)
+
+
+def test_led_noise_and_drift():
+    clean = frame(generators.led(rows=1000)).drop_duplicates().set_index("label").sort_index()
+    rows = frame(
+        generators.led(rows=9000, noise_percentage=0.1, irrelevant_features=True, n_drift_features=2)
+    )
+    wrong = rows[["x7", "x8", "x2", "x3", "x4", "x5", "x6"]].to_numpy() != clean.to_numpy()[rows.label]
+    assert wrong.mean(axis=0) == pytest.approx([0.1] * 7, abs=0.012)
+
+
+@pytest.mark.parametrize("name", STANDARD)
+def test_the_seed_alone_sets_the_rows(name):
+    make = STANDARD[name]
+    options = {} if name == "led" else {"bias": 0.1}
+    stream = make(seed=1, rows=17_000, **options)
+    rows = frame(stream)
+    assert rows.equals(frame(pickle.loads(pickle.dumps(stream))))
+    assert rows[:50].equals(frame(make(seed=1, rows=50, **options)))
+    assert not rows[:50].equals(frame(make(seed=2, rows=50, **options)))
+
+
+def counting(start, n_rows):
+    return Stream(pd.DataFrame({"n": np.arange(start, start + n_rows)}), np.arange(n_rows) % 2, positive=1)
+
+
+def test_an_abrupt_join_takes_each_stream_from_its_start():
+    rows = frame(join(counting(0, 30_000), counting(10**6, 100), position=20_000))
+    assert rows.n.tolist() == [*range(20_000), *range(10**6, 10**6 + 100)]
+
+
+def test_a_gradual_join_follows_the_sigmoid_and_loses_no_row():
+    rows = frame(join(counting(0, 50_000), counting(10**6, 50_000), position=16_000, width=8000, rows=40_000))
+    new = (rows.n >= 10**6).to_numpy()
+    expected = 1 / (1 + np.exp(-4 * (np.arange(40_000) - 16_000) / 8000))
+    assert new.reshape(20, -1).mean(axis=1) == pytest.approx(expected.reshape(20, -1).mean(axis=1), abs=0.03)
+    assert rows.n[~new].tolist() == list(range((~new).sum()))
+    assert rows.n[new].tolist() == list(range(10**6, 10**6 + new.sum()))
+
+
+@pytest.mark.parametrize("bias", [0.25, 0, -0.2])
+def test_the_bias_holds_on_both_sides_of_a_change_and_alters_no_label(bias):
+    plain = join(sea(variant=2), generators.sine(), position=50_000, rows=100_000)
+    rows = frame(with_bias(plain, bias, share=0.3))
+    assert rows.drop(columns="group").equals(frame(plain))
+    for half in (rows[:50_000], rows[50_000:]):
+        rates = half.groupby("group").label.mean()
+        assert (rates["A"] - rates["B"], (half.group == "B").mean()) == pytest.approx((bias, 0.3), abs=0.013)
+
+
+def test_a_bias_that_the_labels_do_not_allow_warns():
+    with pytest.warns(FeatWarning, match="allows a gap of only 0.18"):
+        frame(generators.stagger(bias=0.4, rows=100))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sea(variant=4), "variant takes a whole number from 0 to 3"),
+        (lambda: sea(nois=0.1), "no option 'nois'.*noise"),
+        (lambda: generators.led(bias=0.1), "needs two classes"),
+        (lambda: generators.led(n_drift_features=1), "needs irrelevant_features"),
+        (lambda: with_bias(generators.steady()), "has groups already"),
+        (lambda: join(sea(), sea(bias=0.1), position=5), "need one task"),
+        (lambda: join(sea(rows=4), sea(), position=5), "cannot last"),
+        (lambda: join(sea, sea(), position=5), "takes a Stream"),
+    ],
+)
+def test_bad_options_are_refused(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
