@@ -1,0 +1,219 @@
+"""From a column of text to codes, numbered in the order in which the values first appear."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_CheckExact
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcmp, memcpy, memset
+
+ctypedef fused offset:
+    int32_t
+    int64_t
+
+cdef enum:
+    HEAD = 24         # the bytes of a value that are compared as three words, with no branch on its length
+    FIRST_BITS = 9
+    SLOTS_PER_VALUE = 8  # so few collide that the branch on a collision is foreseen
+    N_RECENT = 1024
+    NO_MEMORY = -2
+    DAMAGED = -3
+
+cdef uint8_t KEPT[2 * HEAD]  # read from HEAD - n, it keeps the first n bytes
+memset(KEPT, 0xFF, HEAD)
+cdef uint64_t SALT = <uint64_t><int64_t>hash("salt")  # differs between processes; no code depends on it
+
+
+cdef struct Value:
+    uint64_t head[3]
+    int64_t length
+    const uint8_t* text
+
+
+cdef struct Dictionary:
+    Value* values
+    int32_t* slots  # a code plus 1, or 0
+    int32_t count
+    int bits
+
+
+cdef inline uint64_t word(const uint8_t* at) noexcept nogil:
+    cdef uint64_t found
+    memcpy(&found, at, 8)
+    return found
+
+
+cdef inline size_t slot_of(const Value* value, int bits) noexcept nogil:
+    cdef uint64_t mixed = (
+        (value.head[0] ^ SALT) * 0x9E3779B97F4A7C15ULL
+        + value.head[1] * 0xC2B2AE3D27D4EB4FULL
+        + (value.head[2] + value.length) * 0x165667B19E3779F9ULL
+    )
+    cdef int64_t at = HEAD
+    while at < value.length:
+        mixed = (mixed ^ (mixed >> 29) ^ word(value.text + min(at, value.length - 8))) * 0x9E3779B97F4A7C15ULL
+        at += 8
+    return (mixed ^ (mixed >> 32)) * 0xD6E8FEB86659FD93ULL >> (64 - bits)
+
+
+cdef bint resize(Dictionary* known, int bits) noexcept nogil:
+    cdef size_t size = <size_t>1 << bits, at
+    cdef int32_t code
+    cdef Value* values = <Value*>realloc(known.values, size // SLOTS_PER_VALUE * sizeof(Value))
+    if values == NULL:
+        return False
+    known.values = values
+    free(known.slots)
+    known.slots, known.bits = <int32_t*>calloc(size, sizeof(int32_t)), bits
+    if known.slots == NULL:
+        return False
+    for code in range(known.count):
+        at = slot_of(values + code, bits)
+        while known.slots[at]:
+            at = (at + 1) & (size - 1)
+        known.slots[at] = code + 1
+    return True
+
+
+cdef inline int32_t code_of(Dictionary* known, const Value* value) noexcept nogil:
+    cdef size_t at = slot_of(value, known.bits), size = <size_t>1 << known.bits
+    cdef const Value* other
+    while known.slots[at]:
+        other = known.values + known.slots[at] - 1
+        if not (
+            (other.head[0] ^ value.head[0]) | (other.head[1] ^ value.head[1]) | (other.head[2] ^ value.head[2])
+            | <uint64_t>(other.length ^ value.length)
+        ) and (value.length <= HEAD or memcmp(other.text, value.text, value.length) == 0):
+            return known.slots[at] - 1
+        at = (at + 1) & (size - 1)
+    known.values[known.count] = value[0]
+    known.count += 1
+    known.slots[at] = known.count
+    if <size_t>known.count == size // SLOTS_PER_VALUE and not resize(known, known.bits + 1):
+        return NO_MEMORY
+    return known.count - 1
+
+
+cdef int code_chunk(
+    Dictionary* known, const offset* ends, const uint8_t* data, int64_t size, const uint8_t* valid, int64_t first,
+    int64_t count, int32_t* codes,
+) noexcept nogil:
+    cdef Value value
+    cdef uint8_t padded[HEAD]
+    cdef const uint8_t* head
+    cdef const uint8_t* kept
+    cdef int64_t row, start, k
+    for row in range(first, first + count):
+        if valid != NULL and not (valid[row >> 3] >> (row & 7)) & 1:
+            codes[row - first] = -1
+            continue
+        start = ends[row]
+        if not 0 <= start <= ends[row + 1] <= size:
+            return DAMAGED
+        value.length = ends[row + 1] - start
+        head = value.text = data + start
+        if start + HEAD > size:
+            memset(padded, 0, HEAD)
+            head = <const uint8_t*>memcpy(padded, value.text, value.length)
+        kept = KEPT + HEAD - min(value.length, <int64_t>HEAD)
+        for k in range(3):
+            value.head[k] = word(head + 8 * k) & word(kept + 8 * k)
+        codes[row - first] = code_of(known, &value)
+        if codes[row - first] == NO_MEMORY:
+            return NO_MEMORY
+    return 0
+
+
+def code_arrow(list chunks, bint wide, bint as_text, int32_t[::1] codes):
+    """Fills `codes`, with -1 for null, and returns the values as str or as bytes.
+
+    A chunk is an Arrow array's (validity or None, offsets, data, first row, rows). `wide` offsets have 64 bits.
+    """
+    cdef Dictionary known = Dictionary(NULL, NULL, 0, 0)
+    cdef const uint8_t[::1] validity, ends, data
+    cdef const uint8_t* valid
+    cdef int64_t first, count, done = 0
+    cdef int32_t code
+    cdef int failure = 0 if resize(&known, FIRST_BITS) else NO_MEMORY
+    try:
+        for validity, ends, data, first, count in chunks:
+            if failure or count == 0:
+                continue
+            if (
+                first < 0 or not 0 < count <= codes.shape[0] - done or ends.shape[0] < (first + count + 1) * (4 << wide)
+                or (validity is not None and 8 * validity.shape[0] < first + count)
+            ):
+                raise ValueError("The array is damaged.")
+            valid = NULL
+            if validity is not None:
+                valid = &validity[0]
+            with nogil:
+                if wide:
+                    failure = code_chunk(
+                        &known, <const int64_t*>&ends[0], &data[0], data.shape[0], valid, first, count, &codes[done]
+                    )
+                else:
+                    failure = code_chunk(
+                        &known, <const int32_t*>&ends[0], &data[0], data.shape[0], valid, first, count, &codes[done]
+                    )
+            done += count
+        if failure:
+            raise MemoryError if failure == NO_MEMORY else ValueError("The array is damaged.")
+        if as_text:
+            return [known.values[code].text[:known.values[code].length].decode() for code in range(known.count)]
+        return [known.values[code].text[:known.values[code].length] for code in range(known.count)]
+    finally:
+        free(known.values)
+        free(known.slots)
+
+
+@cython.final
+cdef class ObjectCoder:
+    cdef PyObject* recent[N_RECENT]  # a column tends to hold a few objects many times over
+    cdef int32_t recent_codes[N_RECENT]
+    cdef dict codes
+
+    cdef int32_t look_up(self, value, tuple nulls) except -3:
+        cdef PyObject* found
+        if PyUnicode_CheckExact(value):
+            found = PyDict_GetItemWithError(self.codes, value)
+            if found != NULL:
+                return <object>found
+            self.codes[value] = len(self.codes)
+            return len(self.codes) - 1
+        if PyFloat_CheckExact(value):
+            return -1 if PyFloat_AS_DOUBLE(value) != PyFloat_AS_DOUBLE(value) else -2
+        for null in nulls:
+            if value is null:
+                return -1
+        return -2
+
+
+def code_objects(cells, tuple nulls not None, int32_t[::1] codes):
+    """The same for a NumPy array of objects. Returns None unless each is a str, NaN, or one of `nulls`."""
+    cdef ObjectCoder coder = ObjectCoder()
+    cdef Py_buffer view
+    cdef PyObject* value
+    cdef Py_ssize_t row
+    cdef size_t at
+    coder.codes = {}
+    PyObject_GetBuffer(cells, &view, PyBUF_STRIDES | PyBUF_FORMAT)
+    try:
+        if view.ndim != 1 or view.format[0] != b"O" or view.shape[0] != codes.shape[0]:
+            raise ValueError("The arrays do not fit each other.")
+        for row in range(view.shape[0]):
+            memcpy(&value, <char*>view.buf + row * view.strides[0], sizeof(value))
+            if value == NULL:
+                return None
+            at = <uint64_t><size_t>value * 0x9E3779B97F4A7C15ULL >> 32 & (N_RECENT - 1)
+            if coder.recent[at] != value:
+                coder.recent[at], coder.recent_codes[at] = value, coder.look_up(<object>value, nulls)
+                if coder.recent_codes[at] == -2:
+                    return None
+            codes[row] = coder.recent_codes[at]
+        return list(coder.codes)
+    finally:
+        PyBuffer_Release(&view)
