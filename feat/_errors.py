@@ -1,6 +1,8 @@
 """The errors and warnings that the whole package raises."""
 
 import importlib
+import inspect
+import warnings
 from types import ModuleType
 
 
@@ -14,6 +16,14 @@ class FeatWarning(UserWarning):
     """Something that a user should know about, although the work went on."""
 
     __module__ = "feat"
+
+
+def warn(message: str) -> None:
+    """Points at the caller's line, however deep in this package the call has gone."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("feat."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FeatWarning, stacklevel=level)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,5 +1,7 @@
 """Arrow arrays as columns, and columns as Arrow arrays."""
 
+import contextlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +9,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._cells import distinct
-from feat.data._table import Categorical, Column
+from feat.data._cells import array_column, distinct, objects
+from feat.data._table import Categorical, Column, as_categorical, time_column
+from feat.data._times import seconds
+from feat_core._bindings.text_codes import code_arrow
 
-_TEXT_TYPES = {"string", "large_string", "string_view", "binary", "large_binary", "binary_view"}
+# Whether each has wide offsets, and whether it is text rather than bytes.
+_TEXT_TYPES = {
+    pa.string(): (False, True),
+    pa.large_string(): (True, True),
+    pa.binary(): (False, False),
+    pa.large_binary(): (True, False),
+}
+_NOT_A_TIME = np.iinfo(np.int64).min
 
 
 def numbers_of(array: Any, missing: float) -> NDArray[Any]:
@@ -43,39 +54,103 @@ def _whole(array: Any) -> Any:
 
 
 def is_number(kind: Any) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+    """Whether a feature of this type is numeric."""
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
+    return any(test(kind) for test in tests)
 
 
 def arrow_column(array: Any, what: str) -> Column:
     """A feature column. Numbers with no nulls are not copied. `what` names the column in errors."""
-    array = _whole(array)
-    if pa.types.is_null(array.type):
+    kind = array.type
+    if pa.types.is_null(kind):
         return np.full(len(array), np.nan)
-    if pa.types.is_decimal(array.type):
+    if not is_number(kind):
+        return arrow_categories(array, what)
+    array = _whole(array)
+    if pa.types.is_duration(kind):
+        return seconds(_ticks(array).view(f"m8[{kind.unit}]"))
+    if pa.types.is_decimal(kind):
         # Arrow's direct cast can miss the nearest float; through text it cannot.
         array = array.cast(pa.string()).cast(pa.float64())
-    if not is_number(array.type):
-        return arrow_categories(array, what)
     cells = numbers_of(array, np.nan)
     return cells.astype(np.float32) if cells.dtype == np.float16 else cells
 
 
 def arrow_categories(array: Any, what: str) -> Categorical:
     """The array as categories whose values are those given. Null and NaN are missing."""
-    array = _whole(array)
     kind = array.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _extension_categories(array, what)
+    if kind in _TEXT_TYPES:
+        return text_categories(array, what)
+    array = _whole(array)
     if pa.types.is_null(kind):
         return Categorical(np.full(len(array), -1, np.int8), ())
     if pa.types.is_boolean(kind):
         return Categorical(numbers_of(array.cast(pa.int8()), -1), (False, True))
-    if is_number(kind) or (not pa.types.is_dictionary(kind) and str(kind) in _TEXT_TYPES):
-        array = array.dictionary_encode()
-    elif not pa.types.is_dictionary(kind) or pa.types.is_nested(kind.value_type):
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return _times(array)
+    if pa.types.is_time(kind):
+        return text_categories(array.cast(pa.string()), what)
+    if not pa.types.is_dictionary(kind) and not pa.types.is_nested(kind):
+        with contextlib.suppress(pa.ArrowNotImplementedError):
+            array = array.dictionary_encode()
+    if not pa.types.is_dictionary(array.type) or pa.types.is_nested(array.type.value_type):
         raise InputError(f"{what} has the type {kind}. Convert it to numbers or text, or leave it out.")
-    indices = array.indices
+    indices, values = array.indices, array.dictionary
     if pa.types.is_unsigned_integer(indices.type):
         indices = indices.cast(pa.int32())
-    return distinct(numbers_of(indices, -1), array.dictionary.to_pylist())
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = _extension_categories(values, what).decoded()
+    else:
+        values = values.to_pylist()
+    column = distinct(numbers_of(indices, -1), values)
+    return replace(column, order=column.values) if array.type.ordered else column
+
+
+def text_categories(array: Any, what: str) -> Categorical:
+    """An array of text or bytes, whole or in chunks."""
+    chunks = []
+    for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
+        validity, ends, data = (memoryview(buffer or b"").cast("B") for buffer in chunk.buffers())
+        chunks.append((validity if chunk.null_count else None, ends, data, chunk.offset, len(chunk)))
+    codes = np.empty(len(array), np.int32)
+    try:
+        return Categorical(codes, code_arrow(chunks, *_TEXT_TYPES[array.type], codes))
+    except ValueError as error:
+        raise InputError(f"{what} cannot be read as text: {str(error).rstrip('.')}.") from None
+
+
+def _ticks(array: Any) -> NDArray[np.int64]:
+    return numbers_of(array.view(pa.int64()), _NOT_A_TIME)
+
+
+def _times(array: Any) -> Categorical:
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("ms"))
+    dtype, clocks = f"M8[{array.type.unit}]", None
+    if array.type.tz:
+        import pyarrow.compute
+
+        clocks = _ticks(pyarrow.compute.local_timestamp(array)).view(dtype)
+    return time_column(_ticks(array).view(dtype), clocks)
+
+
+def _extension_categories(array: Any, what: str) -> Categorical:
+    """UUIDs, and pandas' bands and periods, which only pandas can turn back into their objects."""
+    from_pandas = array.type.extension_name.startswith("pandas.")
+    column = array_column(objects(list(array.to_pandas()) if from_pandas else array.to_pylist()), what)
+    return as_categorical(column)
+
+
+def index_columns(schema: Any) -> dict[str, bool]:
+    """The columns in which pandas stored a frame's index, and whether each had a name."""
+    try:
+        listed = [name for name in schema.pandas_metadata["index_columns"] if isinstance(name, str)]
+    except (TypeError, KeyError, ValueError):
+        listed = []
+    unnamed = [name for name in schema.names if name.startswith("__index_level_")]
+    return dict.fromkeys(listed, True) | dict.fromkeys(unnamed, False)
 
 
 def to_arrow(column: Column) -> Any:

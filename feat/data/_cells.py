@@ -1,25 +1,32 @@
 """One column of NumPy or Python values as a `Column`, with NumPy alone."""
 
+import enum
 import numbers
+import sys
 from collections.abc import Hashable, Sequence
-from decimal import Decimal
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._table import Categorical, Column
-from feat.data._task import plain
+from feat.data._table import Categorical, Column, time_column
+from feat.data._times import iso_text, seconds
+from feat.data._values import (
+    DURATION_TYPES,
+    NULL_TYPES,
+    NUMBER_TYPES,
+    TIME_TYPES,
+    is_known_by_text,
+    is_missing,
+    kept_apart,
+    plain,
+)
+from feat_core._bindings.text_codes import code_objects
 
 _FEW = 6  # up to this many values, one comparison a value is faster than sorting or hashing
-_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}  # by name, so that pandas is not loaded
-_TEXT = (str, bytes, bool, np.bool_)
-_NUMBER = (numbers.Real, Decimal)
-
-
-def is_missing(value: object) -> bool:
-    return type(value).__name__ in _MISSING_TYPES or (isinstance(value, _NUMBER) and bool(value != value))
+_TEXT = (str, bytes, bool, np.bool_, enum.Enum)
 
 
 def objects(cells: Sequence[Any]) -> NDArray[np.object_]:
@@ -38,8 +45,11 @@ def array_column(cells: NDArray[Any], what: str) -> Column:
         if cells.dtype.isnative and cells.flags.aligned:
             return cells
         return cells.astype(cells.dtype.newbyteorder("="))
+    if kind == "m":
+        return seconds(cells)
     if kind == "O":
-        return _object_column(cells, what)
+        text = _text_column(cells)
+        return _object_column(cells, what) if text is None else text
     return array_categories(cells, what)
 
 
@@ -50,7 +60,11 @@ def array_categories(cells: NDArray[Any], what: str) -> Categorical:
     if kind == "b":
         return Categorical((cells.view(np.uint8) != 0).view(np.int8), (False, True))
     if kind in "OT":
-        return _object_categories(cells.astype(object, copy=False), what)
+        cells = cells.astype(object, copy=False)
+        text = _text_column(cells)
+        return _object_categories(cells, what) if text is None else text
+    if kind == "M":
+        return time_column(cells.astype(cells.dtype.newbyteorder("="), copy=False))
     if kind not in "iufUS":
         raise InputError(
             f"{what} has the type {cells.dtype}. Convert it to numbers or text, or leave it out."
@@ -76,10 +90,18 @@ def distinct(codes: NDArray[np.signedinteger], values: Sequence[Any], mixed: boo
     return Categorical(codes, list(positions), mixed)
 
 
+def declared(codes: NDArray[np.signedinteger], values: Sequence[Any], ordered: bool) -> Categorical:
+    """A column whose type lists its values, so that no two of them are one."""
+    column = distinct(codes, kept_apart(values))
+    return replace(column, order=column.values) if ordered else column
+
+
 def _unmasked(cells: NDArray[Any]) -> NDArray[Any]:
     mask = getattr(cells, "mask", False)
     if not np.any(mask):
         return np.asarray(cells)
+    if cells.dtype.kind in "mM":
+        return np.where(mask, np.array("NaT", cells.dtype), np.asarray(cells))
     filled = np.asarray(cells).astype(object)
     filled[mask] = None
     return filled
@@ -112,6 +134,13 @@ def _many_values(keys: NDArray[Any]) -> tuple[NDArray[Any], Any]:
     return codes.astype(np.int32), rows
 
 
+def _text_column(cells: NDArray[np.object_]) -> Categorical | None:
+    """None unless every cell is text or missing, and some are text."""
+    codes = np.empty(len(cells), np.int32)
+    values = code_objects(cells, (None, getattr(sys.modules.get("pandas"), "NA", None)), codes)
+    return Categorical(codes, values) if values else None
+
+
 def _object_categories(cells: NDArray[np.object_], what: str) -> Categorical:
     # Labels are mostly a few objects repeated, and comparing addresses is far faster than hashing.
     few = _few_values(np.frombuffer(cells.tobytes(), np.uintp))
@@ -121,19 +150,21 @@ def _object_categories(cells: NDArray[np.object_], what: str) -> Categorical:
             return distinct(few[0], items)
         positions = {value: position for position, value in enumerate(dict.fromkeys(items))}
     except TypeError:
-        raise _unusable(cells, (str, bytes, np.generic, type(None), *_NUMBER), what) from None
+        raise _unusable(cells, what) from None
     return distinct(np.fromiter(map(positions.__getitem__, items), np.int32, len(items)), list(positions))
 
 
 def _object_column(cells: NDArray[np.object_], what: str) -> Column:
     items = cells.tolist()
     types = set(map(type, items))
-    present = {kind for kind in types if kind.__name__ not in _MISSING_TYPES}
-    if not all(issubclass(kind, _TEXT + _NUMBER) for kind in present):
-        raise _unusable(cells, _TEXT + _NUMBER, what)
-    if any(issubclass(kind, _TEXT) for kind in present):
+    present = {kind for kind in types if kind.__name__ not in NULL_TYPES}
+    if not all(map(_is_usable, present)):
+        raise _unusable(cells, what)
+    if any(issubclass(kind, TIME_TYPES + DURATION_TYPES) for kind in present):
+        return _object_column(objects([_without_time_types(value) for value in items]), what)
+    if not all(map(_is_number, present)):
         column = _object_categories(cells, what)
-        return Categorical(column.codes, column.values, any(not isinstance(v, _TEXT) for v in column.values))
+        return replace(column, mixed=any(_is_number(type(value)) for value in column.values))
     if present != types:
         items = [value if type(value) in present else np.nan for value in items]
     elif all(issubclass(kind, numbers.Integral) for kind in types):
@@ -148,7 +179,23 @@ def _object_column(cells: NDArray[np.object_], what: str) -> Column:
         raise InputError(f"{what} holds a number too large for a float, in row {row}.") from None
 
 
-def _unusable(cells: NDArray[np.object_], allowed: tuple[type, ...], what: str) -> InputError:
-    row = next((r for r, cell in enumerate(cells) if not (isinstance(cell, allowed) or is_missing(cell))), 0)
+def _without_time_types(value: Any) -> Any:
+    if is_missing(value):
+        return None
+    if isinstance(value, DURATION_TYPES):
+        return float(seconds(value))
+    return iso_text(value) if isinstance(value, TIME_TYPES) else value
+
+
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, NUMBER_TYPES) and not issubclass(kind, _TEXT)
+
+
+def _is_usable(kind: type) -> bool:
+    return issubclass(kind, _TEXT + NUMBER_TYPES + TIME_TYPES + DURATION_TYPES) or is_known_by_text(kind)
+
+
+def _unusable(cells: NDArray[np.object_], what: str) -> InputError:
+    row = next((r for r, cell in enumerate(cells) if not (_is_usable(type(cell)) or is_missing(cell))), 0)
     kind = type(cells[row]).__name__
-    return InputError(f"{what} holds a {kind} in row {row}. Use numbers, text, booleans or None.")
+    return InputError(f"{what} holds a {kind} in row {row}. Use numbers, text, booleans, dates or None.")

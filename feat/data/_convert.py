@@ -1,17 +1,17 @@
 """Users' arrays, frames and rows as tables, labels and weights."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import InputError
-from feat.data._cells import array_categories, array_column, distinct, objects
-from feat.data._spelling import listing
-from feat.data._table import Categorical, Column, Name, Table
-from feat.data._task import plain
+from feat._errors import InputError, warn
+from feat.data._cells import array_categories, array_column, declared, objects
+from feat.data._spelling import fold, listing
+from feat.data._table import Categorical, Column, Name, Table, time_column
+from feat.data._values import plain
 
 MAX_WEIGHT = 1e12
 _ACCEPTED = "a 2-D array, a pandas, Polars or Arrow table, or a list of rows"
@@ -30,16 +30,29 @@ def as_table(X: Any) -> Table:
     return Table({name: as_column(column, f"Column {name!r}") for name, column in cells.items()}, n_rows)
 
 
-def named_columns(X: Any) -> tuple[dict[Name, Any], int] | None:
-    """The columns of `X`, still unconverted, and its number of rows. None if `X` is no table."""
+def named_columns(X: Any, asked_for: Container[Hashable] = ()) -> tuple[dict[Name, Any], int] | None:
+    """The columns of `X`, still unconverted, and its number of rows. None if `X` is no table.
+
+    A pandas index is a column only if its folded name is `asked_for`, also once it is in an Arrow table.
+    """
     if isinstance(X, Table):
         return X.columns, len(X)
     if _library(X) == "pandas" and hasattr(X, "columns"):
-        return _named(X.columns, [column for _, column in X.items()]), len(X)
+        columns = _named(X.columns, [column for _, column in X.items()])
+        for level, name in enumerate(X.index.names if asked_for else ()):
+            if isinstance(name, str) and fold(name) in asked_for:
+                columns.setdefault(name, X.index.get_level_values(level))
+        return columns, len(X)
     if _library(X) == "polars" and hasattr(X, "get_columns"):
         return _named(X.columns, X.get_columns()), len(X)
     if _library(X) == "pyarrow" and hasattr(X, "columns"):
-        return _named(X.schema.names, X.columns), X.num_rows
+        from feat.data._arrow import index_columns
+
+        columns = _named(X.schema.names, X.columns)
+        for name in index_columns(X.schema) if X.schema.metadata else ():
+            if fold(name) not in asked_for:
+                columns.pop(name, None)
+        return columns, X.num_rows
     if isinstance(X, Mapping):
         return _mapping_columns(X)
     if isinstance(X, list | tuple):
@@ -96,6 +109,20 @@ def as_weights(w: Any, n_rows: int) -> NDArray[np.float64] | None:
     return np.full(n_rows, weights[0]) if single else weights
 
 
+def check_index(X: Any, **others: Any) -> None:
+    """Warns of a pandas argument whose index is not the frame's, since rows are paired by position."""
+    own = getattr(X, "index", None)
+    if not hasattr(own, "equals"):
+        return
+    for argument, other in others.items():
+        index = getattr(other, "index", None)
+        if hasattr(index, "equals") and len(other) == len(X) and not own.equals(index):  # type: ignore[union-attr]
+            warn(
+                f"The index of {argument} is not that of X, but rows are paired by position. To pair them by "
+                f"index, give {argument}.loc[X.index]; if position is right, give {argument}.to_numpy()."
+            )
+
+
 def _library(value: object) -> str | None:
     """The table library that a value belongs to, found without importing any."""
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
@@ -115,7 +142,7 @@ def _vector(cells: Any, what: str) -> Any:
     if library == "pandas":
         return _pandas_vector(getattr(cells, "array", cells))
     if library == "polars":
-        return objects(cells.to_list()) if str(cells.dtype) == "Object" else cells.to_arrow()
+        return _polars_vector(cells)
     if library == "pyarrow":
         return cells
     if hasattr(cells, "__array__"):
@@ -130,7 +157,9 @@ def _vector(cells: Any, what: str) -> Any:
 
 def _pandas_vector(array: Any) -> Any:
     if hasattr(array, "categories"):
-        return distinct(array.codes, array.categories.tolist())
+        return declared(array.codes, array.categories.tolist(), array.ordered)
+    if getattr(array.dtype, "tz", None) is not None:
+        return time_column(np.asarray(array.tz_convert(None)), np.asarray(array.tz_localize(None)))
     if getattr(array.dtype, "storage", "").startswith("pyarrow"):
         return array.__arrow_array__()
     if hasattr(array, "__arrow_array__") and array.dtype.kind in "iufb":
@@ -138,6 +167,14 @@ def _pandas_vector(array: Any) -> Any:
             return array.to_numpy(object, na_value=None)
         return array.to_numpy(array.dtype.numpy_dtype)
     return np.asarray(array)
+
+
+def _polars_vector(series: Any) -> Any:
+    kind = type(series.dtype).__name__
+    if kind == "Enum":
+        codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
+        return declared(codes, series.dtype.categories.to_list(), ordered=True)
+    return objects(series.to_list()) if kind in ("Object", "Int128", "UInt128") else series.to_arrow()
 
 
 def _named(names: Iterable[Any], columns: Sequence[Any]) -> dict[Name, Any]:

@@ -1,6 +1,7 @@
 """Holding a whole stream in memory, and putting its rows in order."""
 
 import contextlib
+import enum
 import os
 import re
 import sys
@@ -16,10 +17,14 @@ from feat._errors import InputError
 from feat.data._read_state import Reading
 from feat.data._spelling import fold
 from feat.data._table import Batch, Categorical, Column, Name, Table
+from feat.data._times import Moments, nanoseconds, read_duration, read_moment
+from feat.data._values import USUAL, category, stripped
 
 _COPIES = 3  # the batches, their join and the reordered rows can be alive together
 _UNSORTABLE_DATE = re.compile(
     r"\d{1,2}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ]\d{2,4}\b|\d{4}[-/.](\d\b|\d\d[-/.]\d\b)"
+    r"|([a-z]{3,9},? )?(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z.]*[- ]+\d\d?(\d\d)?\b",
+    re.IGNORECASE,
 )
 
 
@@ -73,16 +78,37 @@ def reordered(rows: Batch, order: NDArray[Any]) -> Batch:
 
 
 def ascending(column: Column, name: Name) -> NDArray[np.intp]:
-    """The order that sorts a column: numbers, then text, then missing cells. Equal rows keep their order."""
+    """The order that sorts a column. Missing cells come last, and equal rows keep their order."""
     if isinstance(column, Categorical):
-        keys: list[Any] = [fold(value) for value in column.values]
-        for key in keys:
-            if isinstance(key, str) and _UNSORTABLE_DATE.match(key):
-                raise InputError(
-                    f"Column {name!r} holds dates such as {key!r}, whose text does not sort by time. "
-                    "Write them as year-month-day, like 2024-01-31."
-                )
-        keys = [(0, key) if isinstance(key, int | float) else (1, str(key)) for key in keys]
-        ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}
-        column = column.mapped([ranks[key] for key in keys], len(ranks), np.int64)
+        n_values = len(column.values)
+        ranks = np.arange(n_values) if isinstance(column.values, Moments) else _ranks(column, name)
+        column = column.mapped(ranks, n_values, np.int64)
     return np.argsort(column, kind="stable")
+
+
+def _ranks(column: Categorical, name: Name) -> list[int]:
+    """As the source ranks its values, or else numbers, then times, then text."""
+    places = {value: (0, place) for place, value in enumerate(column.order or ())}
+    keys = [
+        None if USUAL.is_missing(value) else places.get(value) or _sort_key(value, name)
+        for value in column.values
+    ]
+    ranks = {key: rank for rank, key in enumerate(sorted({key for key in keys if key is not None}))}
+    return [len(keys) if key is None else ranks[key] for key in keys]
+
+
+def _sort_key(value: Any, name: Name) -> tuple[int, Any]:
+    if isinstance(value, enum.Enum):
+        return 1, list(type(value).__members__.values()).index(value) if value.name else value.value
+    value = value.left if hasattr(value, "left") else category(value)  # pandas' bands go by their start
+    text = stripped(value) if isinstance(value, str) else ""
+    if found := read_moment(text):
+        return 2, nanoseconds(*found)
+    if _UNSORTABLE_DATE.match(text):
+        raise InputError(
+            f"Column {name!r} holds dates such as {text!r}, whose text does not sort by time. "
+            "Write them as year-month-day, like 2024-01-31, or give a file's --date-format."
+        )
+    key: Any = read_duration(text) if " day" in text or ":" in text else None
+    key = fold(value) if key is None else key
+    return (1, key) if isinstance(key, int | float) else (3, str(key))

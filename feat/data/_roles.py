@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._convert import as_column, as_labels, as_weights
 from feat.data._spelling import fold, listing, suggestion
-from feat.data._table import Batch, Categorical, Column, Name, Table, as_categorical
-from feat.data._task import Task, plain
+from feat.data._table import Batch, Categorical, Column, Name, Table, as_categorical, settled
+from feat.data._task import Task
+from feat.data._values import USUAL, Conventions, Verbatim, joined_message, plain, value_key
 
 MAX_COLUMNS = 100_000
 
@@ -40,6 +41,7 @@ class Roles:
     labelled: bool = True
     optional: frozenset[Name] = frozenset()  # named by a saved model, so the source may lack them
     numeric: frozenset[Hashable] = frozenset()  # folded names that a saved model holds as numbers
+    conventions: Conventions = USUAL  # a saved model's, for where the source leaves doubt
 
     @staticmethod
     def of(
@@ -74,6 +76,9 @@ class Roles:
             (role, name) for role, names in lists.items() for name in names
         ]
 
+    def folded_names(self) -> set[Hashable]:
+        return {fold(name) for _, name in self.named()}
+
 
 class Schema:
     """The roles matched to a source's columns."""
@@ -91,6 +96,7 @@ class Schema:
         self.ignored: set[Name | None] = set()
         self.categorical: set[Name] = set()
         self._absent: list[tuple[str, Name]] = []
+        self._told_of_spellings = False
 
     def add(self, names: Iterable[Name], complete: bool, last_is_target: bool = False) -> None:
         """Meet columns. Unless they are `complete`, more may appear in later rows."""
@@ -120,6 +126,11 @@ class Schema:
             ):
                 raise self._unknown(role, name)
 
+    def is_named(self, name: Name) -> bool:
+        """Whether the task or a saved model has a use for the column."""
+        used = (self.target, self.weight, self.order_by, *self.sensitive, *self.categorical)
+        return name in used or fold(name) in self.roles.numeric
+
     def finish(self) -> None:
         """Refuse the names that no row turned out to have."""
         if self._absent:
@@ -133,14 +144,29 @@ class Schema:
                 features[name] = self._feature(name, column)
         labels = Categorical(np.full(n_rows, -1, np.int8), ())
         if self.target is not None and self.target in cells:
-            labels = as_labels(cells[self.target], n_rows)
+            labels = self.labels(cells[self.target], n_rows)
         weights = None
         if self.weight is not None:
             weights = as_weights(cells.get(self.weight, np.full(n_rows, np.nan)), n_rows)
         return Batch(Table(features, n_rows), labels, weights)
 
+    def labels(self, cells: Any, n_rows: int) -> Categorical:
+        """A blank label is missing unless it is the positive one, and a label has one spelling."""
+        given = as_labels(cells, n_rows)
+        positive = self.roles.task.positive
+        if isinstance(positive, str) and USUAL.is_missing(positive):
+            given = replace(given, values=[Verbatim(v) if v == positive else v for v in given.values])
+        labels = settled(given)
+        if labels is not given and not self._told_of_spellings:
+            kept = {value_key(label): label for label in labels.values}
+            pairs = ((kept.get(value_key(value), value), value) for value in given.values)
+            if pair := next(((first, other) for first, other in pairs if first != other), None):
+                self._told_of_spellings = True
+                warn(joined_message(f"The labels of {self.source}", *pair))
+        return labels
+
     def _feature(self, name: Name, cells: Any) -> Column:
-        column = as_column(_times_as_numbers(cells) if name == self.order_by else cells, f"Column {name!r}")
+        column = as_column(cells, f"Column {name!r}")
         return replace(as_categorical(column), mixed=False) if name in self.categorical else column
 
     def _match(self, complete: bool) -> None:
@@ -191,11 +217,3 @@ class Schema:
                 "For a file, name them with --names, or say with --header that its first row does."
             )
         return InputError(f"{self.source} has no column {name!r} (given as {role}). {advice}")
-
-
-def _times_as_numbers(cells: Any) -> Any:
-    kind = str(getattr(cells, "dtype", None) or getattr(cells, "type", "")).lower()
-    if not kind.startswith(("date", "timestamp")):
-        return cells
-    times = np.asarray(cells, "datetime64[us]")
-    return np.where(np.isnat(times), np.nan, times.view(np.int64) / 1e6)

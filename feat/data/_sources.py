@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from feat._errors import InputError
-from feat.data._convert import as_labels, named_columns
+from feat.data._convert import named_columns
 from feat.data._read_state import Batches, Reading, Source
 from feat.data._roles import Roles, Schema
 from feat.data._table import Batch
@@ -67,7 +67,7 @@ def iterated_rows(items: Iterable[Any], roles: Roles, name: str, reading: Readin
     chunks = _chunks(iterator, pairs) if pairs or (head and isinstance(head[0], Mapping)) else None
     start = 0
     for rows, labels in chunks or ((table, None) for table in iterator):
-        named = None if isinstance(rows, tuple) else named_columns(rows)
+        named = None if isinstance(rows, tuple) else named_columns(rows, roles.folded_names())
         if named is None:
             raise InputError(
                 f"A stream takes dicts, (dict, label) pairs or tables, not {type(rows).__name__}."
@@ -75,7 +75,7 @@ def iterated_rows(items: Iterable[Any], roles: Roles, name: str, reading: Readin
         schema.add(named[0], complete=chunks is None)
         try:
             batch = schema.batch(*named)
-            batch = batch if labels is None else replace(batch, labels=as_labels(labels, len(batch)))
+            batch = batch if labels is None else replace(batch, labels=schema.labels(labels, len(batch)))
         except InputError as error:
             raise InputError(f"{error} (Rows are counted from row {start:,} of the stream.)") from None
         start += len(batch)

@@ -14,7 +14,7 @@ import numpy as np
 
 from feat._errors import FeatWarning, InputError
 from feat.data import _in_memory, _sources
-from feat.data._convert import as_labels, as_weights, named_columns
+from feat.data._convert import as_weights, check_index, named_columns
 from feat.data._read_ahead import read_ahead
 from feat.data._read_state import Batches, Reading, Source
 from feat.data._readers.options import FileOptions
@@ -28,14 +28,16 @@ from feat.data._task_check import TaskCheck
 class Stream:
     """Labelled rows, read in batches, and the task on which fairness is measured.
 
-    `source` is a file (CSV, TSV, ARFF, Parquet or JSON Lines, compressed or not), a list of files, `"-"` for
-    standard input, an array or data frame, or an iterable of dicts, of `(dict, label)` pairs or of frames.
+    `source` is a file (CSV, TSV, ARFF, Parquet, Feather, JSON Lines or Excel, compressed or not), a list of
+    files, `"-"` for standard input, an array or data frame, or an iterable of dicts, of `(dict, label)` pairs
+    or of frames.
     The labels are `y`, or the column `target`; with `labelled=False` there need be none. Columns go by name,
     or by position from 0. `weight` is a column, or one number a row.
 
     Files are streamed in bounded memory, unless `shuffle` (a seed) or `order_by` (a column) is given.
     Their dialect is detected, and `file_options` override it: `format`, `separator`, `decimal`, `thousands`,
-    `encoding`, `skip_rows`, `header`, `names`, `missing`, `default_missing`, `member` and `on_bad_row`.
+    `encoding`, `skip_rows`, `header`, `names`, `missing`, `default_missing`, `date_format`, `member` and
+    `on_bad_row`.
 
     >>> rows = [{"sex": "F", "age": 31, "hired": "yes"}, {"sex": "M", "age": 45, "hired": "no"}]
     >>> stream = Stream(rows, target="hired", positive="yes", sensitive="sex", protected="F")
@@ -267,13 +269,14 @@ class Stream:
             raise InputError(f"{', '.join(options.given())} can be given for files only.")
         self._reading = reading = Reading()
         pairs = isinstance(source, list | tuple) and len(source) > 0 and _sources.is_pair(source[0])
-        table = None if files or pairs else named_columns(source)
+        table = None if files or pairs else named_columns(source, roles.folded_names())
         self.name = name or "data"
         if table is not None:
+            check_index(source, y=y, weight=weights)
             reading.schema = Schema(roles, self.name)
             reading.schema.add(table[0], complete=True)
             rows = reading.schema.batch(*table)
-            rows = rows if y is None else replace(rows, labels=as_labels(y, len(rows)))
+            rows = rows if y is None else replace(rows, labels=reading.schema.labels(y, len(rows)))
             rows = rows if weights is None else replace(rows, weights=as_weights(weights, len(rows)))
             vars(self).update(vars(self._holding(rows, Reading())))
         elif y is not None or weights is not None:

@@ -1,5 +1,7 @@
 """Rows in memory, column by column: what readers produce and models consume."""
 
+import functools
+import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feat.data._times import Moments
+from feat.data._values import USUAL, Conventions
 from feat_core._bindings.take import take
 
 Name = str | int
@@ -20,12 +24,13 @@ class Categorical:
     codes: NDArray[np.signedinteger]  # positions in `values`, or -1 for missing
     values: Sequence[Hashable]
     mixed: bool = False  # numbers and text with no declared type: the model settles which it is
+    order: Sequence[Hashable] | None = None  # all the values from least to greatest, if the source ranks them
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Rows) -> "Categorical":
-        return Categorical(self.codes[rows], self.values, self.mixed)
+        return Categorical(self.codes[rows], self.values, self.mixed, self.order)
 
     def mapped(self, per_value: Sequence[Any] | NDArray[Any], missing: Any, dtype: Any) -> NDArray[Any]:
         """For each row, the entry of `per_value` that belongs to its value."""
@@ -63,12 +68,42 @@ def as_categorical(column: Column) -> Categorical:
     return Categorical(codes.astype(np.int32), values)
 
 
+def time_column(instants: NDArray[Any], clocks: NDArray[Any] | None = None) -> Categorical:
+    """A column of `datetime64`. `clocks` has the local times of instants that are in a zone."""
+    if np.datetime_data(instants.dtype)[0] in ("Y", "M", "W", "generic"):
+        instants = instants.astype("M8[D]")
+    ticks, rows, codes = np.unique(instants.view(np.int64), return_index=True, return_inverse=True)
+    n_nulls = int(np.isnat(ticks[:1].view(instants.dtype)).sum())  # NaT is the least integer
+    rows = rows[n_nulls:]
+    values = Moments(instants[rows], None if clocks is None else clocks[rows])
+    return Categorical((codes - n_nulls).astype(np.int32), values)
+
+
+def settled(column: Column, conventions: Conventions = USUAL) -> Categorical:
+    """The column as categories, without the missing ones, and each in the spelling of its first row."""
+    column = as_categorical(column)
+    values = column.values
+    keys = list(map(conventions.key, values))
+    if len({None, *keys}) > len(keys):
+        return column
+    firsts: dict[Hashable, Hashable] = {}
+    used, rows = np.unique(column.codes, return_index=True)
+    for code in used[np.argsort(rows)].tolist():
+        if code >= 0 and keys[code] is not None:
+            firsts.setdefault(keys[code], values[code])
+    positions = {key: position for position, key in enumerate(firsts)}
+    codes = column.mapped([positions.get(key, -1) for key in keys], -1, np.int32)
+    return replace(column, codes=codes, values=list(firsts.values()))
+
+
 def join_columns(parts: Sequence[Column]) -> Column:
     """Put columns end to end."""
     arrays = [part for part in parts if not isinstance(part, Categorical)]
     if len(arrays) == len(parts):
         return np.concatenate(arrays)
     categoricals = [as_categorical(part) for part in parts]
+    if (times := _joined_times(categoricals)) is not None:
+        return times
     mixed = any(part.mixed for part in categoricals) or any(not np.isnan(array).all() for array in arrays)
     positions: dict[Hashable, int] = {}
     codes = []
@@ -80,7 +115,25 @@ def join_columns(parts: Sequence[Column]) -> Column:
             for value, count in zip(part.values, used, strict=True)
         ]
         codes.append(part.mapped(renumbered, -1, np.int32))
-    return Categorical(np.concatenate(codes), list(positions), mixed)
+    orders = [part.order for part in categoricals if part.order is not None]
+    order = list(dict.fromkeys(itertools.chain(*orders))) if orders else None
+    return Categorical(np.concatenate(codes), list(positions), mixed, order)
+
+
+def _joined_times(parts: list[Categorical]) -> Categorical | None:
+    """None unless all are timestamps of one type."""
+    found = [(part.values, part.codes) for part in parts if isinstance(part.values, Moments)]
+    if len(found) < len(parts) or len({(each.instants.dtype, each.clocks is None) for each, _ in found}) > 1:
+        return None
+    if not all(len(each) for each, _ in found):
+        return None
+
+    def joined(field: str) -> NDArray[Any]:
+        cells = np.concatenate([getattr(each, field)[codes] for each, codes in found])
+        cells[np.concatenate([codes < 0 for _, codes in found])] = "NaT"
+        return cells
+
+    return time_column(joined("instants"), None if found[0][0].clocks is None else joined("clocks"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +142,8 @@ class Table:
 
     columns: dict[Name, Column]
     n_rows: int
-    loose: bool = False  # read from a file: names and values match a model's whatever their spelling
+    loose: bool = False  # read from a file: names match a model's whatever their spelling
+    conventions: Conventions = USUAL  # that file's
 
     def __len__(self) -> int:
         return self.n_rows
@@ -105,7 +159,8 @@ class Table:
         """Put tables end to end. A column that a part lacks is missing there."""
         names = dict.fromkeys(name for part in parts for name in part.columns)
         columns = {name: join_columns([part._column_or_missing(name) for part in parts]) for name in names}
-        return Table(columns, sum(map(len, parts)), any(part.loose for part in parts))
+        conventions = functools.reduce(Conventions.with_those_of, (part.conventions for part in parts), USUAL)
+        return Table(columns, sum(map(len, parts)), any(part.loose for part in parts), conventions)
 
     def _column_or_missing(self, name: Name) -> Column:
         return self.columns[name] if name in self.columns else np.full(self.n_rows, np.nan)

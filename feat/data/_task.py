@@ -10,7 +10,8 @@ import numpy as np
 
 from feat._errors import InputError
 from feat.data._spelling import fold
-from feat.data._table import Categorical, Column, Name, Table, as_categorical
+from feat.data._table import Categorical, Column, Name, Table, as_categorical, settled
+from feat.data._values import USUAL, Conventions, is_same, plain, value_key
 
 TWO_GROUPS = ("privileged", "protected")
 
@@ -29,11 +30,6 @@ class Below:
     def __post_init__(self) -> None:
         if not isinstance(self.limit, numbers.Real) or not math.isfinite(self.limit):
             raise InputError(f"Below takes a finite number, not {self.limit!r}.")
-
-
-def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python value that it stands for."""
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def find_name(name: Name, names: Iterable[Name]) -> Name | None:
@@ -78,20 +74,22 @@ class Task:
         return {"sensitive": sensitive, "protected": protected, "positive": self.positive}
 
     def is_positive(self, label: Hashable) -> bool:
-        return self.positive is not None and fold(label) == fold(self.positive)
+        return self.positive is not None and is_same(label, self.positive)
 
-    def group_of(self, values: tuple[Hashable, ...]) -> Hashable:
-        """The group of a row with these sensitive values, none of them missing."""
+    def group_of(self, values: tuple[Hashable, ...], conventions: Conventions = USUAL) -> Hashable:
+        """The group of a row with these sensitive values, or None if one of them is missing."""
+        if any(conventions.is_missing(value, self._is_numeric(i)) for i, value in enumerate(values)):
+            return None
         if self.protected is None:
             return values[0] if len(values) == 1 else values
         if not isinstance(self.protected, Below):
-            return TWO_GROUPS[fold(values) in map(fold, self.protected)]
-        number = fold(values[0])
-        if not isinstance(number, int | float):
+            return TWO_GROUPS[any(is_same(values, wanted) for wanted in self.protected)]
+        number = conventions.number(values[0])
+        if number is None:
             raise InputError(f"Below needs numbers, but column {self.sensitive[0]!r} holds {values[0]!r}.")
         return TWO_GROUPS[number < self.protected.limit]
 
-    def groups(self, table: Table) -> Categorical:
+    def groups(self, table: Table, conventions: Conventions = USUAL) -> Categorical:
         """Each row's group: one of `TWO_GROUPS` when some are protected, or else its sensitive values.
 
         The group is missing where a sensitive value is, and where the table lacks the column.
@@ -101,12 +99,20 @@ class Task:
         if not names or len(columns) < len(names):
             return Categorical(np.full(len(table), -1, np.int8), () if self.protected is None else TWO_GROUPS)
         if self.protected is None:
+            columns = [settled(column, conventions) for column in columns]
             return _combinations(columns) if len(columns) > 1 else as_categorical(columns[0])
-        if len(columns) == 1 and not isinstance(columns[0], Categorical):
+        if len(columns) == 1 and not isinstance(columns[0], Categorical) and not conventions.missing_numbers:
             return self._groups_of_numbers(np.ascontiguousarray(columns[0]))
         combined = _combinations(columns)
-        sides = [TWO_GROUPS.index(self.group_of(values)) for values in combined.values]  # type: ignore[arg-type]
+        groups = [self.group_of(values, conventions) for values in combined.values]  # type: ignore[arg-type]
+        sides = [-1 if group is None else TWO_GROUPS.index(group) for group in groups]
         return Categorical(combined.mapped(sides, -1, np.int8), TWO_GROUPS)
+
+    def _is_numeric(self, index: int) -> bool:
+        """Whether a sensitive column is compared with numbers, so that NA in it is no privileged value."""
+        if not isinstance(self.protected, tuple):
+            return self.protected is not None
+        return all(isinstance(value_key(values[index]), int | float) for values in self.protected)
 
     def _groups_of_numbers(self, cells: np.ndarray) -> Categorical:
         cells = cells.astype(np.float64, copy=False) if cells.dtype.kind == "f" else cells
@@ -114,7 +120,7 @@ class Task:
             chosen = cells < self.protected.limit
         else:
             chosen = np.zeros(len(cells), bool)
-            for number in (fold(value) for (value,) in self.protected or ()):
+            for number in (value_key(value) for (value,) in self.protected or ()):
                 if isinstance(number, int | float):
                     chosen |= cells == number
         return Categorical(chosen.view(np.int8) - np.isnan(cells).view(np.int8), TWO_GROUPS)

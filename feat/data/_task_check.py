@@ -5,9 +5,10 @@ from collections.abc import Hashable
 import numpy as np
 
 from feat._errors import InputError
-from feat.data._spelling import fold, listing, suggestion
+from feat.data._spelling import listing, suggestion
 from feat.data._table import Batch, Categorical, Name, Table
 from feat.data._task import Below, Task, find_name
+from feat.data._values import is_same
 from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS
 
 _MAX_FRACTIONS = 20  # half stars are classes; more fractional labels than this are measurements
@@ -31,7 +32,7 @@ class TaskCheck:
             self._unmatched = {task.protected: task.protected}
         elif task.protected:
             given = (values[0] if len(values) == 1 else values for values in task.protected)
-            self._unmatched = {fold(value): value for value in given}
+            self._unmatched = {value: value for value in given}
 
     def see(self, batch: Batch) -> None:
         self._n_rows += len(batch)
@@ -90,8 +91,9 @@ class TaskCheck:
             if any(task.group_of((value,)) == "protected" for value in values):
                 self._unmatched.clear()
         elif task.protected:
-            for value in values:
-                self._unmatched.pop(fold(value), None)
+            for wanted in list(self._unmatched):
+                if any(is_same(value, wanted) for value in values):
+                    del self._unmatched[wanted]
         elif len(self._groups) > MAX_GROUPS:
             raise InputError(
                 f"{self._source}: column {listing(task.sensitive)} makes more than {MAX_GROUPS:,} groups, "

@@ -1,4 +1,3 @@
-import datetime
 import subprocess
 import sys
 from decimal import Decimal
@@ -97,8 +96,7 @@ def test_structured_masked_and_mixed_arrays():
         ([{"a": 1}, {"a": [1]}], "Column 'a' holds a list in row 1"),
         ([[10**400]], "too large"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Several columns are named 'a'"),
-        (pd.DataFrame({"d": pd.to_datetime(["2020-01-01"])}), "Column 'd'"),
-        (pa.table({"d": [datetime.date(2020, 1, 1)]}), "Column 'd'"),
+        (pa.table({"d": [[1]]}), "Column 'd' has the type list"),
         ("file.csv", "not str"),
     ],
 )

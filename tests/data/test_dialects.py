@@ -197,7 +197,6 @@ def test_quoted_cells_keep_what_they_hold(monkeypatch):
         ("x", range(50), "an id"),
         ("x", [f"k{7 * row}" for row in range(50)], "an id"),
         ("customerId", [907, 12, 455], "an id"),
-        ("x", ["2024-01-31", "2024-02-01"] * 9, "a date"),
         ("x", ["31/01/2024 10:00"] * 9, "a date"),
         ("start_date", [20240131] * 9, "a date"),
         ("x", [f"{row % 25} kg" for row in range(50)], "numbers together with text"),

@@ -100,7 +100,7 @@ def test_mistaken_arguments(changes, message):
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Excel"),
         (b"<!DOCTYPE html><html>", "HTML"),
         (b'[{"a": 1}]', "one object a line"),
-        (b"x,X ,approved\n1,2,3\n", "columns of one name: 'x', 'X'"),
+        (b"x,Approved ,approved\n1,2,3\n", "columns of one name: 'Approved', 'approved'"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
         (CLEAN.encode() + "1,2,3,Zürich,Male,no\n".encode("cp1252"), "line 42 is not UTF-8"),
         (CLEAN.encode("cp1252") + "1,2,3,Zürich,Male,no\n".encode(), "line 42 is not Windows-1252"),

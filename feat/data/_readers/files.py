@@ -16,6 +16,7 @@ from feat.data._readers.cells.table_reader import Columns
 from feat.data._readers.options import FileOptions
 from feat.data._roles import Roles
 
+_COLUMNAR = {"Parquet": rb"PAR1[^ -~]", "Feather": rb"ARROW1\0\0|\xff{4}"}
 _ARFF = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\b", re.IGNORECASE)
 _JSON_OBJECT = re.compile(rb'\s*\{\s*["}]')
 _JSON_ARRAY = re.compile(rb"\s*\[\s*[{\[]")
@@ -59,7 +60,7 @@ class FileSource:
                             reading.fraction = None if share is None else (index + share) / len(self._files)
                             yield batch
                     formats[described] = None
-        columns.schema.finish()
+        columns.finish()
 
 
 def _is_path(file: Any) -> bool:
@@ -70,22 +71,35 @@ def _raw_rows(content: Content, columns: Columns) -> Iterator[tuple[RawRows, str
     """The file's rows, each time with what is known of its format by then."""
     options = columns.options
     details: list[str] = []
-    if options.format == "parquet" or (options.format is None and re.match(rb"PAR1[^ -~]", content.start())):
-        from feat.data._readers.formats.parquet import read_parquet
+    if options.format == "xlsx" or (options.format is None and content.is_workbook):
+        from feat.data._readers.formats.workbook import read_workbook
 
-        yield from ((raw, details[0]) for raw in read_parquet(content, columns, details))
+        yield from read_workbook(content, columns)
         return
+    for kind, magic in _COLUMNAR.items():
+        if options.format == kind.lower() or (options.format is None and re.match(magic, content.start())):
+            from feat.data._readers.formats.columnar import read_columnar
+
+            yield from ((raw, kind) for raw in read_columnar(content, columns, kind))
+            return
     text = Text(content, options)
     blocks = text.blocks()
     first = _first_block(blocks, content.name)
     kind = options.format or _text_format(first, content.name)
+    blocks = itertools.chain([first], blocks)
     if kind == "arff":
-        from feat.data._readers.formats.arff import read_arff as read
+        from feat.data._readers.formats.arff import read_arff
+
+        parts = read_arff(blocks, columns, details)
     elif kind == "jsonl":
-        from feat.data._readers.formats.json_lines import read_json_lines as read
+        from feat.data._readers.formats.json_lines import read_json_lines
+
+        parts = read_json_lines(blocks, columns, details)
     else:
-        from feat.data._readers.formats.csv import read_delimited as read
-    for raw in read(itertools.chain([first], blocks), columns, details):
+        from feat.data._readers.formats.csv import read_delimited
+
+        parts = read_delimited(blocks, columns, details, options.separator or {"tsv": "\t"}.get(kind), text)
+    for raw in parts:
         yield raw, ", ".join([*details, text.encoding or "UTF-8"])
 
 
@@ -105,7 +119,8 @@ def _text_format(block: Block, name: str) -> str:
     start = block.data[:4096]
     if len(_CONTROL.findall(start)) > max(len(start) / 25, 2):
         raise InputError(
-            f"{name} is not text, Parquet, gzip or zip. If it is text, give its --encoding or --format."
+            f"{name} is not text, nor in a format that feat reads. "
+            "If it is text, give its --encoding or --format."
         )
     if _MARKUP.match(start):
         raise InputError(
@@ -118,4 +133,8 @@ def _text_format(block: Block, name: str) -> str:
         )
     if _JSON_OBJECT.match(start) or re.search(r"\.(jsonl|ndjson)(\.\w+)?$", name, re.IGNORECASE):
         return "jsonl"
-    return "arff" if _ARFF.match(block.data) or name.lower().endswith((".arff", ".arff.gz")) else "csv"
+    return (
+        "arff"
+        if _ARFF.match(block.data) or name.lower().endswith((".arff", ".arff.gz", ".arff.zst"))
+        else "csv"
+    )

@@ -1,13 +1,15 @@
 """What a user can say about a file instead of having it detected."""
 
+import datetime as dt
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
 from feat._errors import InputError
 from feat.data._spelling import listing, suggestion
+from feat.data._times import read_formatted
 
-FORMATS = ("csv", "tsv", "arff", "parquet", "jsonl")
+FORMATS = ("csv", "tsv", "arff", "parquet", "feather", "jsonl", "xlsx")
 _SPELLED_OUT = {
     "tab": "\t",
     "\\t": "\t",
@@ -42,6 +44,7 @@ class FileOptions:
     default_missing: bool = True
     member: str | None = None
     on_bad_row: str = "error"
+    date_format: str | None = None
     live: bool = False  # hand on each line as it arrives, rather than wait for a full block
 
     @staticmethod
@@ -76,12 +79,21 @@ class FileOptions:
             raise InputError("The decimal mark and the thousands separator must differ.")
         if self.skip_rows is not None and not (isinstance(self.skip_rows, int) and self.skip_rows >= 0):
             raise InputError(f"skip_rows takes a whole number from 0, not {self.skip_rows!r}.")
+        if self.date_format is not None and not _is_date_format(self.date_format):
+            raise InputError(
+                f"date_format takes a format of strptime, such as '%d/%m/%Y %H:%M', not {self.date_format!r}."
+            )
         try:
             "a".encode(self.encoding or "ascii")
         except (LookupError, ValueError, TypeError):
             raise InputError(
                 f"{self.encoding!r} is no known encoding. Try utf-8, utf-16 or cp1252."
             ) from None
+
+
+def _is_date_format(text: Any) -> bool:
+    sample = dt.datetime(2024, 1, 31, tzinfo=dt.UTC)
+    return isinstance(text, str) and "%" in text and read_formatted(sample.strftime(text), text) is not None
 
 
 def _normalised(key: str, value: Any) -> Any:

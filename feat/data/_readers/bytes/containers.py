@@ -22,21 +22,28 @@ from typing import Any
 from feat._errors import InputError
 from feat.data._spelling import listing, suggestion
 
+
+def _open_zstd(file: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(pa.PythonFile(file, "r"), "zstd")
+
+
 _MAX_LAYERS = 3
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh[1-9]1AY", bz2.open),
     "xz": (rb"\xfd7zXZ\0", lzma.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _open_zstd),
 }
 _FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"7z\xbc\xaf": "a 7-Zip archive",
     b"%PDF-": "a PDF document",
     b"SQLite f": "an SQLite database",
-    b"ARROW1": "an Arrow file",
+    b"FEA1\0": "in Feather's first version",
 }
-_DATA_SUFFIXES = (".csv", ".tsv", ".arff", ".parquet", ".jsonl", ".ndjson", ".data", ".test", ".gz")
+_DATA_SUFFIXES = tuple(".csv .tsv .arff .parquet .feather .jsonl .ndjson .xlsx .data .test .gz .zst".split())  # noqa: SIM905
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -49,6 +56,8 @@ class Content:
     fraction: Callable[[], float | None]
     layers: tuple[str, ...] = ()
     encoded: bool = False  # from a file opened as text, so now UTF-8 whatever it was
+    is_workbook: bool = False
+    spooled: bool = False  # `file` has random access, whatever the layers
     _ahead: bytes = field(default=b"", init=False)
 
     def read(self, size: int = -1) -> bytes:
@@ -68,11 +77,13 @@ class Content:
     @contextlib.contextmanager
     def seekable(self) -> Iterator[Any]:
         """The content as a file with random access, on disk if need be."""
-        if not self.layers and self.file.seekable():
+        if self.spooled or (not self.layers and self.file.seekable()):
+            self.file.seek(0)
             yield self.file
             return
         with tempfile.TemporaryFile() as spool:
             shutil.copyfileobj(self, spool)
+            spool.seek(0)
             yield spool
 
     def _read(self, size: int) -> bytes:
@@ -161,14 +172,20 @@ def _unpacked(content: Content, member: str | None) -> Iterator[Content]:
             with decompress(_Whole(content)) as inner:
                 yield from _unpacked(replace(content, file=inner, layers=(*content.layers, layer)), member)
             return
+    content.is_workbook = start.startswith(b"\xd0\xcf\x11\xe0")
     yield content
 
 
 class _Whole:
     """Reads as many bytes as were asked for when they are few, as decompressors expect of a header."""
 
+    closed = False
+
     def __init__(self, content: Content) -> None:
         self._content = content
+
+    def close(self) -> None:
+        self.closed = True
 
     def read(self, size: int = -1) -> bytes:
         data = self._content.read(size)
@@ -186,6 +203,9 @@ def _foreign(name: str, kind: str) -> InputError:
 
 def _members(content: Content, pattern: str | None) -> Iterator[Content]:
     with content.seekable() as file, _unzipping(content.name, zipfile.ZipFile, file) as archive:
+        if not _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+            yield replace(content, file=file, is_workbook=True, spooled=True)
+            return
         names = _chosen(archive.namelist(), pattern, content.name)
         for index, name in enumerate(names):
             with _unzipping(content.name, archive.open, name) as inner:
@@ -208,8 +228,6 @@ def _unzipping(name: str, opener: Callable[[Any], Any], argument: Any) -> Any:
 
 
 def _chosen(names: list[str], pattern: str | None, archive: str) -> list[str]:
-    if "xl/workbook.xml" in names or "xl/workbook.bin" in names or "content.xml" in names:
-        raise _foreign(archive, "an Excel or OpenDocument workbook")
     names = sorted(name for name in set(names) if not re.search(r"/$|(^|/)(\.[^/.]|__MACOSX)", name))
     if not names:
         raise InputError(f"The zip archive {archive} is empty.")

@@ -1,27 +1,31 @@
 """From bytes in any encoding to blocks of whole UTF-8 lines."""
 
 import codecs
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-import numpy as np
 
 from feat._errors import InputError
 from feat.data._readers.bytes.containers import Content
 from feat.data._readers.options import FileOptions
+from feat_core._bindings.text_scan import count_lines
 
 MAX_LINE_BYTES = 16 << 20
 FIRST_BLOCK_BYTES = 1 << 18  # small, since it is examined cell by cell
 BLOCK_BYTES = 1 << 22
 _FIRST_BLOCK_LINES = 200
 _WESTERN = "Windows-1252"
-_BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "UTF-32"),
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
-    (codecs.BOM_UTF8, "UTF-8"),
-]
+# Without this list, short Windows-1252 text is taken for its neighbours.
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-8-sig": "UTF-8",
+    **{
+        f"utf-{bits}{order}": f"UTF-{bits}{order.upper()}"
+        for bits in (16, 32)
+        for order in ("", "-le", "-be")
+    },
+    "cp1252": _WESTERN,
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Block:
 
     @staticmethod
     def of(data: bytes, first_line: int) -> "Block":
-        return Block(data, first_line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))))
+        return Block(data, first_line, count_lines(data))
 
     def lines(self) -> Iterator[tuple[int, str]]:
         return enumerate(self.data.decode().split("\n")[:-1], self.first_line)
@@ -54,17 +58,22 @@ class Text:
 
     def __init__(self, content: Content, options: FileOptions) -> None:
         self._content = content
-        self._live = options.live and content.fraction() is None  # a file on disk has all arrived
+        self.live = options.live and content.fraction() is None  # a file on disk has all arrived
         self._skipped_lines = options.skip_rows or 0
         self._next_line = 1
-        self.encoding = "UTF-8" if content.encoded else options.encoding or _marked_encoding(content.start())
+        self.is_cut = False  # its last line has no line end
+        self.encoding = "UTF-8" if content.encoded else options.encoding
+        if self.encoding is None and b"\0" in content.start():
+            found = _detected(content.start())
+            self.encoding = found if found.startswith(("UTF-16", "UTF-32")) else None
         self._transcodes = self.encoding is not None and codecs.lookup(self.encoding).name != "utf-8"
 
     def blocks(self) -> Iterator[Block]:
         for data in self._whole_lines():
-            if self._next_line == 1:
-                data = data.removeprefix(codecs.BOM_UTF8)
-            block = Block.of(data if data.isascii() else self._as_utf8(data), self._next_line)
+            data = data if data.isascii() else self._as_utf8(data)
+            block = Block.of(
+                data.removeprefix(codecs.BOM_UTF8) if self._next_line == 1 else data, self._next_line
+            )
             self._next_line += block.n_lines
             yield (
                 block if block.first_line > self._skipped_lines else block.from_line(self._skipped_lines + 1)
@@ -72,13 +81,10 @@ class Text:
 
     def _whole_lines(self) -> Iterator[bytes]:
         unfinished = b""
-        after_return = False
+        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         for chunk in self._transcoded():
-            if after_return:
-                chunk = chunk.removeprefix(b"\n")
-            after_return = chunk.endswith(b"\r")
-            if b"\r" in chunk:
-                chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if b"\r" in chunk or line_ends.getstate()[1]:
+                chunk = line_ends.decode(chunk.decode("latin-1")).encode("latin-1")  # a byte a character
             end = chunk.rfind(b"\n") + 1
             if len(unfinished) + (chunk.find(b"\n") if end else len(chunk)) > MAX_LINE_BYTES:
                 raise InputError(
@@ -89,6 +95,7 @@ class Text:
                 yield b"".join([unfinished, memoryview(chunk)[:end]])
             unfinished = chunk[end:] if end else unfinished + chunk
         if unfinished:
+            self.is_cut = not line_ends.getstate()[1]
             yield unfinished + b"\n"
 
     def _transcoded(self) -> Iterator[bytes]:
@@ -109,7 +116,7 @@ class Text:
         """Pieces of a fixed size, so that a pipe and a file are cut, and so typed, alike."""
         size, n_lines = FIRST_BLOCK_BYTES, 0
         start = b""
-        while not self._live and n_lines < _FIRST_BLOCK_LINES and len(start) < BLOCK_BYTES:
+        while not self.live and n_lines < _FIRST_BLOCK_LINES and len(start) < BLOCK_BYTES:
             if not (more := self._chunk(size)):
                 break
             start += more
@@ -120,7 +127,7 @@ class Text:
             yield chunk
 
     def _chunk(self, size: int) -> bytes:
-        if self._live:
+        if self.live:
             return self._content.read(size)
         pieces = []
         while size > 0 and (piece := self._content.read(size)):
@@ -134,7 +141,8 @@ class Text:
             return data
         if self.encoding is None:
             first = next(line for line in data.split(b"\n") if not line.isascii())
-            self.encoding = "UTF-8" if _decodes(first, "utf-8") else _WESTERN
+            # The line ends show that it is no start of a picture, and that its last character is whole.
+            self.encoding = _detected(first if first.startswith(codecs.BOM_UTF8) else b"\n" + first + b"\n")
         try:
             if self.encoding != _WESTERN:
                 data.decode()
@@ -161,13 +169,8 @@ def _decodes(data: bytes, encoding: str) -> bool:
     return True
 
 
-def _marked_encoding(start: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:400:2], start[1:400:2]
-    if odd.count(0) > len(odd) / 2 and not even.count(0):
-        return "UTF-16-LE"
-    if even.count(0) > len(even) / 2 and not odd.count(0):
-        return "UTF-16-BE"
-    return None
+def _detected(data: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False, max_bytes=len(data))
+    return _ENCODINGS[found["encoding"] or "cp1252"]

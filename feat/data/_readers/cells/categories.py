@@ -1,39 +1,14 @@
 """One value for all the spellings of a category."""
 
-import re
-import unicodedata
 from collections.abc import Hashable, Iterable
 
 from feat.data._spelling import fold, listing
+from feat.data._values import value_key
 
 # Beyond these a column is no real category, and remembering more would make memory grow with the file.
 _MAX_SPELLINGS = 100_000
 _MAX_CHARACTERS = 4_000_000
 _MAX_REPORTED = 5
-_SCIENTIFIC = re.compile(r"[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,([0-9]{1,2}|[0-9]{4,})")
-
-
-def stripped(text: str) -> str:
-    """Without the spaces and the invisible padding around it."""
-    return text.strip().strip("\0\ufeff\u200b").strip()
-
-
-def spelling_key(value: Hashable) -> Hashable:
-    """Like `fold`, and also blind to full-width letters and to a final full stop, as in UCI's test files."""
-    if not isinstance(value, str):
-        return value
-    text = stripped(unicodedata.normalize("NFKC", value))
-    return fold(text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text)
-
-
-def as_code(text: str) -> Hashable:
-    """The number that a label or a category's code spells, or else the text."""
-    if _SCIENTIFIC.fullmatch(text):
-        number = float(text)
-        return int(number) if number.is_integer() else number
-    value = fold(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
-    return text if isinstance(value, str) or text.isalpha() else value
 
 
 class Vocabulary:
@@ -46,7 +21,7 @@ class Vocabulary:
         self._values: dict[
             Hashable, tuple[Hashable, Hashable]
         ] = {}  # from a key to the value and its first cell
-        self._task_values = {spelling_key(value): value for value in task_values}
+        self._task_values = {value_key(value): value for value in task_values}
         self._joined: dict[Hashable, dict[Hashable, None]] = {}
         self._n_characters = 0
 
@@ -54,7 +29,7 @@ class Vocabulary:
         """The value of a cell that is not in `known`, which by itself would be `value`."""
         has_room = len(self.known) < _MAX_SPELLINGS and self._n_characters < _MAX_CHARACTERS
         if value is not None:
-            key = spelling_key(value)
+            key = value_key(value)
             if key in self._values:
                 value, first = self._values[key]
                 self._note(key, first, cell)

@@ -24,7 +24,7 @@ def suspicion(name: Name, column: Column) -> str | None:
         return _of_categories(name, column)
     known = column[~np.isnan(column)].astype(np.float64)
     if _DATE_NAME.search(str(name)) and len(known) and known.min() > 10_000:
-        return "looks like a date, and is read as a number. To leave it out, use --ignore"
+        return "looks like a date, and is read as a number. Give its --date-format, or use --ignore"
     counts_rows = len(known) >= _MIN_ROWS and bool((np.diff(known) == 1).all())
     if counts_rows or (_ID_NAME.search(str(name)) and len(np.unique(known)) > 0.9 * len(known)):
         return "looks like an id, which says nothing about a new row. To leave it out, use --ignore"
@@ -36,8 +36,8 @@ def _of_categories(name: Name, column: Categorical) -> str | None:
     n_known = np.count_nonzero(column.codes >= 0)
     if sum(bool(_DATE.fullmatch(text)) for text in texts) > 0.8 * len(texts):
         return (
-            "looks like a date, and each date is read as a category of its own. "
-            "To leave it out, use --ignore; to sort the rows by it, --order-by"
+            "looks like a date, but not one with the year first, so each is read as a category of its own. "
+            "Say how it is written, as in --date-format %d/%m/%Y, or leave it out with --ignore"
         )
     if len(column.values) > 0.9 * n_known and (n_known >= _MIN_ROWS or _ID_NAME.search(str(name))):
         return "looks like an id, as nearly every row has a value of its own. To leave it out, use --ignore"

@@ -1,83 +1,36 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5 and (12) and 5 %."""
+"""Which decimal mark and thousands separator a file uses."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any
 
+from feat.data._numbers import INTEGER, Number, read_number
 from feat.data._readers.options import FileOptions
 
-_LOOKALIKES = {
-    "-": "\u2212\u2013\uff0d",
-    " ": "\u00a0\u202f\u2009",
-    "'": "\u2019",
-    ".": "\uff0e",
-    ",": "\uff0c",
-}
-_TO_ASCII = {ord(other): mark for mark, others in _LOOKALIKES.items() for other in others}
-_INTEGER = re.compile(r"[+-]?[0-9]+")
-_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
-_DRESSED = re.compile(
-    r"(?P<sign>[+-]?)(?:(?P<before>[$€£¥₹]) ?(?P<inner>-?))?(?P<open>\(?)"
-    r"(?P<digits>[\d.,](?:[\d., ']*[\d.,])?(?:[eE][+-]?\d+)?)"
-    r"(?P<close>\)?)(?P<trailing>-?)(?: ?(?P<after>[%$€£¥₹]))?"
-)
-_DIGITS = {
-    mark: re.compile(
-        rf"(?:(?:\d+|[1-9]\d{{0,2}}(?P<group>[{other} '])(?:\d{{3}}(?P=group)|\d\d,)*\d{{3}})(?:[{mark}]\d*)?"
-        rf"|[{mark}]\d+)(?:[eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
-_MAX_LENGTH = 400
+_PLAIN_LINES = re.compile(r"(?:[+-]?[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]++)?+\n)*+")
+_EITHER_MARK = re.compile(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$", re.MULTILINE)
+_VOTERS = 1000  # of one column
 
 
-class Number(NamedTuple):
-    value: float
-    unit: str = ""  # a currency or percent sign
-    group: str = ""  # the thousands separator
-    plain: bool = True  # pyarrow reads it too
-
-
-def read_number(text: str, decimal: str) -> Number | None:
-    """The number that stripped text spells with this decimal mark, if any."""
-    if text.isascii() and (_INTEGER.fullmatch(text) or _INFINITY.fullmatch(text)):
-        return Number(float(text))
-    if len(text) > _MAX_LENGTH:
-        return None
-    ascii_text = text if text.isascii() else text.translate(_TO_ASCII)
-    bracketed = ascii_text.startswith("(") and ascii_text.endswith(")")
-    parts = _DRESSED.fullmatch(ascii_text[1:-1] if bracketed else ascii_text)
-    digits = parts and _DIGITS[decimal].fullmatch(parts["digits"])
-    if not parts or not digits or bool(parts["open"]) != bool(parts["close"]):
-        return None
-    minuses = sum(
-        map(bool, (bracketed, parts["sign"] == "-", parts["inner"], parts["open"], parts["trailing"]))
-    )
-    group = digits["group"] or ""
-    bare = digits[0].replace(group, "") if group else digits[0]
-    if minuses > 1 or ("," in bare and decimal != ",") or bare.count(",") > 1:
-        return None
+def plain_lines(cells: Sequence[Any]) -> str | None:
+    """The cells, one a line, if each is a number as programs write it. This spares a look at each."""
     try:
-        value = float(bare.replace(",", "."))
-    except ValueError:
+        lines = "\n".join([*cells, ""])
+    except TypeError:
         return None
-    unit = (parts["before"] or "") + (parts["after"] or "")
-    return Number(-value if minuses else value, unit, group, text.isascii() and text == parts["sign"] + bare)
-
-
-def any_number(text: str) -> Number | None:
-    return read_number(text, ".") or read_number(text, ",")
+    return lines if _PLAIN_LINES.fullmatch(lines) and lines.count("\n") == len(cells) else None
 
 
 class NumberFormat:
     """One file's decimal mark and thousands separators. `decimal` is None until a number depends on it."""
 
-    def __init__(self, options: FileOptions) -> None:
+    def __init__(self, options: FileOptions, usual_decimal: str | None = None) -> None:
         self.decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
         self.separator = ","  # of the cells, which hints at the locale
         self.groups: set[str] = set()
         self._thousands = options.thousands
+        self._usual_decimal = usual_decimal  # that of a saved model's own file
 
     def read(self, text: str) -> Number | None:
         number = read_number(text, self.decimal or ".")
@@ -90,31 +43,46 @@ class NumberFormat:
     def settle(self, columns: Iterable[Sequence[str]]) -> str | None:
         """Choose the decimal mark from numeric columns' cells. Returns a cell if that cannot be done."""
         votes: Counter[str] = Counter()
-        undecided, doubtful = False, None
+        undecided: dict[str, bool] = {}  # a few cells that either mark fits, and whether each is doubtful
         for texts in columns:
-            has_whole = any(text.strip("+-0") and _INTEGER.fullmatch(text) for text in texts)
-            for text in [text for text in texts if not _INTEGER.fullmatch(text)][:1000]:
-                point, comma = read_number(text, "."), read_number(text, ",")
-                if self._thousands is not None:
-                    point, comma = (
-                        n if n and n.group in ("", self._thousands) else None for n in (point, comma)
-                    )
-                if bool(point) != bool(comma):
-                    votes["." if point else ","] += 1
-                elif point and comma and point.value != comma.value:
-                    undecided = True
-                    # Where commas separate cells, points mark decimals. Elsewhere 1.234 is a decimal only
-                    # if nothing suggests a European spreadsheet: semicolons, or 950 in the same column.
-                    if self.separator != "," and (point.group or self.separator == ";" or has_whole):
-                        doubtful = doubtful or text
+            for text in self._vote(texts, votes)[:1]:
+                # Where commas separate cells, points mark decimals. Elsewhere 1.234 is a decimal only
+                # if nothing suggests a European spreadsheet: semicolons, or 950 in the same column.
+                undecided[text] = undecided.get(text) or (
+                    self.separator != ","
+                    and ("," in text or self.separator == ";" or any(map(_is_whole_amount, texts)))
+                )
         if votes:
             self.decimal = max(".,", key=votes.__getitem__)
-        elif doubtful:
-            return doubtful
+        elif undecided and self._usual_decimal and (self.separator != "," or "," in "".join(undecided)):
+            self.decimal = self._usual_decimal
+        elif any(undecided.values()):
+            return next(text for text, is_doubtful in undecided.items() if is_doubtful)
         elif undecided:
             self.decimal = "."
         return None
 
+    def _vote(self, texts: Sequence[str], votes: Counter[str]) -> list[str]:
+        """Counts the cells that one mark alone fits. Returns those that both fit, any with a comma first."""
+        if self._thousands is None and (lines := plain_lines(texts)) is not None:
+            either = _EITHER_MARK.findall(lines)
+            votes += Counter({".": min(lines.count(".") - len(either), _VOTERS)})
+            return either
+        either = []
+        for text in [text for text in texts if not INTEGER.fullmatch(text)][:_VOTERS]:
+            point, comma = read_number(text, "."), read_number(text, ",")
+            if self._thousands is not None:
+                point, comma = (n if n and n.group in ("", self._thousands) else None for n in (point, comma))
+            if bool(point) != bool(comma):
+                votes["." if point else ","] += 1
+            elif point and comma and point.value != comma.value:
+                either.append(text)
+        return sorted(either, key=lambda text: "," not in text)
+
     def described(self) -> list[str]:
         groups = [f"thousands separator {group!r}" for group in sorted(self.groups)]
         return ["decimal comma", *groups] if self.decimal == "," else groups
+
+
+def _is_whole_amount(text: str) -> bool:
+    return bool(text.strip("+-0") and INTEGER.fullmatch(text))

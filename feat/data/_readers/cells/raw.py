@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat.data._table import Categorical, Column, Name
+from feat.data._table import Categorical, Column, Name, join_columns
 
 
 class Kind(enum.Enum):
@@ -26,6 +26,8 @@ class Header:
     allowed: Mapping[Name, Sequence[str]] = field(default_factory=dict)  # the declared categories
     complete: bool = True  # False if later rows can bring more columns
     last_is_target: bool = False
+    date_formats: Mapping[Name, str] = field(default_factory=dict)
+    row_names: Sequence[Name] = ()  # columns that only label the rows, as a frame's index does
 
 
 @dataclass
@@ -37,6 +39,16 @@ class RawRows:
     place: Callable[[int], str]  # where a row is, such as "line 12"; may be slow
     faults: dict[int, str] = field(default_factory=dict)  # for each bad row, the text that follows its place
     weights: NDArray[np.float64] | None = None
+
+    def part(self, start: int, stop: int) -> "RawRows":
+        """Some of the rows, with no trace of the others' cells."""
+        return RawRows(
+            {name: join_columns([cells[start:stop]]) for name, cells in self.columns.items()},
+            stop - start,
+            lambda row: self.place(start + row),
+            {row - start: fault for row, fault in self.faults.items() if start <= row < stop},
+            None if self.weights is None else self.weights[start:stop],
+        )
 
 
 def written(cells: Sequence[Any]) -> Categorical:

@@ -1,7 +1,7 @@
 """All the columns of a stream of files: from raw rows to batches."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +9,7 @@ import numpy as np
 from feat._errors import InputError
 from feat.data._convert import MAX_WEIGHT
 from feat.data._read_state import Reading
-from feat.data._readers.cells.categories import stripped
-from feat.data._readers.cells.column_reader import ColumnReader, Markers
+from feat.data._readers.cells.column_reader import ColumnReader, null_spellings
 from feat.data._readers.cells.column_warnings import suspicion
 from feat.data._readers.cells.numbers import NumberFormat
 from feat.data._readers.cells.raw import Header, Kind, RawRows, excerpt
@@ -19,8 +18,13 @@ from feat.data._roles import MAX_COLUMNS, Roles, Schema
 from feat.data._spelling import fold, listing
 from feat.data._table import Batch, Categorical, Column, Name
 from feat.data._task import Below
+from feat.data._values import Conventions, stripped
 
 _MAX_CAUTIONS = 30
+
+
+def _name_key(name: Name) -> Hashable:
+    return fold(stripped(name)) if isinstance(name, str) else name
 
 
 class Columns:
@@ -28,7 +32,11 @@ class Columns:
 
     def __init__(self, roles: Roles, options: FileOptions, source: str, reading: Reading) -> None:
         self.options = options
-        self.markers = Markers(options)
+        self.markers = Conventions(
+            options.missing,
+            options.default_missing,
+            date_format=options.date_format or roles.conventions.date_format,
+        )
         self.schema = reading.schema = Schema(roles, source)
         self._reading = reading
         self._spellings: dict[Hashable, Name] = {}  # each name as the first file spells it
@@ -37,11 +45,12 @@ class Columns:
         self._first_file: str | None = None
         self._next_position = 0
         self._first_fault = ""
+        self._row_names: dict[Name, None] = {}
         self.begin_file(source)
 
     def begin_file(self, name: str) -> None:
         self.file = name
-        self.number_format = NumberFormat(self.options)
+        self.number_format = NumberFormat(self.options, self.schema.roles.conventions.decimal)
         self._in_file: dict[Name, ColumnReader] = {}
 
     def expected_names(self) -> set[Hashable]:
@@ -49,15 +58,37 @@ class Columns:
         names = [*(name for _, name in self.schema.roles.named()), *self.schema.names]
         return {key for key in map(fold, names) if isinstance(key, str)}
 
+    def distinct_names(self, names: Sequence[Name]) -> list[Name]:
+        """A name that comes again gets a number, as it does in pandas: debt, debt.1."""
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{self.file} has {len(names):,} columns. The limit is {MAX_COLUMNS:,}.")
+        keys = list(map(_name_key, names))
+        taken, counts, distinct = set(keys), Counter[Hashable](), list(names)
+        for position, (name, key) in enumerate(zip(names, keys, strict=True)):
+            if key in counts:
+                while _name_key(new := f"{stripped(str(name))}.{counts[key]}") in taken:
+                    counts[key] += 1
+                taken.add(_name_key(new))
+                distinct[position] = new
+                self._meet_twin(names[keys.index(key)], name, new)
+            counts[key] += 1
+        return distinct
+
+    def _meet_twin(self, first: Name, name: Name, new: str) -> None:
+        roles = self.schema.roles
+        given = {role for role, other in roles.named() if fold(other) == _name_key(name)}
+        if given - {"ignore", "categorical"}:
+            raise InputError(
+                f"{self.file} has columns of one name: {listing([first, name])}, so it is not clear which is "
+                f"the {min(given - {'ignore', 'categorical'})} column. Rename them, or use --names."
+            )
+        self.schema.roles = replace(roles, **{role: (*getattr(roles, role), new) for role in given})  # type: ignore[arg-type]
+        if "ignore" not in given:
+            self._say(new, "twin", f"is another column named {name!r}. To leave it out, use --ignore {new}")
+
     def declare(self, header: Header) -> None:
-        """Meet the columns of the current file."""
-        if len(header.names) > MAX_COLUMNS:
-            raise InputError(f"{self.file} has {len(header.names):,} columns. The limit is {MAX_COLUMNS:,}.")
-        keys = [fold(stripped(name)) if isinstance(name, str) else name for name in header.names]
-        if len(set(keys)) < len(keys):
-            counts = Counter(keys)
-            repeated = listing(name for name, key in zip(header.names, keys, strict=True) if counts[key] > 1)
-            raise InputError(f"{self.file} has columns of one name: {repeated}. Rename them, or use --names.")
+        """Meet the columns of the current file, whose names are distinct."""
+        keys = list(map(_name_key, header.names))
         if header.complete and self._first_file is not None:
             self._refuse_other_columns(dict(zip(keys, header.names, strict=True)))
         self._first_file = self._first_file or self.file
@@ -67,12 +98,34 @@ class Columns:
         ]
         self.schema.add(names, header.complete, header.last_is_target)
         for own, name in zip(header.names, names, strict=True):
-            if name not in self.schema.ignored:
-                self._in_file[own] = self._readers.get(name) or self._new_reader(name)
-                self._in_file[own].declare(header.kinds.get(own), header.allowed.get(own))
+            if own in header.row_names and name not in self._readers and not self.schema.is_named(name):
+                self._row_names[name] = None
+            if name not in self.schema.ignored and name not in self._row_names:
+                reader = self._in_file[own] = self._readers.get(name) or self._new_reader(name)
+                reader.declare(header.kinds.get(own), header.allowed.get(own), header.date_formats.get(own))
+
+    def finish(self) -> None:
+        """Refuse what was asked for and never met."""
+        self.schema.finish()
+        date_format = self.options.date_format
+        if date_format and self._next_position and not any(r.holds_times for r in self._readers.values()):
+            self.caution_of_file("dates", f"no column has dates in the format {date_format!r}")
+
+    def caution_of_file(self, topic: str, text: str) -> None:
+        self._reading.cautions.setdefault((None, topic), f"{self.file}, {text}.")
 
     def is_wanted(self, name: Name) -> bool:
         return name in self._in_file
+
+    def is_target(self, name: Name) -> bool:
+        return self._in_file[name].name == self.schema.target
+
+    def holds_categories(self, name: Name) -> bool:
+        return self._in_file[name].kind in (Kind.TEXT, Kind.CODES)
+
+    def cells_seen(self, name: Name) -> Collection[Hashable]:
+        """Those of a column of categories, as they were written."""
+        return self._in_file[name].vocabulary.known
 
     def is_plain_number(self, name: Name) -> bool:
         reader = self._in_file[name]
@@ -98,7 +151,12 @@ class Columns:
         weights = batch.weights
         if raw.weights is not None:
             weights = raw.weights[rows] * (1 if weights is None else weights)
-        yield Batch(replace(batch.features, loose=True), batch.labels, weights, rows + self._next_position)
+        written = self.number_format
+        conventions = replace(
+            self.markers, decimal=written.decimal, thousands=min(written.groups, default=None)
+        )
+        features = replace(batch.features, loose=True, conventions=conventions)
+        yield Batch(features, batch.labels, weights, rows + self._next_position)
         self._next_position += raw.n_rows
         if raw.faults and self.options.on_bad_row != "skip":
             raise InputError(f"{self._first_fault} To go on without such rows, use --on-bad-row skip.")
@@ -108,6 +166,7 @@ class Columns:
         kinds: dict[str, list[Name]] = {
             "Numeric": [],
             "Categories": [],
+            "Dates and times": [],
             "Empty": [],
             "Target": [],
             "Weight": [],
@@ -117,11 +176,13 @@ class Columns:
                 "Target" if name == self.schema.target else "Weight" if name == self.schema.weight else None
             )
             kind = {None: "Empty", Kind.NUMBERS: "Numeric"}.get(reader.kind, "Categories")
+            kind = "Dates and times" if reader.holds_times else kind
             if not (name == self.schema.order_by and self.schema.drops_order_column):
                 kinds[role or kind].append(name)
         markers = {
             marker: None for reader in self._readers.values() for marker in reader.markers_seen if marker
         }
+        kinds["Row names, left out"] = list(self._row_names)
         kinds["Read as missing"] = list(markers)
         return " ".join(f"{title}: {listing(names, 50)}." for title, names in kinds.items() if names)
 
@@ -172,11 +233,13 @@ class Columns:
         return columns
 
     def _settle_decimal(self, written: list[tuple[ColumnReader, Categorical]], raw: RawRows) -> None:
-        texts = [[stripped(str(cell)) for cell in cells.values] for _, cells in written]
+        nulls = null_spellings(self.markers)
+        texts = [[stripped(str(cell)) for cell in cells.values if cell not in nulls] for _, cells in written]
         doubtful = self.number_format.settle(texts)
         for (reader, cells), column_texts in zip(written, texts, strict=True):
             if doubtful is not None and doubtful in column_texts:
-                row = int(np.argmax(cells.codes == column_texts.index(doubtful)))
+                code = [stripped(str(cell)) for cell in cells.values].index(doubtful)
+                row = int(np.argmax(cells.codes == code))
                 raise InputError(
                     f"{self.file}, {raw.place(row)}, column {reader.name!r}: {excerpt(doubtful)} could have "
                     "decimals or thousands, and no other number settles it. Use --decimal . or --decimal ,"
@@ -220,7 +283,11 @@ class Columns:
                     name, "marker", f"holds {listing(odd)}, read as a value. If it is none, use --missing"
                 )
         chosen = reader.categorical or name in (schema.weight, *schema.sensitive)
-        if not chosen and name != schema.order_by and (odd_thing := suspicion(name, column)):
+        if (
+            not (chosen or reader.holds_times)
+            and name != schema.order_by
+            and (odd_thing := suspicion(name, column))
+        ):
             self._say(name, "suspicion", odd_thing)
 
     def _say(self, name: Name, topic: str, text: str) -> None:

@@ -4,18 +4,20 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from feat._errors import InputError
 from feat.data._convert import MAX_WEIGHT
+from feat.data._numbers import any_number, read_number
 from feat.data._readers.bytes.text import Block
-from feat.data._readers.cells.numbers import any_number, read_number
 from feat.data._readers.cells.raw import Header, Kind, RawRows, excerpt, from_records
 from feat.data._readers.cells.table_reader import Columns
+from feat.data._readers.formats.arff_dates import strptime_format
 from feat.data._readers.formats.csv_arrow import parse_block
 from feat.data._roles import MAX_COLUMNS
-from feat.data._table import Name
+from feat.data._values import Verbatim
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _UNCOMMENTED = re.compile(
@@ -26,6 +28,7 @@ _WORD = re.compile(rf"{_QUOTED}|\S+")
 _SPARSE_VALUE = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(,|$)""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _WEIGHT = re.compile(r"(?<=[,\s}])\{([^{},]*)\}$")
+_MISSING = ("?", "")  # unless they are quoted
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _CELLS_AT_ONCE = 1 << 20  # sparse rows are far larger in memory than in the file
 
@@ -36,7 +39,7 @@ class _Malformed(Exception):
 
 def read_arff(blocks: Iterator[Block], columns: Columns, details: list[str]) -> Iterator[RawRows]:
     details.append("ARFF")
-    header, rest = _read_header(blocks, columns.file)
+    header, rest = _read_header(blocks, columns)
     columns.number_format.decimal = columns.number_format.decimal or "."
     columns.declare(header)
     for block in itertools.chain([rest], blocks):
@@ -46,44 +49,69 @@ def read_arff(blocks: Iterator[Block], columns: Columns, details: list[str]) -> 
             yield from _carefully(block, header, columns)
 
 
-def _read_header(blocks: Iterator[Block], file: str) -> tuple[Header, Block]:
-    names: list[Name] = []
-    kinds: dict[Name, Kind] = {}
-    allowed: dict[Name, Sequence[str]] = {}
+class _Attribute(NamedTuple):
+    name: str
+    kind: Kind
+    values: list[str] | None = None
+    date_format: str | None = None
+
+
+def _read_header(blocks: Iterator[Block], columns: Columns) -> tuple[Header, Block]:
+    attributes: list[_Attribute] = []
+    file = columns.file
     pending = ""  # a list of values may go on over several lines
     for block in blocks:
         for number, line in block.lines():
             line = f"{pending} {_uncommented(line)}".strip()
             pending = ""
-            if line.lower() == "@data" and names:
-                return Header(names, kinds, allowed, last_is_target=True), block.from_line(number + 1)
+            if line.lower() == "@data" and attributes:
+                return _header(attributes, columns), block.from_line(number + 1)
             if line.endswith((",", "{")) and line.lower().startswith("@attribute") and len(line) < 1 << 18:
                 pending = line
             elif line and not line.lower().startswith("@relation"):
                 try:
-                    name, kinds[name], values = _attribute(line)
+                    attributes.append(_attribute(line, number, columns))
                 except _Malformed as error:
                     raise InputError(f"{file}, line {number:,}: {error}.") from None
-                names.append(name)
-                if values is not None:
-                    allowed[name] = values
-                if len(names) > MAX_COLUMNS:
+                if len(attributes) > MAX_COLUMNS:
                     raise InputError(f"{file} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     raise InputError(f"{file} ends before its rows: an ARFF file needs @attribute lines and then @data.")
 
 
-def _attribute(line: str) -> tuple[str, Kind, list[str] | None]:
+def _header(attributes: list[_Attribute], columns: Columns) -> Header:
+    named = dict(zip(columns.distinct_names([each.name for each in attributes]), attributes, strict=True))
+    return Header(
+        list(named),
+        kinds={name: each.kind for name, each in named.items()},
+        allowed={name: each.values for name, each in named.items() if each.values is not None},
+        date_formats={name: each.date_format for name, each in named.items() if each.date_format},
+        last_is_target=True,
+    )
+
+
+def _attribute(line: str, number: int, columns: Columns) -> _Attribute:
     match = _ATTRIBUTE.fullmatch(line)
     if not match:
         raise _Malformed(f"expected @attribute lines and then @data, but found {excerpt(line)}")
-    name, declared = _unquoted(match[1]), match[2]
+    name, declared = str(_unquoted(match[1])), match[2]
+    weighted = _WEIGHT.search(declared)
+    if weighted and (weight := read_number(weighted[1].strip(), ".")):
+        declared = declared[: weighted.start()].rstrip()
+        if weight.value != 1:
+            columns.caution_of_file(
+                "weights",
+                f"line {number:,}: attribute {name!r} has the weight {weight.value:g}, but to feat "
+                "all columns weigh the same. To leave one out, use --ignore",
+            )
     if declared.startswith("{") and declared.endswith("}"):
-        values = [value for value in _values(declared[1:-1]) if value]
-        return name, Kind.CODES if values and all(map(any_number, values)) else Kind.TEXT, values
+        values = list(dict.fromkeys(v for v in _values(declared[1:-1]) if v or isinstance(v, Verbatim)))
+        return _Attribute(name, Kind.CODES if values and all(map(any_number, values)) else Kind.TEXT, values)
     if re.fullmatch(r"(numeric|real|integer)\s*([\[(].*)?", declared, re.IGNORECASE):
-        return name, Kind.NUMBERS, None
-    if re.fullmatch(r"string|date(\s.*)?", declared, re.IGNORECASE):
-        return name, Kind.TEXT, None
+        return _Attribute(name, Kind.NUMBERS)
+    if text := re.fullmatch(r"string|date(\s.*)?", declared, re.IGNORECASE):
+        return _Attribute(
+            name, Kind.TEXT, date_format=strptime_format(_unquoted(text[1])) if text[1] else None
+        )
     raise _Malformed(
         f"attribute {excerpt(name)} has the type {excerpt(declared)}. "
         "feat reads numeric, real, integer, string, date, and values listed in { }"
@@ -99,7 +127,8 @@ def _unquoted(token: str) -> str:
     token = token.strip()
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
         return token
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+    text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+    return Verbatim(text) if text in _MISSING else text
 
 
 def _values(text: str) -> list[str]:
@@ -120,6 +149,8 @@ def _quickly(block: Block, header: Header, columns: Columns) -> RawRows | None:
         return None
     if b"'" in data and re.search(rb"'(?<=[^,\n]')(?=[^,\n])", data):
         return None  # a quote in mid-cell, which pyarrow would let pass
+    if b"'?'" in data or any(map(_needs_quotes, header.allowed.values())):
+        return None
     if data.rstrip().endswith(b","):  # as MOA ends each row
         block = replace(block, data=data.replace(b",\n", b"\n"))
     parsed = parse_block(block, header.names, columns, ",", "'")
@@ -128,23 +159,36 @@ def _quickly(block: Block, header: Header, columns: Columns) -> RawRows | None:
     return RawRows(*parsed, lambda row: f"line {[number for number, line in block.lines() if line][row]:,}")
 
 
+def _needs_quotes(values: Sequence[str]) -> bool:
+    """Whether a value is not itself once its quotes are lost, as they are in pyarrow."""
+    return any(value in _MISSING for value in values) or len(set(map(str.strip, values))) < len(values)
+
+
+def _without_missing(cells: list[str], columns: Columns) -> list[str | None]:
+    """None for a bare question mark, which would otherwise be equal to a quoted one."""
+    bare = _MISSING if columns.options.default_missing else ("",)
+    return [None if cell in bare and type(cell) is str else cell for cell in cells]
+
+
 def _carefully(block: Block, header: Header, columns: Columns) -> Iterator[RawRows]:
     omitted = [
         "0" if header.kinds[name] is Kind.NUMBERS else next(iter(header.allowed.get(name, ())), "?")
         for name in header.names
     ]
     lines = [(number, text) for number, line in block.lines() if (text := _uncommented(line))]
+    has_verbatim = re.search(rb"""['"]\?['"]""", block.data) or any(
+        map(_needs_quotes, header.allowed.values())
+    )
     step = max(_CELLS_AT_ONCE // len(omitted), 1)
     for start in range(0, max(len(lines), 1), step):
         part = lines[start : start + step]
-        records: list[list[str] | str] = []
+        records: list[Sequence[str | None] | str] = []
         weights = np.ones(len(part))
         for row, (_, text) in enumerate(part):
             try:
                 text, weights[row] = _without_weight(text)
-                records.append(
-                    _sparse_row(text, omitted) if text.startswith("{") else _dense_row(text, len(omitted))
-                )
+                cells = _sparse_row(text, omitted) if text.startswith("{") else _dense_row(text, len(omitted))
+                records.append(_without_missing(cells, columns) if has_verbatim else cells)
             except _Malformed as error:
                 records.append(str(error))
         rows = from_records(header.names, records, [number for number, _ in part], columns.is_wanted)

@@ -3,28 +3,35 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from feat._errors import InputError
-from feat.data._readers.bytes.text import MAX_LINE_BYTES, Block
-from feat.data._readers.cells.categories import stripped
+from feat.data._readers.bytes.text import MAX_LINE_BYTES, Block, Text
 from feat.data._readers.cells.raw import Header, RawRows, excerpt, from_records
 from feat.data._readers.cells.table_reader import Columns
 from feat.data._readers.formats.csv_arrow import parse_block
+from feat.data._readers.formats.csv_ending import without_ending
 from feat.data._readers.formats.csv_layout import Layout, find_layout
-from feat.data._readers.formats.csv_splitting import UNCLOSED, records
+from feat.data._readers.formats.csv_splitting import UNCLOSED, records, swallowed_rows
 from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name
+from feat.data._values import stripped
 
 _MAX_TITLE_LINES = 20
 _SEPARATOR_NAMES = {"\t": "TSV", ",": "CSV", " ": "text separated by spaces"}
 
 
-def read_delimited(blocks: Iterator[Block], columns: Columns, details: list[str]) -> Iterator[RawRows]:
+def read_delimited(
+    blocks: Iterator[Block],
+    columns: Columns,
+    details: list[str],
+    separator: str | None,
+    text: Text | None = None,
+) -> Iterator[RawRows]:
     options = columns.options
-    separator = options.separator or ("\t" if options.format == "tsv" else None)
     block, layout = _start(blocks, columns, separator)
     details.append(_SEPARATOR_NAMES.get(layout.separator, f"CSV, separator {layout.separator!r}"))
     if layout.n_title_lines:
@@ -34,10 +41,15 @@ def read_delimited(blocks: Iterator[Block], columns: Columns, details: list[str]
     elif options.names:
         details.append("header replaced by the given names")
     columns.number_format.separator = layout.separator
-    columns.declare(Header(layout.names))
+    layout = replace(layout, names=columns.distinct_names(layout.names))
+    columns.declare(Header(layout.names, row_names=layout.names[: layout.has_row_names]))
+    parts = _rows(itertools.chain([block.from_line(layout.first_line)], blocks), layout, columns)
+    yield from without_ending(parts, columns, lambda: bool(text and text.is_cut), not (text and text.live))
 
+
+def _rows(blocks: Iterator[Block], layout: Layout, columns: Columns) -> Iterator[RawRows]:
     unfinished = None
-    for block in itertools.chain([block.from_line(layout.first_line)], blocks):  # noqa: B020
+    for block in blocks:
         if unfinished:
             block = unfinished.followed_by(block)
         rows, unfinished = _quickly(block, layout, columns), None
@@ -88,7 +100,9 @@ def _quickly(block: Block, layout: Layout, columns: Columns) -> RawRows | None:
         return None
 
     @functools.cache
-    def lines() -> list[int]:
+    def lines() -> Sequence[int]:
+        if parsed[1] == block.n_lines:
+            return range(block.first_line, block.first_line + block.n_lines)
         return [record.line for record in records(block, layout.separator)]
 
     return RawRows(*parsed, lambda row: f"line {lines()[row]:,}")
@@ -127,6 +141,12 @@ def _carefully(
                 break
         if cells is not None and _is_filler(cells, layout.header):
             continue
+        if cells is not None and (count := swallowed_rows(cells, layout.separator)):
+            columns.caution_of_file(
+                "quotes",
+                f"line {line:,}: a quote opens here and closes {count:,} line{'s' * (count > 1)} below, so "
+                "lines that look like rows are read as one cell. If the quotes are strays, remove them",
+            )
         lines.append(line)
         rows.append(
             UNCLOSED

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from feat.data._arrow import numbers_of
+from feat.data._arrow import numbers_of, text_categories
 from feat.data._readers.bytes.text import Block
-from feat.data._readers.cells.leading_zeros import columns_with_padding
+from feat.data._readers.cells.column_reader import null_spellings
 from feat.data._readers.cells.table_reader import Columns
-from feat.data._table import Categorical, Column, Name
+from feat.data._table import Column, Name
+from feat_core._bindings.text_scan import columns_with_padding
 
-_WORDS = pa.dictionary(pa.int32(), pa.string())
-_MAX_WORD_COLUMNS = 4_000  # pyarrow reserves tens of kilobytes for each dictionary
+_WORDS = pa.string()
 _PIECE_BYTES = 1 << 20  # what one of pyarrow's threads takes at a time
 
 
@@ -33,14 +33,12 @@ def parse_block(
     typed = {key: number if columns.is_plain_number(name) else _WORDS for key, name in wanted.items()}
     if separator.isascii() and any(map(columns.may_hide_padding, names)):
         # Read as text this once, so that the column's reader sees the zeros and warns.
-        for index in columns_with_padding(data, separator, quote):
+        for index in columns_with_padding(data, ord(separator), ord(quote)):
             if index < len(names) and columns.may_hide_padding(names[index]):
                 typed[str(index)] = _WORDS
     untyped = dict.fromkeys(wanted, _WORDS)
     threads = pa.cpu_count() > 1 and len(names) < 1000 and len(data) > _PIECE_BYTES
     for types in (typed, untyped) if typed != untyped else (typed,):
-        if sum(kind is _WORDS for kind in types.values()) > _MAX_WORD_COLUMNS:
-            return None
         try:
             table = csv.read_csv(
                 pa.BufferReader(_owned(data) if threads else data),
@@ -53,7 +51,7 @@ def parse_block(
                 csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(wanted),
-                    null_values=columns.markers.spellings,
+                    null_values=list(null_spellings(columns.markers)),
                     decimal_point=decimal or ".",
                     check_utf8=False,
                 ),
@@ -88,10 +86,9 @@ def _has_odd_quotes(data: bytes, separator: str, quote: str) -> bool:
 
 
 def _column(chunks: pa.ChunkedArray, hoped_for: pa.DataType) -> Column:
-    array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-    if array.type != hoped_for and array.type == _WORDS:
+    if chunks.type == _WORDS and hoped_for != _WORDS:
         with contextlib.suppress(pa.ArrowInvalid):  # one column's odd cell need not slow the others
-            array = array.dictionary.cast(hoped_for).take(array.indices)
-    if array.type != _WORDS:
-        return numbers_of(array, np.nan)
-    return Categorical(numbers_of(array.indices, -1), array.dictionary.to_pylist())
+            chunks = chunks.cast(hoped_for)
+    if chunks.type == _WORDS:
+        return text_categories(chunks, "A column")
+    return numbers_of(chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks(), np.nan)

@@ -7,19 +7,20 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from feat._errors import InputError
+from feat.data._numbers import any_number
 from feat.data._readers.bytes.text import Block
-from feat.data._readers.cells.categories import stripped
-from feat.data._readers.cells.numbers import any_number
 from feat.data._readers.cells.table_reader import Columns
 from feat.data._readers.formats.csv_splitting import records
 from feat.data._roles import MAX_COLUMNS
 from feat.data._spelling import fold
 from feat.data._table import Name
+from feat.data._values import stripped
 
 # In order of preference: a comma is the likeliest to be inside a cell.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_SAMPLE_CELLS = 50_000
+_SAMPLE_CELLS = 20_000
+_SNIFFED_BYTES = 1 << 15
 _EXCEL_HINT = re.compile(rb'"?sep=([^"\n\x80-\xff])"?[,;\t]*\n', re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line's number and its stripped cells
@@ -32,6 +33,7 @@ class Layout:
     header: list[str] | None  # as it is written, if the file has one
     first_line: int  # of the rows
     n_title_lines: int
+    has_row_names: bool  # in the first column, as R and pandas write them
 
 
 def find_layout(block: Block, columns: Columns, separator: str | None) -> Layout | None:
@@ -40,7 +42,7 @@ def find_layout(block: Block, columns: Columns, separator: str | None) -> Layout
     if hint := _EXCEL_HINT.match(block.data):
         separator, block = separator or hint[1].decode(), block.from_line(block.first_line + 1)
     expected = set() if options.header is False else columns.expected_names()
-    separator, rows = _split_best(block, separator, expected)
+    separator, rows = _split(block, separator, expected)
     if not rows:
         return None
     if options.names is not None:  # a header is then a row that repeats most of them
@@ -58,35 +60,40 @@ def find_layout(block: Block, columns: Columns, separator: str | None) -> Layout
         has_header = named_at == start or _is_header(rows[start:], columns)
     line, first = rows[start]
     body = rows[start + has_header :]
-    names = _names(first if has_header else None, body, columns, line)
+    header = first if has_header else None
+    if header and _lacks_row_names(header, body):
+        header = ["", *header]
+    names = _names(header, body, columns, line)
     if has_header:
         line += 1 + sum(
             cell.count("\n") for cell in next(records(block.from_line(line), separator)).cells or ()
         )
-    return Layout(separator, names, first if has_header else None, line, start)
+    has_row_names = header is not None and names[:1] == [0] and _are_row_names(body)
+    return Layout(separator, names, header, line, start, has_row_names)
 
 
-def _split_best(block: Block, separator: str | None, expected: set[Hashable]) -> tuple[str, list[Row]]:
-    if separator:
-        return separator, _sample(block, separator)
-    samples = {mark: _sample(block, mark) for mark in _SEPARATORS if mark.encode() in block.data}
+def _split(block: Block, separator: str | None, expected: set[Hashable]) -> tuple[str, list[Row]]:
+    """The separator, and the first rows. Lines that have none may be in columns aligned with spaces."""
+    mark = separator or _sniffed(block)
+    rows = _sample(block, mark)
+    n_named = [_n_named(cells, expected) for _, cells in rows[:30] if len(cells) > 1 or cells is rows[0][1]]
+    if separator or _usual_width(rows)[0] > 1 or any(n_named):
+        return mark, rows
+    spaced = _sample(block, " ")
+    width, count = _usual_width(spaced)
+    return (" ", spaced) if width > 1 and count > 0.8 * len(spaced) else (",", _sample(block, ","))
 
-    def merit(mark: str) -> tuple[bool, int, int]:
-        rows = samples[mark]
-        width, count = _usual_width(rows)
-        n_named = max((_n_named(cells, expected) for _, cells in rows[:30] if len(cells) > 1), default=0)
-        return width > 1 or n_named > 0, n_named, count
 
-    best = max(samples, key=merit, default=None)
-    if best is None or not merit(best)[0]:
-        spaced = _sample(block, " ")
-        width, count = _usual_width(spaced)
-        whole = _sample(block, ",")
-        is_one_column = any(_n_named(cells, expected) for _, cells in whole[:1])
-        return (
-            (" ", spaced) if width > 1 and count > 0.8 * len(spaced) and not is_one_column else (",", whole)
-        )
-    return best, samples[best]
+def _sniffed(block: Block) -> str:
+    lines = block.data[:_SNIFFED_BYTES].decode(errors="ignore").split("\n")
+    sample = "\n".join(line for line in (lines[:-1] or lines)[:_SAMPLE_ROWS] if line.strip())
+    marks = [mark for mark in _SEPARATORS if mark in sample] or [","]
+    if len(marks) == 1:  # loading the sniffer takes as long as reading 500,000 rows
+        return marks[0]
+    import clevercsv
+
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
+    return (dialect and dialect.delimiter) or marks[0]
 
 
 def _sample(block: Block, separator: str) -> list[Row]:
@@ -108,7 +115,9 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 
 
 def _n_named(cells: list[str], expected: set[Hashable]) -> int:
-    return len(expected.intersection(map(fold, cells))) if expected else 0
+    if all(isinstance(name, str) for name in expected):
+        cells = [cell for cell in cells if cell.lower() in expected or not cell.isascii()]  # far faster
+    return len(expected.intersection(map(fold, cells)))
 
 
 def _row_with_names(rows: list[Row], expected: set[Hashable]) -> int | None:
@@ -182,6 +191,19 @@ def _is_header(rows: list[Row], columns: Columns) -> bool:
             "Say which with --header or --no-header."
         )
     return like_names or not like_data
+
+
+def _are_row_names(body: list[Row]) -> bool:
+    """Whether the first cells name their rows: each differs from the others, and none is a measurement."""
+    firsts = [cells[0] for _, cells in body]
+    is_name = [bool(cell) and (cell.isdecimal() or not any_number(cell)) for cell in firsts]
+    return len(firsts) > 1 and all(is_name) and len(set(firsts)) == len(firsts)
+
+
+def _lacks_row_names(header: list[str], body: list[Row]) -> bool:
+    """R's write.table gives the column of row names no cell in the header."""
+    is_one_wider = all(len(cells) == len(header) + 1 for _, cells in body[:-1] or body)
+    return is_one_wider and any(cells[-1] for _, cells in body) and _are_row_names(body)
 
 
 def _names(header: list[str] | None, body: list[Row], columns: Columns, line: int) -> list[Name]:

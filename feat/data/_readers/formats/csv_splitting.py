@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from feat.data._numbers import any_number
 from feat.data._readers.bytes.text import Block
 
 UNCLOSED = "a quote opens here and is never closed. Close it, or remove it"
@@ -37,6 +38,20 @@ def records(block: Block, separator: str) -> Iterator[Record]:
             cells = row.split(separator)
             yield Record(line, list(filter(None, cells)) if separator == " " else cells)
         start, line = end + 1, line + 1
+
+
+def swallowed_rows(cells: list[str], separator: str) -> int:
+    """How many more lines a row spans, if without its quotes each would be a row of the same shape."""
+    text = separator.join(cells)
+    if "\n" not in text or len(cells) == 1:
+        return 0
+    lines = [line.split(separator) for line in text.split("\n", 200)]
+    numeric = [index for index, cell in enumerate(cells) if any_number(cell.strip())]
+    n_alike = sum(
+        len(line) == len(cells) and (not numeric or any(any_number(line[index].strip()) for index in numeric))
+        for line in lines
+    )
+    return text.count("\n") if n_alike > len(lines) / 2 and (numeric or n_alike > 2) else 0
 
 
 def _quoted_record(text: str, start: int, line: int, separator: str) -> tuple[Record, int]:

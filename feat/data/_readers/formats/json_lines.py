@@ -11,11 +11,11 @@ import pyarrow.json
 
 from feat.data._arrow import arrow_column
 from feat.data._readers.bytes.text import Block
-from feat.data._readers.cells.categories import stripped
 from feat.data._readers.cells.raw import Header, RawRows, excerpt, written
 from feat.data._readers.cells.table_reader import Columns
 from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name
+from feat.data._values import stripped
 
 _CELLS_AT_ONCE = 1 << 22  # rows with keys of their own are far larger as columns than in the file
 
