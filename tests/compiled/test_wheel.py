@@ -1,4 +1,6 @@
 import os
+import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -19,10 +21,31 @@ print(feat_core.__file__)
 """
 
 
+def engine_sources(root):
+    suffixes = {".py", ".pyi", ".pyx", ".pxd", ".pxi", ".h"}
+    return {path.relative_to(root) for path in (root / "feat_core").rglob("*") if path.suffix in suffixes}
+
+
+def reuse_generated_c(source, target):
+    """Cython takes longer than the compiler, and leaves alone the C that is newer than its sources."""
+    if (generated := source / "build" / "cython").is_dir():
+        shutil.copytree(generated, target / "build" / "cython", copy_function=shutil.copy)
+
+
 @pytest.mark.skipif("FEAT_SANITIZE" in os.environ, reason="it would only repeat the build")
-def test_a_module_builds_against_the_wheel_that_the_sdist_gives(tmp_path, monkeypatch):
-    monkeypatch.setenv("FEAT_UNOPTIMIZED", "1")  # packaging is the point, and this builds much sooner
-    python("-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+def test_a_module_builds_against_the_wheel_that_the_sdist_gives(tmp_path):
+    checkout = tmp_path / "checkout"
+    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".*", "build", "out", "*.so", "*.egg-info"))
+    reuse_generated_c(ROOT, checkout)
+    python("-m", "build", "--no-isolation", "--sdist", "--outdir", tmp_path, checkout, cwd=tmp_path)
+    (sdist,) = tmp_path.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        archive.extractall(tmp_path, filter="data")
+    unpacked = tmp_path / sdist.name.removesuffix(".tar.gz")
+    assert engine_sources(unpacked) == engine_sources(ROOT)
+
+    reuse_generated_c(checkout, unpacked)
+    python("-m", "build", "--no-isolation", "--wheel", "--outdir", tmp_path, unpacked, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())

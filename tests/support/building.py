@@ -10,7 +10,9 @@ CONSUMER = Path(__file__).parents[1] / "compiled" / "consumer.pyx"
 
 
 def python(*arguments, cwd, path=None):
-    environment = os.environ | ({"PYTHONPATH": str(path)} if path else {})
+    # Whether it builds is the point, and it builds much sooner unoptimised.
+    environment = os.environ | {"CFLAGS": "-O0", "FEAT_UNOPTIMIZED": "1"}
+    environment |= {"PYTHONPATH": str(path)} if path else {}
     done = subprocess.run(
         [sys.executable, *map(str, arguments)], cwd=cwd, env=environment, capture_output=True, text=True
     )
