@@ -70,7 +70,6 @@ def test_rows_without_a_label_are_not_counted():
     assert (found.rows, found.error) == (1, 1) and math.isnan(found.discrimination)
 
 
-@pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -81,6 +80,7 @@ def test_rows_without_a_label_are_not_counted():
         (lambda: {"stream": feat.generators.steady()}, "never ends"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:No row of data has the positive label")
 def test_bad_input_is_named(change, message):
     with pytest.raises(feat.InputError, match=message):
         stream_resilience(**{"model": feat.HoeffdingTree(), "stream": stream()} | change())

@@ -7,8 +7,6 @@ from support.saved_models import MAKERS, make, rows
 import feat
 from feat.cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-
 X, Y = rows(1200)
 
 

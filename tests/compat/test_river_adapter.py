@@ -10,8 +10,8 @@ from feat.compat.river import Classifier
 PHISHING = {"sensitive": "https", "protected": feat.Below(0.5), "positive": True}
 
 
-@pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 @pytest.mark.parametrize("name", ["ht", "faht", "feat", "fei", "fairtree", "fairforest"])
+@pytest.mark.filterwarnings("ignore:After 2,000 rows", "ignore:X lacks the sensitive column")
 def test_rivers_checks_pass(name):
     checks.check_estimator(Classifier(feat.make(name, seed=0, **PHISHING)))
 

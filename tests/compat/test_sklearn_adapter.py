@@ -27,8 +27,8 @@ def frame(n_rows=2000):
     return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "sex": sex}), y, sex
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", feat.MODEL_NAMES)
+@pytest.mark.filterwarnings("ignore:Skipping check check_array_api_input")
 def test_scikit_learns_checks_pass(name):
     adapter = Classifier(feat.make(name, seed=0, sensitive=0, protected=feat.Below(0), positive=1))
     results = check_estimator(adapter, on_fail=None)
@@ -37,7 +37,7 @@ def test_scikit_learns_checks_pass(name):
     assert len(results) > 50 and set(failed) <= expected, failed
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore:Skipping check check_array_api_input")
 def test_no_check_fails_when_the_order_of_rows_does_not_matter():
     results = check_estimator(Classifier(feat.HoeffdingTree(leaf_prediction="nb")))
     assert {result["check_name"]: result["status"] for result in results}[ORDER_MATTERS] == "passed"

@@ -5,8 +5,6 @@ from support.files import TASK, as_csv, column, loans, pairs, read, stream_of, u
 
 from feat import FeatWarning, InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-
 ROWS = loans()
 CLEAN = as_csv(ROWS)
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -162,10 +160,12 @@ def test_spellings_are_joined_with_one_notice():
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*spellings that are read as one value")
 def test_a_stray_first_spelling_does_not_hide_the_positive_label():
     assert [y for _, y in read("x,y\n1,>50K.\n2,>50K\n", target="y", positive=">50K")] == [">50K"] * 2
 
 
+@pytest.mark.filterwarnings("ignore:.*spellings that are read as one value")
 def test_labels_that_numpy_or_a_european_spreadsheet_wrote():
     assert [y for _, y in read("x;y\n1;1.000000e+00\n2;1,0\n3;NA\n4;0\n", target="y")] == [1, 1, None, 0]
 

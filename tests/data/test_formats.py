@@ -26,8 +26,6 @@ import feat
 from feat import InputError
 from feat.data._stream import Stream
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-
 ROWS = loans()
 
 
@@ -172,6 +170,7 @@ def test_bad_arff(content, message):
 
 
 @pytest.mark.parametrize("n_before", [1, 100])
+@pytest.mark.filterwarnings("ignore:.*'day' looks like a date")
 def test_json_keys_and_types_can_change(n_before, monkeypatch):
     use_small_blocks(monkeypatch)
     first = {"a": 1, "day": "2024-01-31", "y": True}
@@ -198,6 +197,7 @@ def test_json_keys_and_types_can_change(n_before, monkeypatch):
     ],
     ids=range(7),
 )
+@pytest.mark.filterwarnings("ignore:Skipped 1 bad row")
 def test_bad_json(line, message, monkeypatch):
     use_small_blocks(monkeypatch)
     content = '{"a": 1, "y": 0}\n' * 99 + line
@@ -206,6 +206,7 @@ def test_bad_json(line, message, monkeypatch):
     assert len(read(content, target="y", on_bad_row="skip")) == 99
 
 
+@pytest.mark.filterwarnings("ignore:.*'day' looks like a date")
 def test_parquet_types():
     table = pa.table({"day": [datetime.date(2024, 1, 31)], "code": ["7"], "list": [[1]], "y": [True]})
     assert read(as_parquet(table), target="y", ignore="list") == [({"day": "2024-01-31", "code": "7"}, True)]

@@ -18,8 +18,6 @@ from feat import InputError
 from feat.data._readers.cells.numbers import read_number
 from feat.data._readers.formats import arff, csv, json_lines
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-
 N_CASES = int(os.environ.get("FEAT_FUZZ_CASES", "80"))
 ROWS = [row | {"city": row["city"] and row["city"].replace("L'Aquila", "New York")} for row in loans(14)]
 PIECES = [
@@ -74,6 +72,7 @@ def outcome(content, options):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.filterwarnings("ignore:Skipped .* bad row", "ignore:table. column")  # damage may draw either
 def test_damaged_files(name, monkeypatch):
     n_read = 0
     for seed in range(N_CASES):

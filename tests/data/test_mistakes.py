@@ -3,12 +3,10 @@ import gzip
 import pytest
 from support.files import TASK, as_csv, column, loans, read, stream_of, use_small_blocks
 
-from feat import Below, InputError
+from feat import Below, FeatWarning, InputError
 from feat.data import _in_memory
 from feat.data._readers.bytes import text
 from feat.data._stream import Stream
-
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 
 CLEAN = as_csv(loans())
 BAD_ROWS = {
@@ -44,7 +42,8 @@ def test_a_bad_row_is_placed_after_the_good_rows_are_read(row, any_block_size):
 
 @pytest.mark.parametrize("row", BAD_ROWS)
 def test_skipped_rows_are_counted_and_keep_their_place(row, any_block_size):
-    stream = stream_of(with_row(row), on_bad_row="skip", **TASK).in_memory()
+    with pytest.warns(FeatWarning, match="Skipped 1 bad row"):
+        stream = stream_of(with_row(row), on_bad_row="skip", **TASK).in_memory()
     assert list(stream) == read(CLEAN, **TASK)
     assert stream.skipped_rows == 1
     assert "Skipped 1 bad row. The first: table, line 34" in stream.notices[-1]

@@ -7,8 +7,6 @@ from support.saved_models import MAKERS, TASK, make, outline, rows
 
 import feat
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-
 PROBES = [*rows(12, seed=3)[0], {}, {"job": "astronaut", "sex": "X", "income": math.nan, "hat": "red"}]
 
 

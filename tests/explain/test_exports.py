@@ -9,7 +9,6 @@ from support.saved_models import MAKERS, QUICK, TASK, chain, make, rows
 
 import feat
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 
 OPERATORS = {"<=": operator.le, ">": operator.gt, "==": operator.eq, "!=": operator.ne}

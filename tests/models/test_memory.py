@@ -16,8 +16,8 @@ STREAM = applicants(3000, messy=True, drifting=True)
 
 
 @every_model
-@pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 @pytest.mark.parametrize("max_bytes", [6000, 40_000])
+@pytest.mark.filterwarnings("ignore:There is no room for column")
 def test_a_tiny_cap_on_a_drifting_stream(name, max_bytes):
     model = build(name, max_bytes=max_bytes)
     for start in range(0, 3000, 200):

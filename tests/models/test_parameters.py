@@ -42,7 +42,6 @@ def test_the_presets(name):
     assert (params["grace_period"], params["delta"], params["tau"]) == (200, 1e-7, 0.05)
 
 
-@pytest.mark.filterwarnings("ignore::feat.FeatWarning")
 @pytest.mark.parametrize("name", ["feat", "fei", "fairforest"])
 def test_an_odd_value_is_refused_clearly_or_works(name):
     X, y = np.arange(60.0).reshape(30, 2) % 7, np.arange(30) % 2

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 
 import numpy as np
 import pytest
@@ -63,12 +62,12 @@ def test_the_bound_holds_for_any_scores_in_any_order(runs, tolerance, sort):
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(runs, tolerances, st.sampled_from(["ht", "feat", "fei", "fairtree"]), st.sampled_from([1, None]))
+@pytest.mark.filterwarnings("ignore:After 2,000 rows")
 def test_the_bound_holds_from_the_first_row_learned(runs, tolerance, name, protected):
     runs = np.array(runs)
     X = runs[:, :2].repeat(runs[:, 2], axis=0)
     model = feat.Parity(feat.make(name, **BY_POSITION | {"protected": protected}), tolerance=tolerance)
-    with warnings.catch_warnings(action="ignore", category=feat.FeatWarning):
-        assert_bound_at_every_row(X[:, 0], model.prequential(X, X[:, 1] % 3) == 1, tolerance)
+    assert_bound_at_every_row(X[:, 0], model.prequential(X, X[:, 1] % 3) == 1, tolerance)
 
 
 def test_the_bound_holds_while_only_the_positive_label_is_known():

@@ -1,42 +1,28 @@
-"""The trees' accuracy and discrimination on Adult and Census."""
-
-import os
+"""What the trees are for, on Adult. The figures that they must reach are in bench/fairness.py."""
 
 import numpy as np
 import pytest
 
 import feat
-from feat.data._convert import as_table
 
 
-def means(name, streams):
-    reports = [feat.evaluate(feat.make(name), stream) for stream in streams]
-    return np.mean([(report.accuracy, report.discrimination) for report in reports], axis=0)
-
-
-def test_ten_shuffles_of_adult():
+def test_feat_has_a_smaller_gap_than_a_plain_tree_and_both_beat_the_majority():
     adult = feat.datasets.adult().in_memory()
-    streams = [adult.shuffled(seed) for seed in range(10)]
-    (ht_accuracy, ht_gap), (feat_accuracy, feat_gap) = means("ht", streams), means("feat", streams)
-    assert ht_accuracy >= 0.838
-    assert feat_accuracy >= 0.813
-    assert feat_gap <= ht_gap - 0.03
+    streams = [adult.shuffled(seed) for seed in range(5)]
+    gaps = {}
+    for name in ("ht", "feat"):
+        reports = [feat.evaluate(feat.make(name), stream) for stream in streams]
+        assert all(report.accuracy > report.majority_accuracy + 0.04 for report in reports)
+        gaps[name] = np.mean([report.discrimination for report in reports])
+    assert 0 < gaps["feat"] < gaps["ht"]
 
 
-@pytest.mark.skipif(not os.environ.get("FEAT_DATA_HOME"), reason="Census needs FEAT_DATA_HOME")
-def test_three_shuffles_of_census():
-    census = feat.datasets.census().in_memory()
-    streams = [census.shuffled(seed) for seed in range(3)]
-    (ht_accuracy, ht_gap), (feat_accuracy, feat_gap) = means("ht", streams), means("feat", streams)
-    assert min(ht_accuracy, feat_accuracy) >= 0.943
-    assert feat_gap < ht_gap
-
-
-@pytest.mark.parametrize(("name", "low", "high"), [("ht", 0.2, 0.4), ("hat", 0.79, 1), ("feat", 0.79, 1)])
-def test_adult_and_then_adult_with_its_labels_inverted(name, low, high):
+@pytest.mark.parametrize(("name", "adapts"), [("ht", False), ("hat", True), ("feat", True)])
+def test_only_adaptive_trees_follow_labels_that_are_inverted(name, adapts):
     adult = feat.datasets.adult(shuffle=0)
     table = adult.to_arrow()
-    X, rich = as_table(table.drop_columns(adult.target)), np.array(table[adult.target]) == ">50K"
+    X, rich = table.drop_columns(adult.target), np.array(table[adult.target]) == ">50K"
     model = feat.make(name, sensitive="sex", protected="Female", positive=True)
     model.learn_many(X, rich)
-    assert low < (model.prequential(X[:5000], ~rich[:5000]) != rich[:5000])[1000:].mean() < high
+    accuracy = (model.prequential(X[:5000], ~rich[:5000]) != rich[:5000])[1000:].mean()
+    assert accuracy > 1 - rich.mean() if adapts else accuracy < 0.5

@@ -15,15 +15,13 @@ from support.saved_models import MAKERS, TASK, chain, make, outline, rows, table
 
 import feat
 
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")
-
 N_ROWS = 4000
 X, Y = table(N_ROWS)
 
 CONTINUE = """
 import pickle, sys, warnings
 import feat
-warnings.simplefilter("ignore")
+warnings.simplefilter("error")
 X, y, stops = pickle.load(sys.stdin.buffer)
 found = {}
 for path, stop in stops.items():
