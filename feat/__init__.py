@@ -7,7 +7,7 @@ from feat import datasets, generators
 from feat._errors import FeatWarning, InputError
 from feat._version import __version__ as __version__
 from feat.data._stream import Stream
-from feat.data._task import Below
+from feat.data._task import Below, Task
 from feat.evaluation._compare import compare
 from feat.evaluation._comparison import Comparison
 from feat.evaluation._evaluate import evaluate
@@ -15,6 +15,7 @@ from feat.evaluation._report import Report
 from feat.evaluation._statistics import mcnemar, pearson
 from feat.models._adwin import ADWIN
 from feat.models._base import StreamModel
+from feat.models._explain.explanation import Explanation
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
 from feat.models._parity import Parity
@@ -30,6 +31,7 @@ __all__ = [
     "MODEL_NAMES",
     "Below",
     "Comparison",
+    "Explanation",
     "FairForest",
     "FairTree",
     "FeatWarning",
@@ -40,6 +42,7 @@ __all__ = [
     "Report",
     "Stream",
     "StreamModel",
+    "Task",
     "compare",
     "datasets",
     "evaluate",

@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from feat import __version__
 from feat._errors import InputError
+from feat._version import __version__
 from feat.cli._output import notice
 
 __all__ = ["main"]

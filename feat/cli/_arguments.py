@@ -76,6 +76,15 @@ def _report_path(text: str) -> str:
     return output_path(text)
 
 
+def add_sources_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="a built-in stream's name, a file, or -; several are chained",
+    )
+
+
 def add_result_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument(
@@ -139,7 +148,7 @@ def build_model(args: argparse.Namespace, name: str | None = None, **defaults: A
         return feat.make(name, **params | ({"parity": args.parity} if args.parity else {}))
     options = {key: params.pop(key) for key in ("tolerance", "shift", "record") if key in params}
     if args.parity:
-        return feat.Parity(feat.make(name, **params), notion=args.parity, **options)
+        return feat.Parity(feat.make(name, **params), parity=args.parity, **options)
     if options.keys() - defaults.keys():
         raise InputError(f"{name} holds no parity, so it has no {min(options)}. Add --parity statistical.")
     return feat.make(name, **params)

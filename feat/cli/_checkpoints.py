@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import fcntl
-import glob
 import math
 import os
 import signal
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from feat._errors import InputError
+from feat._files import remove_leftovers
 from feat.cli._output import notice
 from feat.models._base import StreamModel
 
@@ -43,8 +43,7 @@ def claimed(path: str) -> Iterator[None]:
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is not a regular file, so a model cannot be kept in it.")
-    prefix = f".{target.name[:100]}"
-    lock_path = target.with_name(f"{prefix}.lock")
+    lock_path = target.with_name(f".{target.name[:100]}.lock")
     while True:
         with open(lock_path, "ab") as lock:
             try:
@@ -56,8 +55,7 @@ def claimed(path: str) -> Iterator[None]:
             if not os.fstat(lock.fileno()).st_nlink:
                 continue  # its last holder removed it just as it was opened here
             try:
-                for stale in target.parent.glob(f"{glob.escape(prefix)}.{'[0-9a-f]' * 8}.tmp"):
-                    stale.unlink(missing_ok=True)
+                remove_leftovers(path)
                 yield
             finally:
                 lock_path.unlink(missing_ok=True)

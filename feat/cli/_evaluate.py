@@ -2,10 +2,12 @@
 
 import argparse
 
+from feat._files import staged
 from feat.cli._arguments import (
     add_evaluation_arguments,
     add_model_arguments,
     add_result_arguments,
+    add_sources_argument,
     at_least,
     build_model,
     output_path,
@@ -14,7 +16,6 @@ from feat.cli._arguments import (
 from feat.cli._output import notice, print_json, print_table, progress
 from feat.cli._saved_source import remember
 from feat.cli._source import add_source_arguments, open_stream
-from feat.cli._staging import staged
 from feat.evaluation._evaluate import evaluate
 from feat.evaluation._report import Report
 from feat.reporting._tables import report_tables
@@ -23,12 +24,7 @@ HELP = "Predict each row of a stream, then learn it, and report accuracy and fai
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "sources",
-        nargs="+",
-        metavar="SOURCE",
-        help="a built-in stream's name, a file, or -; several are chained",
-    )
+    add_sources_argument(parser)
     add_source_arguments(parser)
     add_model_arguments(parser)
     parser.add_argument(

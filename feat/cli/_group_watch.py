@@ -10,6 +10,7 @@ from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Below, Task, find_name
 from feat.models._base import StreamModel
 from feat.models._core import REVIEW_ROW
+from feat.models._facts import features_of, parity_of
 
 _MAX_VALUES = 1_000
 _PROTECTED = TWO_GROUPS.index("protected")
@@ -20,7 +21,7 @@ class GroupWatch:
 
     def __init__(self, model: StreamModel, source: str) -> None:
         self._task, self._source = model.task, source
-        self._holds_parity = bool(model._recording)
+        self._holds_parity = bool(parity_of(model))
         self._known = _known_values(model)
         self._found: dict[tuple[Hashable, ...], None] = {}
         self._n_rows = 0
@@ -87,13 +88,12 @@ def _shown(values: tuple[Hashable, ...]) -> Hashable:
 
 def _known_values(model: StreamModel) -> list[set[Hashable]]:
     """For each sensitive column, the folded values that the model has met. Empty if it keeps none."""
-    task, features = model.task, model._core.vocabulary.features
+    task, features = model.task, features_of(model)
     known: list[set[Hashable]] = []
     for name in task.sensitive:
         found = find_name(name, features)
-        feature = None if found is None else features[found]
-        known.append(set(map(fold, feature.values)) if feature and feature.categorical else set())
-    if task.sensitive and task.protected is None and model._recording:
+        known.append(set(map(fold, () if found is None else features[found] or ())))
+    if task.sensitive and task.protected is None and parity_of(model):
         # The books of parity name the groups even when the columns are not features.
         for group in getattr(model, "groups", ()):
             for values, value in zip(known, group if isinstance(group, tuple) else (group,), strict=False):

@@ -8,7 +8,14 @@ from dataclasses import replace
 import feat
 from feat._errors import InputError
 from feat.cli import _saved_source
-from feat.cli._arguments import add_model_arguments, at_least, build_model, output_path, refuse_overwriting
+from feat.cli._arguments import (
+    add_model_arguments,
+    add_sources_argument,
+    at_least,
+    build_model,
+    output_path,
+    refuse_overwriting,
+)
 from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._output import notice, print_text, progress
 from feat.cli._source import add_source_arguments
@@ -19,18 +26,13 @@ from feat.data._task import find_name
 from feat.evaluation._evaluate import warn_of_absent_categorical
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
-from feat.models._parameters import RECORDING
+from feat.models._facts import decides_apart, parity_of
 
 HELP = "Train a new model, or go on training a saved one, and keep it in a file."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "sources",
-        nargs="+",
-        metavar="SOURCE",
-        help="a built-in stream's name, a file, or -; several are chained",
-    )
+    add_sources_argument(parser)
     parser.add_argument("path", type=_model_path, metavar="MODEL", help="the file to create, or to continue")
     add_source_arguments(parser)
     add_model_arguments(parser)
@@ -104,11 +106,7 @@ class _Lesson:
                     _saved_source.check_columns(self.model, batch.features, stream.name)
                     if not self._n_before:
                         warn_of_absent_categorical(self.model, stream, batch)
-                # Under one lock, so that a checkpoint's place in the source is the place of its last row.
-                with self.model._core.lock:
-                    self._learn_batch(batch)
-                    self._n_read += len(batch)
-                    self.model._core.remarks["place"] = self._place | {"rows": self._n_read}
+                self._learn_batch(batch)
                 keeper.note_change()
                 advance(self._n_read, stream.n_rows)
 
@@ -126,16 +124,17 @@ class _Lesson:
 
     def _learn_batch(self, batch: Batch) -> None:
         features = _saved_source.without(batch.features, self._left_out)
-        if self._decision is None:
-            self._session.learn(replace(batch, features=features))
-            return
-        columns = batch.features.columns
-        name = find_name(self._decision, columns)
-        if name is None:
-            advice = suggestion(self._decision, columns)
-            raise InputError(f"{self._stream.name} has no column {self._decision!r} of decisions. {advice}")
-        features = _saved_source.without(features, [name])
-        self.model.learn_many(features, batch.labels, batch.weights, decision=columns[name])  # type: ignore[call-arg]
+        decisions = None
+        if self._decision is not None:
+            columns = batch.features.columns
+            name = find_name(self._decision, columns)
+            if name is None:
+                problem = f"{self._stream.name} has no column {self._decision!r} of decisions."
+                raise InputError(f"{problem} {suggestion(self._decision, columns)}")
+            features, decisions = _saved_source.without(features, [name]), columns[name]
+        place = self._place | {"rows": self._n_read + len(batch)}
+        self._session.learn(replace(batch, features=features), decisions, place=place)
+        self._n_read += len(batch)
 
     def _rows_read_before(self) -> int:
         place = dict(_saved_source.remark(self.model, "place", dict, {}))
@@ -148,11 +147,10 @@ class _Lesson:
         return n_rows
 
     def _check_decisions(self) -> None:
-        decides_apart = RECORDING[self.model._recording] == "decide"
-        parity = self.model._core.parity
-        if self._decision is not None and not decides_apart:
+        apart, parity = decides_apart(self.model), parity_of(self.model)
+        if self._decision is not None and not apart:
             raise InputError("--decision is for a model with parity that was made with --set record=decide.")
-        if self._decision is None and decides_apart and parity and parity["notion"] == "opportunity":
+        if self._decision is None and apart and parity and parity["notion"] == "opportunity":
             notice("Without --decision, these rows do not enter the books of equal opportunity.")
 
 
@@ -171,7 +169,7 @@ def _continued(args: argparse.Namespace) -> StreamModel:
     model = feat.load(args.path)
     scorer = model.model if isinstance(model, feat.Parity) else model
     params = model.params
-    params["parity"] = params.get("notion", params.get("parity"))
+    params["parity"] = params["notion"] = params.get("parity")
     flags = {"parity": args.parity, "tolerance": args.tolerance}
     wanted = dict(args.set) | {key: value for key, value in flags.items() if value is not None}
     if args.model is not None:

@@ -2,31 +2,19 @@
 
 import contextlib
 import json
-import math
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from feat._json import jsonable
 from feat.reporting._text import Progress, TextTable, printable
 
 _UNLIMITED_WIDTH = 10_000
 
 
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_jsonable(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def print_json(value: Any) -> None:
     """Print strict JSON, in which undefined numbers are null."""
-    print(json.dumps(_jsonable(value), indent=2, allow_nan=False, default=str))
+    print(json.dumps(jsonable(value), indent=2, allow_nan=False))
 
 
 def print_text(text: str) -> None:

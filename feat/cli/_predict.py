@@ -10,7 +10,7 @@ import numpy as np
 import feat
 from feat._errors import InputError
 from feat.cli import _saved_source
-from feat.cli._arguments import output_path, refuse_overwriting
+from feat.cli._arguments import add_sources_argument, output_path, refuse_overwriting
 from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._group_watch import GroupWatch
 from feat.cli._output import notice
@@ -20,7 +20,8 @@ from feat.data._table import Batch, Column
 from feat.data._task import Task
 from feat.metrics._predictions import CsvWriter
 from feat.models._base import StreamModel
-from feat.models._parameters import RECORDING
+from feat.models._delayed_labels import Session
+from feat.models._facts import parity_of
 
 HELP = "Write a saved model's decision for each row, as CSV, as soon as the row arrives."
 
@@ -28,12 +29,7 @@ _COLUMNS = ("row", "group", "prediction", "score")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "sources",
-        nargs="+",
-        metavar="SOURCE",
-        help="a built-in stream's name, a file, or -; several are chained",
-    )
+    add_sources_argument(parser)
     parser.add_argument("path", metavar="MODEL", help="a saved model, which is only read")
     add_source_arguments(parser)
     parser.add_argument(
@@ -77,7 +73,7 @@ def _loaded(args: argparse.Namespace) -> StreamModel:
         raise InputError(
             f"{args.path} has learned no label yet, so it cannot decide. Train it with 'feat learn'."
         )
-    parity = model._core.parity if model._recording else None
+    parity = parity_of(model)
     if args.save and parity is None:
         raise InputError(f"{args.path} holds no parity, so deciding does not change it. Leave out --save.")
     if parity and parity["notion"] == "opportunity":
@@ -88,33 +84,15 @@ def _loaded(args: argparse.Namespace) -> StreamModel:
 
 
 def _decisions(model: StreamModel, stream: Stream, batches: Iterable[Batch]) -> Iterator[tuple[Column, ...]]:
-    core = model._core
-    core.adopt(Task(positive=stream.task.positive))
-    task = core.task
-    # These decisions are acted on and never come back to be learned, so each is recorded as it is issued.
-    recording = RECORDING.index("decide") if model._recording else 0
-    grouping = task if task.sensitive else stream.task
+    session = Session(model, Task(positive=stream.task.positive))
+    grouping = model.task if model.task.sensitive else stream.task
     watch = GroupWatch(model, stream.name)
     n_done = 0
     for batch in batches:
         if not n_done:
             _saved_source.check_columns(model, batch.features, stream.name)
         rows = np.arange(n_done, n_done + len(batch)) if batch.positions is None else batch.positions
-        with core.lock:
-            source = core.bind(
-                batch.features,
-                recording=recording,
-                issues=True,
-                row_name=lambda row, rows=rows: f"row {rows[row]} of {stream.name}",  # type: ignore[misc]
-            )
-            outcome = core.run(
-                source,
-                recording=recording,
-                asks=True,
-                teaches=False,
-                issues=True,
-                scores=task.positive is not None,
-            )
+        outcome = session.decide(batch, stream.name)
         scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
         groups = grouping.groups(batch.features)
         watch.see(batch.features, groups)

@@ -17,13 +17,14 @@ from feat.data._task import Below, Task, find_name
 from feat.datasets import NAMES
 from feat.generators._catalogue import GENERATORS
 from feat.models._base import StreamModel
+from feat.models._facts import features_of, parity_of, remarks_of
 
 _STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most
 _LISTS = ("ignore", "categorical", "missing")
 
 
 def remark(model: StreamModel, key: str, kind: Any, default: Any = None) -> Any:
-    value = model._core.remarks.get(key)
+    value = remarks_of(model).get(key)
     return value if isinstance(value, kind) else default
 
 
@@ -33,7 +34,7 @@ def remembered_names(model: StreamModel, key: str) -> list[Name]:
 
 def remember(model: StreamModel, stream: Stream) -> None:
     """Notes in the model which columns had which roles, so that later commands need no flags."""
-    remarks, settings = model._core.remarks, stream.settings
+    remarks, settings = remarks_of(model), stream.settings
     settings = settings.get("chain", [settings])[0]  # the flags are the same for every part
     remarks["target"] = stream.target
     remarks.update({key: settings[key] for key in ("weight", "default_missing") if key in settings})
@@ -57,14 +58,10 @@ def open_for(
     if not any(name in NAMES or name in GENERATORS for name in sources):
         args.missing = [*remembered_names(model, "missing"), *(args.missing or ())] or None
         args.default_missing = args.default_missing and remark(model, "default_missing", bool, True)
-    features = model._core.vocabulary.features.values()
+    features = features_of(model)
     # Any cell is a valid category, so a column that will be left out cannot stop the reading.
     categorical = [
-        *(
-            feature.name
-            for feature in features
-            if feature.categorical and isinstance(feature.name, str | int)
-        ),
+        *(name for name, categories in features.items() if categories is not None),
         *remembered_names(model, "categorical"),
         *remembered_names(model, "ignore"),
     ]
@@ -77,7 +74,7 @@ def open_for(
         task=task,
         target=target,
         categorical=categorical,
-        numeric=[feature.name for feature in features if not feature.categorical],
+        numeric=[name for name, categories in features.items() if categories is None],
     )
     if learning and target is not None and fold(stream.target) != fold(target):
         raise _another_task(args.path, "target", target, stream.target)
@@ -103,7 +100,7 @@ def without(table: Table, names: Iterable[Name]) -> Table:
 
 def check_columns(model: StreamModel, table: Table, source: str) -> None:
     """Refuses a source that is for some other model, and says which columns one lacks."""
-    known = model._core.vocabulary.features
+    known = features_of(model)
     given = set(map(fold, table.columns))
     lacking = [name for name in known if fold(name) not in given]
     if known and given and len(lacking) == len(known):
@@ -112,7 +109,7 @@ def check_columns(model: StreamModel, table: Table, source: str) -> None:
         )
     if lacking:
         notice(f"{source} starts without {listing(lacking)}. An absent value counts as missing.")
-    if model._recording and any(find_name(name, table.columns) is None for name in model.task.sensitive):
+    if parity_of(model) and any(find_name(name, table.columns) is None for name in model.task.sensitive):
         notice(f"A row without {listing(model.task.sensitive)} has no group, so parity does not cover it.")
 
 

@@ -15,7 +15,7 @@ from feat.data._spelling import listing
 from feat.data._task import Below
 from feat.metrics._predictions import group_name
 from feat.models._base import StreamModel
-from feat.models._explain.export import jsonable
+from feat.models._facts import features_of, parity_of
 from feat.reporting._text import TextTable, number, percent
 
 HELP = "Describe a saved model, or print its trees as text, JSON or Graphviz DOT."
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         return
     description = _description(model, _measured(model, args) if args.importances else None)
     if args.json:
-        print_json(jsonable(description))
+        print_json(description)
         return
     for table in _tables(args.path, model, description):
         print_table(table)
@@ -70,17 +70,16 @@ def _description(model: Any, measured: dict[str, dict[Any, float]] | None) -> di
     features = [
         {
             "name": name,
-            "categories": len(feature.values) if feature.categorical else None,
+            "categories": None if categories is None else len(categories),
             "split_importance": {key: values[name] for key, values in splits.items()},
             "importance": {key: values[name] for key, values in measured.items()} if measured else None,
         }
-        for name, feature in model._core.vocabulary.features.items()
+        for name, categories in features_of(model).items()
     ]
     ranking = measured["accuracy"] if measured else splits["information_gain"]
-    parity = None
-    if model._recording:
+    if parity := parity_of(model):
         books = [{"group": group, **ledger} for group, ledger in model.groups.items()]
-        parity = {**model._core.parity, "gap": model.gap, "groups": books}
+        parity |= {"gap": model.gap, "groups": books}
     return {
         "model": model.name,
         "rows": model.n_rows,

@@ -3,40 +3,45 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
+from inspect import Parameter
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from feat._files import replacing
 from feat.data._convert import as_labels, as_table, as_weights
 from feat.data._table import Name
 from feat.data._task import Task
-from feat.models import _compiled, _saving
+from feat.models import _compiled, _file_format, _snapshot
 from feat.models._core import REVIEW_ROW, Core, Outcome
 from feat.models._explain.calls import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row
+from feat.models._parameters import BEFORE_IT_EXISTED, KINDS, under_one_name
+from feat.models._settings import Settings
 from feat_core._bindings import inspection
 from feat_core._bindings.dict_rows import NOTICE, UNUSUAL
+
+# Any other attribute is a user's or a subclass's, which a pickle keeps and a file does not.
+_OWN_ATTRIBUTES = ("_core", "_params", "_recording", "_model", "_pattern")
 
 
 class StreamModel(_Explaining):
     """A classifier that learns from rows as they arrive. Calls on one model from several threads are safe."""
 
-    _DEFAULTS: ClassVar[Mapping[str, Any]]
+    _PARAMETERS: ClassVar[Mapping[str, Parameter]]  # see `estimator`
     _params: dict[str, Any]
     _core: Core
-    _recording = 0  # an index into RECORDING
-
-    def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("feat.") and not cls.__name__.startswith("_"):
-            _saving.KINDS[cls.__name__] = cls
+    _recording = 0  # a value of RECORDING
 
     # One row
 
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label for one row, or None before any label is known. The model does not change."""
         label = self._core.encoders[self._recording].predict(x, False)
-        return self._ask(one_row(x)).predictions.decoded()[0] if label is UNUSUAL else label
+        if label is UNUSUAL:
+            return self._predict(one_row(x), self._recording).predictions.decoded()[0]
+        return label
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """The probability of each known label. Parity moves decisions, never these."""
@@ -52,7 +57,7 @@ class StreamModel(_Explaining):
         core, recording = self._core, self._recording
         outcome = core.encoders[recording].learn(x, y, w, -1) if core.ready[recording] else UNUSUAL
         if outcome is UNUSUAL:
-            self._teach(one_row(x), [y], w)
+            self._learn(one_row(x), [y], w)
         elif outcome is NOTICE:
             core.warn_of_full_dictionaries()
 
@@ -60,35 +65,29 @@ class StreamModel(_Explaining):
 
     def predict_many(self, X: Any) -> NDArray[Any]:
         """The label for each row of an array, or of a pandas, Polars or Arrow table."""
-        return label_array(self._ask(X).predictions)
+        return label_array(self._predict(X, self._recording).predictions)
 
     def predict_proba_many(self, X: Any) -> NDArray[np.float64]:
         """One row of probabilities for each row of `X`, with a column for each of `classes`."""
-        core = self._core
-        table = as_table(X)
-        with core.lock:
-            check_columns(core, X, table, learning=False, shifting=False)
-            outcome = core.run(core.bind(table), recording=0, asks=True, teaches=False, probabilities=True)
-        return outcome.probabilities
+        return self._predict(X, 0, probabilities=True).probabilities
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn the rows in order. A call that is refused learns none of them."""
-        self._teach(X, y, w)
+        self._learn(X, y, w)
 
     def prequential(self, X: Any, y: Any, w: Any = None) -> NDArray[Any]:
         """Predict each row, then learn it. Returns the predictions."""
-        return label_array(self._teach(X, y, w, asks=True).predictions)
+        return label_array(self._learn(X, y, w, predicts=True).predictions)
 
-    def _ask(self, X: Any, *, issues: bool = False) -> Outcome:
+    def _predict(self, X: Any, recording: int, **options: Any) -> Outcome:
         core = self._core
         table = as_table(X)
         with core.lock:
-            check_columns(core, X, table, learning=False, shifting=bool(self._recording))
-            source = core.bind(table, recording=self._recording, issues=issues)
-            return core.run(source, recording=self._recording, asks=True, teaches=False, issues=issues)
+            check_columns(core, X, table, learning=False, shifting=bool(recording))
+            return core.run(table, recording=recording, **options)
 
-    def _teach(
-        self, X: Any, y: Any, w: Any, *, asks: bool = False, granted: NDArray[np.int8] | None = None
+    def _learn(
+        self, X: Any, y: Any, w: Any, *, predicts: bool = False, granted: NDArray[np.int8] | None = None
     ) -> Outcome:
         core = self._core
         table = as_table(X)
@@ -96,10 +95,15 @@ class StreamModel(_Explaining):
         with core.lock:
             core.require_task(type(self).__name__, self._recording)
             check_columns(core, X, table, learning=True, shifting=bool(self._recording))
-            source = core.bind(table, labels, weights)
             n_before = self.n_rows
             outcome = core.run(
-                source, recording=self._recording, asks=asks, teaches=True, issues=asks, granted=granted
+                table,
+                labels,
+                weights,
+                recording=self._recording,
+                predicts=predicts,
+                issues=predicts,
+                granted=granted,
             )
             if n_before < REVIEW_ROW <= self.n_rows:
                 core.review_task()
@@ -111,7 +115,7 @@ class StreamModel(_Explaining):
         self, columns: Iterable[Any], labels: Iterable[Any], categories: Mapping[Any, Any] | None = None
     ) -> AbstractContextManager[object]:
         """Lock the model for a Cython module's calls to `feat_core.api`. See docs/compiled.md."""
-        return _compiled.opened(self, columns, labels, categories or {})
+        return _compiled.opened(self._core, self._recording, self, columns, labels, categories or {})
 
     # What it has learned
 
@@ -184,28 +188,66 @@ class StreamModel(_Explaining):
 
     def clone(self, **changes: Any) -> Self:
         """A model that has learned nothing, with the same parameters but for `changes`."""
-        return type(self)(**self._params | changes)
+        return type(self)(**self._params | under_one_name(changes, self._params.get("parity")))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model to a file for `feat.load`. A failure leaves an earlier file as it was."""
-        _saving.save(self, path)
+        header, state = self._take_apart()
+        with replacing(path) as file:
+            _file_format.write(file, header, state)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _saving.reduced(self)
+        extras = {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+        return unpickle, (_file_format.VERSION, *self._take_apart(), type(self)), extras or None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(self._shown_arguments())})"
 
     def _shown_arguments(self) -> list[str]:
-        return [f"{name}={value!r}" for name, value in self._params.items() if value != self._DEFAULTS[name]]
+        changed = (name for name, each in self._PARAMETERS.items() if self._params[name] != each.default)
+        return [f"{name}={self._params[name]!r}" for name in changed]
+
+    def _start(self) -> None:
+        """Builds the core, once `_params` are set."""
+        self._core = Core(self._settings()).start()
+
+    def _settings(self) -> Settings:
+        raise NotImplementedError
 
     def _recipe(self) -> dict[str, Any]:
-        """What `_from_recipe` needs to build this model before it had learned anything."""
-        return {"kind": _saving.kind_of(self), "params": self._params}
+        """What `build` needs to make this model as it was before it had learned anything."""
+        kind = next(kind for kind in type(self).__mro__ if kind in KINDS.values())
+        return {"kind": kind.__name__, "params": self._params}
 
-    @classmethod
-    def _from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(**recipe["params"])
+    def _take_apart(self) -> tuple[dict[str, Any], bytes]:
+        with self._core.lock:
+            header, state = _snapshot.take(self._core)
+            return {"model": self._recipe(), "shifts": bool(self._recording)} | header, state
 
     def _use_core(self, core: Core) -> None:
         self._core = core
+
+
+def build(recipe: Mapping[str, Any]) -> StreamModel:
+    kind = KINDS[recipe["kind"]]
+    older = {name: value for name, value in BEFORE_IT_EXISTED.items() if name in kind._PARAMETERS}
+    wrapped = [build(recipe["model"])] if "model" in recipe else []
+    return kind(*wrapped, **older | recipe["params"])
+
+
+def put_together(version: int, header: Mapping[str, Any], state: bytes) -> StreamModel:
+    model = build(header["model"])
+    model._use_core(_snapshot.restore(model._core, version, header, state))
+    if not header["shifts"]:
+        model._recording = 0  # the scorer inside a `Parity`, whose own parity is switched off
+    return model
+
+
+def unpickle(version: int, header: dict[str, Any], state: bytes, kind: type[StreamModel]) -> StreamModel:
+    _file_format.check_version(version, "This pickle")
+    model = put_together(version, header, state)
+    model.__class__ = kind  # it may be a user's subclass
+    return model
+
+
+unpickle.__module__ = "feat.models._saving"  # pickles of every version name it there

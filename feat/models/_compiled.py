@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,8 @@ from numpy.typing import NDArray
 from feat._errors import InputError
 from feat.data._spelling import listing, suggestion
 from feat.data._task import Below, find_name, plain
-from feat.models._core import REVIEW_ROW
+from feat.models._core import REVIEW_ROW, Core
 from feat_core._bindings.api_rows import Opened
-
-if TYPE_CHECKING:
-    from feat.models._base import StreamModel
 
 _UNLEARNED, _LEFT_OUT, _NUMBERS, _NEW_GROUP = -1, -2, -1, -2  # as in feat_core._bindings.api_rows
 _CACHED_GROUPS = 4096
@@ -23,24 +20,29 @@ _CACHED_GROUPS = 4096
 
 @contextlib.contextmanager
 def opened(
-    model: "StreamModel", columns: Iterable[Any], labels: Iterable[Any], categories: Mapping[Any, Any]
+    core: Core,
+    recording: int,
+    model: Any,
+    columns: Iterable[Any],
+    labels: Iterable[Any],
+    categories: Mapping[Any, Any],
 ) -> Iterator[Opened]:
-    core = model._core
+    """`model` has the row calls, which take every row that brings something new."""
     with core.lock:
-        core.require_task(type(model).__name__, model._recording)
-        calls = _Calls(model, columns, labels, categories)
+        core.require_task(type(model).__name__, recording)
+        calls = _Calls(core, model, columns, labels, categories)
         calls.tables()  # refuses now what would otherwise fail at the first row
         protected, limit = core.task.protected, math.nan
         if isinstance(protected, Below) and calls.values[calls.sensitive[0]] is None:
             limit = protected.limit
         groups = np.full((_CACHED_GROUPS, len(calls.sensitive) + 1), np.nan)
         sensitive = np.array(calls.sensitive, np.int32)
-        rows = Opened(core.engine, calls, model._recording, REVIEW_ROW, sensitive, limit, groups)
+        rows = Opened(core.engine, calls, recording, REVIEW_ROW, sensitive, limit, groups)
         try:
             yield rows
         finally:
             rows.close()
-        if core.may_idle and model._recording:
+        if core.may_idle and recording:
             core.warn_of_idle_shift()
 
 
@@ -48,9 +50,14 @@ class _Calls:
     """The model's row calls, on numbers."""
 
     def __init__(
-        self, model: Any, columns: Iterable[Any], labels: Iterable[Any], categories: Mapping[Any, Any]
+        self,
+        core: Core,
+        model: Any,
+        columns: Iterable[Any],
+        labels: Iterable[Any],
+        categories: Mapping[Any, Any],
     ) -> None:
-        self.model, self.core = model, model._core
+        self.model, self.core = model, core
         self.names, self.labels = _distinct(columns, "columns"), _distinct(labels, "labels")
         for name in (*categories, *self.core.task.sensitive):
             if (name if name in categories else find_name(name, self.names)) not in self.names:

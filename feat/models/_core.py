@@ -1,9 +1,6 @@
 """One engine with its dictionaries, its task and its lock. The public models are thin faces on this."""
 
-import inspect
 import numbers
-import os
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,16 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import FeatWarning, InputError
+from feat._errors import InputError, warn
 from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Task, find_name, plain
 from feat.models._binding import Binder, Spellings
-from feat.models._parameters import NOTIONS, RECORDING, engine_settings, room_for_names, task_of
+from feat.models._settings import Settings
 from feat_core._bindings import batch_loop, inspection
 from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
 from feat_core._bindings.engine import Engine
 from feat_core._bindings.lock import Lock
+from feat_core._bindings.options import NOTIONS, RECORDING
 from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
@@ -37,34 +35,34 @@ class Outcome:
 
 
 class Core:
-    def __init__(self, params: Mapping[str, Any]) -> None:
-        self.params = params
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.lock = Lock()
-        self.engine = Engine(engine_settings(params))
+        self.engine = Engine(settings.engine)
         self.vocabulary = Vocabulary(self.engine)
         self.task = Task()
         self.parity: Mapping[str, Any] | None = None
         self.encoders: list[RowEncoder] = []  # one for each of RECORDING
         self.ready = [False] * len(RECORDING)  # whether the task has been found to be enough
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
-        self.categorical = Spellings(params["categorical"] or ())
+        self.categorical = Spellings(settings.categorical)
         self.ignored = Spellings(())
         self.may_idle = False  # whether a one-sided shift has yet to say that it does nothing
-        n_jobs = int(params.get("n_jobs", 1))
-        self.engine.set_threads(n_jobs if n_jobs > 0 else os.cpu_count() or 1)
+        self.engine.set_threads(settings.n_threads)
 
     def start(self) -> "Core":
         """Readies a core that is new, not loaded."""
-        self.set_task(task_of(self.params))
-        most = min(MAX_CLASSES, room_for_names(self.params))
-        if len(self.params["classes"] or ()) > most:
+        classes = self.settings.classes
+        self.set_task(self.settings.task)
+        most = min(MAX_CLASSES, self.settings.room_for_names)
+        if len(classes) > most:
             raise InputError(
                 f"classes names more labels than a model of this max_bytes takes, which is {most:,}."
             )
-        for label in self.params["classes"] or ():
+        for label in classes:
             self.vocabulary.add_class(label, self.task.is_positive(label))
-        if self.params["classes"] and self.task.positive is not None and self.engine.positive < 0:
-            found = listing(self.params["classes"])
+        if classes and self.task.positive is not None and self.engine.positive < 0:
+            found = listing(classes)
             raise InputError(f"positive is {self.task.positive!r}, which is not among the classes: {found}.")
         return self
 
@@ -75,9 +73,9 @@ class Core:
         positives = [i for i, label in enumerate(self.vocabulary.classes.values) if task.is_positive(label)]
         if positives and self.engine.positive < 0:
             self.engine.set_positive(positives[0])
-        ignored = () if self.params["use_sensitive"] else task.sensitive
+        ignored = () if self.settings.use_sensitive else task.sensitive
         self.ignored = Spellings(ignored)
-        if "method" in self.params:
+        if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
         arguments = (
             self.vocabulary,
@@ -102,16 +100,11 @@ class Core:
     def set_parity(self, parity: Mapping[str, Any]) -> None:
         self.parity = parity
         self.may_idle = parity["shift"] == "protected"
-        self.engine.set_parity(
-            NOTIONS.index(parity["notion"]), parity["tolerance"], parity["shift"] != "both"
-        )
-
-    def needs_task(self, recording: int) -> bool:
-        return bool(recording) or self.params["criterion"] != "ig" or "method" in self.params
+        self.engine.set_parity(NOTIONS[parity["notion"]], parity["tolerance"], parity["shift"] != "both")
 
     def require_task(self, name: str, recording: int) -> None:
         lacking = ["sensitive"] * (not self.task.sensitive) + ["positive"] * (self.task.positive is None)
-        if lacking and self.needs_task(recording):
+        if lacking and (recording or self.settings.needs_task):
             raise InputError(
                 f"{name} needs a task, but was given no {' and no '.join(lacking)}. Say which column is "
                 "sensitive, which of its values is protected, and which label is positive."
@@ -120,7 +113,7 @@ class Core:
             raise InputError("shift='protected' needs protected too: the group whose threshold may fall.")
         self.ready[recording] = True
 
-    def bind(
+    def encode(
         self,
         table: Table,
         labels: Categorical | None = None,
@@ -130,18 +123,20 @@ class Core:
         issues: bool = False,
         row_name: Callable[[int], str] = "row {}".format,
     ) -> NamedSource:
+        """The table as the engine reads it. The caller holds the lock until it is done with it."""
         known = (self.vocabulary, self.task, self.categorical, self.ignored)
-        binder = Binder(*known, table, labels, weights, row_name, room_for_names(self.params))
+        binder = Binder(*known, table, labels, weights, row_name, self.settings.room_for_names)
         learning = labels is not None
         return binder.source(with_groups=learning or bool(recording), admits_groups=learning or issues)
 
     def run(
         self,
-        source: NamedSource,
+        table: Table,
+        labels: Categorical | None = None,
+        weights: NDArray[np.float64] | None = None,
         *,
-        recording: int,
-        asks: bool,
-        teaches: bool,
+        recording: int = 0,
+        predicts: bool = True,
         issues: bool = False,
         granted: NDArray[np.int8] | None = None,
         scores: bool = False,
@@ -149,35 +144,45 @@ class Core:
         start: int = 0,
         delay: int = 0,
         marks: NDArray[np.int64] | None = None,
+        row_name: Callable[[int], str] = "row {}".format,
     ) -> Outcome:
-        """The caller holds the lock. `granted` has earlier decisions, or -1, and gets the new ones."""
-        n_rows, classes = source.n_rows, self.vocabulary.classes.values
-        predictions = np.empty(n_rows, np.int32)
-        granted = np.full(n_rows, -1, np.int8) if granted is None else granted
-        score_array = np.empty(n_rows) if scores else None
-        votes = np.empty((n_rows * probabilities, len(classes)))
-        trace = np.empty((0 if marks is None else len(marks), len(batch_loop.TRACE_FIELDS)))
-        batch_loop.run(
-            self.engine,
-            source,
-            predictions,
-            granted,
-            recording=recording,
-            asks=asks,
-            teaches=teaches,
-            issues=issues,
-            start=start,
-            delay=delay,
-            scores=score_array,
-            probabilities=votes.reshape(-1) if probabilities else None,
-            marks=marks,
-            trace=trace.reshape(-1),
-        )
-        self.warn_of_full_dictionaries()
-        if recording and (teaches or issues) and self.may_idle:
-            self.warn_of_idle_shift()
-        scores_asked = None if score_array is None else score_array[start:]
-        return Outcome(Categorical(predictions[start:], list(classes)), granted, scores_asked, votes, trace)
+        """Every batch's way to the engine: predicts the rows from `start`, and learns those with `labels`.
+
+        `issues` says that the predictions are acted on. `granted` has earlier decisions, or -1, and gets the
+        new ones. There are `scores` only for a task with a positive label.
+        """
+        n_rows, learns = len(table), labels is not None
+        with self.lock:
+            source = self.encode(
+                table, labels, weights, recording=recording, issues=issues, row_name=row_name
+            )
+            classes = self.vocabulary.classes.values
+            predictions = np.empty(n_rows, np.int32)
+            granted = np.full(n_rows, -1, np.int8) if granted is None else granted
+            score_array = np.empty(n_rows) if scores and self.task.positive is not None else None
+            votes = np.empty((n_rows * probabilities, len(classes)))
+            trace = np.empty((0 if marks is None else len(marks), len(batch_loop.TRACE_FIELDS)))
+            batch_loop.run(
+                self.engine,
+                source,
+                predictions,
+                granted,
+                recording=recording,
+                predicts=predicts,
+                learns=learns,
+                issues=issues,
+                start=start,
+                delay=delay,
+                scores=score_array,
+                probabilities=votes.reshape(-1) if probabilities else None,
+                marks=marks,
+                trace=trace.reshape(-1),
+            )
+            self.warn_of_full_dictionaries()
+            if recording and (learns or issues) and self.may_idle:
+                self.warn_of_idle_shift()
+            new_scores = None if score_array is None else score_array[start:]
+            return Outcome(Categorical(predictions[start:], list(classes)), granted, new_scores, votes, trace)
 
     def warn_of_full_dictionaries(self) -> None:
         with self.lock:
@@ -209,7 +214,7 @@ class Core:
                 f"{start} no label is {task.positive!r}. They are {listing(self.vocabulary.classes.values)}."
             )
         # FEI's trees know nothing of the rows that still wait in its chunk.
-        if not task.sensitive or self.params.get("chunk_size", 0) > self.engine.n_rows:
+        if not task.sensitive or self.settings.engine["chunk_size"] > self.engine.n_rows:
             return
         for limit in (1, -1):  # the root alone usually settles it
             cells = [node["group_cells"] for node in inspection.nodes(self.engine, 0, False, limit)]
@@ -220,14 +225,6 @@ class Core:
             warn(f"{start} none has a value in {listing(task.sensitive)}, so no group is known.")
         elif task.protected is not None and not sizes[1]:
             warn(f"{start} none is protected. Is protected={task.arguments()['protected']!r} right?")
-
-
-def warn(message: str) -> None:
-    """Points at the caller's line, however deep in this package the call has gone."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("feat."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, FeatWarning, stacklevel=level)
 
 
 def _group_finder(task: Task) -> Callable[[dict[Any, Any]], Hashable]:

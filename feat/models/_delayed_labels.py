@@ -1,77 +1,116 @@
-"""Test-then-train over the batches of a stream, with labels that may come late."""
+"""A model run over the batches of a stream, for `evaluate` and the commands."""
 
+from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feat.data._table import Batch
+from feat.data._table import Batch, Column
 from feat.data._task import Task
 from feat.models._base import StreamModel
 from feat.models._core import Outcome
-from feat.models._parameters import RECORDING
-from feat_core._bindings.batch_loop import TRACE_FIELDS
+from feat_core._bindings.options import RECORDING
 
-__all__ = ["TRACE_FIELDS", "Session"]
+Granted = NDArray[np.int8]
 
 
 class Session:
     """Row i is learned right after row i + `delay` is predicted. The model adopts what it lacks of `task`."""
 
     def __init__(self, model: StreamModel, task: Task, delay: int = 0) -> None:
-        self._core = model._core
+        self._model, self._core = model, model._core
         self._delay = min(delay, 2**62)
-        # A late label must not hold up the books, so each decision is recorded as it is issued.
-        self._recording = RECORDING.index("decide") if model._recording and delay else model._recording
-        self._waiting: Batch | None = None
-        self._granted = np.empty(0, np.int8)
-        self._n_rows = 0
+        # A late label must not hold up the books, so each decision is then recorded as it is issued.
+        self._as_issued = model._recording and RECORDING["decide"]
+        self._recording = self._as_issued if delay else model._recording
+        self._waiting: deque[tuple[Batch, Granted]] = deque()  # predicted, and not learned yet
+        self._n_waiting = self._n_rows = 0
         with self._core.lock:
             self._core.adopt(task)
             self._core.require_task(type(model).__name__, self._recording)
 
     def step(self, batch: Batch, scores: bool = False, marks: NDArray[np.int64] | None = None) -> Outcome:
         """`marks` are counts of this batch's rows, after each of which the trace notes the model's state."""
-        start = len(self._granted)
-        rows = batch if self._waiting is None else Batch.join([self._waiting, batch])
-        granted = np.concatenate([self._granted, np.full(len(batch), -1, np.int8)])
-        with self._core.lock:
-            outcome = self._core.run(
-                self._core.bind(rows.features, rows.labels, rows.weights, row_name=self._namer(rows, start)),
-                recording=self._recording,
-                asks=True,
-                teaches=True,
-                issues=True,
-                granted=granted,
-                scores=scores and self._core.task.positive is not None,
-                start=start,
-                delay=self._delay,
-                marks=None if marks is None else np.asarray(marks, np.int64) + start,
-            )
+        # Only the rows that fall due are joined to the batch, so a long delay costs no more than a short one.
+        n_waiting = self._n_waiting
+        due = self._take_waiting(n_waiting + len(batch) - self._delay)
+        start = n_waiting - self._n_waiting
+        rows = Batch.join([*(part for part, _ in due), batch]) if due else batch
+        granted = np.concatenate([*(part for _, part in due), np.full(len(batch), -1, np.int8)])
+        outcome = self._core.run(
+            rows.features,
+            rows.labels,
+            rows.weights,
+            recording=self._recording,
+            issues=True,
+            granted=granted,
+            scores=scores,
+            start=start,
+            delay=self._delay - self._n_waiting,
+            marks=None if marks is None else np.asarray(marks, np.int64) + start,
+            row_name=self._namer(rows, start),
+        )
         self._n_rows += len(batch)
         if self._delay:
-            late = slice(max(len(rows) - self._delay, 0), None)
-            self._waiting, self._granted = rows[late], granted[late]
+            late = slice(max(len(batch) - self._delay, 0), None)
+            self._waiting.append((batch[late], granted[start:][late]))
+            self._n_waiting += min(len(batch), self._delay)
         return outcome
 
-    def learn(self, batch: Batch) -> None:
-        """Learns a batch without reporting predictions."""
-        self._learn(batch, None, 0)
+    def decide(self, batch: Batch, source: str) -> Outcome:
+        """Issues decisions that never come back to be learned."""
+        name = self._namer(batch, 0)
+        outcome = self._core.run(
+            batch.features,
+            recording=self._as_issued,
+            issues=True,
+            scores=True,
+            row_name=lambda row: f"{name(row)} of {source}",
+        )
+        self._n_rows += len(batch)
+        return outcome
+
+    def learn(self, batch: Batch, decisions: Column | None = None, **remarks: Any) -> None:
+        """Learns a batch and notes `remarks`, as one step that no checkpoint can divide."""
+        with self._core.lock:
+            if decisions is None:
+                self._learn(batch, None, 0)
+            else:
+                self._model.learn_many(batch.features, batch.labels, batch.weights, decision=decisions)  # type: ignore[call-arg]
+            self._core.remarks.update(remarks)
         self._n_rows += len(batch)
 
     def finish(self) -> None:
         """Learns the rows whose labels were still on their way."""
-        rows, granted = self._waiting, self._granted
-        self._waiting, self._granted = None, granted[:0]
-        if rows is not None:
-            self._learn(rows, granted, len(rows))
+        while self._waiting:
+            rows, granted = self._waiting.popleft()
+            self._learn(rows, granted, self._n_waiting)
+            self._n_waiting -= len(rows)
 
-    def _learn(self, rows: Batch, granted: NDArray[np.int8] | None, n_counted: int) -> None:
-        with self._core.lock:
-            source = self._core.bind(
-                rows.features, rows.labels, rows.weights, row_name=self._namer(rows, n_counted)
-            )
-            self._core.run(source, recording=self._recording, asks=False, teaches=True, granted=granted)
+    def _take_waiting(self, n_rows: int) -> list[tuple[Batch, Granted]]:
+        taken = []
+        while n_rows > 0 and self._waiting:
+            rows, granted = self._waiting.popleft()
+            if len(rows) > n_rows:
+                self._waiting.appendleft((rows[n_rows:], granted[n_rows:]))
+                rows, granted = rows[:n_rows], granted[:n_rows]
+            taken.append((rows, granted))
+            n_rows -= len(rows)
+            self._n_waiting -= len(rows)
+        return taken
+
+    def _learn(self, rows: Batch, granted: Granted | None, n_counted: int) -> None:
+        self._core.run(
+            rows.features,
+            rows.labels,
+            rows.weights,
+            recording=self._recording,
+            predicts=False,
+            granted=granted,
+            row_name=self._namer(rows, n_counted),
+        )
 
     def _namer(self, rows: Batch, n_counted: int) -> Callable[[int], str]:
         first = self._n_rows - n_counted

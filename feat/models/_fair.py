@@ -1,34 +1,29 @@
 """The models that hold parity by default."""
 
-from typing import Unpack
+import os
+from dataclasses import replace
+from typing import Literal
 
-from feat.models._core import Core
-from feat.models._parameters import TREE_DEFAULTS, FairParameters, ForestParameters, checked
+from feat.models._parameters import FEATURE_RULES, estimator
 from feat.models._parity_calls import _Deciding
-
-_FAIR_DEFAULTS = TREE_DEFAULTS | {
-    "leaf_prediction": "logistic",
-    "adaptive": True,
-    "bound_count": "seen",
-    "binary_split": True,  # a branch for each category leaves each leaf too few rows for its weights
-    "parity": "statistical",
-    "tolerance": 0.0,
-    "shift": "both",
-    "record": "learn",
-}
+from feat.models._settings import Settings
+from feat.models._trees import BoundCount, LeafPrediction, _Tree
+from feat_core._bindings.options import WATCHES
 
 
-class _Fair(_Deciding):
-    def _build(self, params: FairParameters) -> None:
-        self._params = checked(type(self).__name__, self._DEFAULTS, params)
-        self._core = Core(self._params).start()
-        self._start_parity(self._params["parity"], self._params)
+@estimator
+class _Fair(_Deciding, _Tree):
+    leaf_prediction: LeafPrediction = "logistic"
+    adaptive: bool = True
+    bound_count: BoundCount = "seen"
+    binary_split: bool = True  # a branch for each category leaves each leaf too few rows for its weights
 
-    @property
-    def name(self) -> str:
-        return type(self).__name__.lower()
+    def _start(self) -> None:
+        super()._start()
+        self._start_parity()
 
 
+@estimator
 class FairTree(_Fair):
     """An adaptive tree with logistic leaves, whose decisions keep the groups' rates level.
 
@@ -40,12 +35,10 @@ class FairTree(_Fair):
     True
     """
 
-    _DEFAULTS = _FAIR_DEFAULTS
-
-    def __init__(self, **params: Unpack[FairParameters]) -> None:
-        self._build(params)
+    _NAME = "fairtree"
 
 
+@estimator
 class FairForest(_Fair):
     """An adaptive random forest, with parity on its vote.
 
@@ -58,14 +51,28 @@ class FairForest(_Fair):
     True
     """
 
-    _DEFAULTS = _FAIR_DEFAULTS | {
-        "learning_rate": 0.2,  # the vote averages out the noise of larger steps
-        "grace_period": 400,  # in weight, so about 200 rows
-        "n_models": 10,
-        "n_jobs": 1,
-        "max_features": "sqrt",
-        "lambda_value": 2.0,
-    }
+    _NAME = "fairforest"
 
-    def __init__(self, **params: Unpack[ForestParameters]) -> None:
-        self._build(params)
+    learning_rate: float = 0.2  # the vote averages out the noise of larger steps
+    grace_period: float = 400  # in weight, so about 200 rows
+    n_models: int = 10
+    n_jobs: int = 1
+    max_features: int | float | Literal["sqrt", "log2"] | None = "sqrt"
+    lambda_value: float = 2.0
+
+    def _settings(self) -> Settings:
+        params = self._params
+        features, n_jobs = params["max_features"], int(params["n_jobs"])
+        if isinstance(features, float) and features == 1:
+            features = None  # as a share, 1.0 is all of them
+        settings = (
+            super()
+            ._settings()
+            .with_engine(
+                watch=WATCHES["root" if params["adaptive"] else None],
+                n_trees=int(params["n_models"]),
+                bagging_rate=params["lambda_value"],
+                max_features=FEATURE_RULES.get(features, features),
+            )
+        )
+        return replace(settings, n_threads=n_jobs if n_jobs > 0 else os.cpu_count() or 1)

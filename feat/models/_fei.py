@@ -1,16 +1,17 @@
 """Fairness-enhancing interventions on the data, before a model learns it."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 from feat._errors import InputError
-from feat.models import _saving
 from feat.models._base import StreamModel
-from feat.models._core import Core
-from feat.models._parameters import check_names, checked
+from feat.models._parameters import check_names, checked, estimator, under_one_name
+from feat.models._settings import Settings
 from feat.models._trees import HoeffdingTree
+from feat_core._bindings.options import CORRECTIONS
 
 
+@estimator
 class FEI(StreamModel):
     """The method of Iosifidis, Tran and Ntoutsi (2019). Rows wait in chunks of `chunk_size`, and a chunk is
     corrected before it is learned if the discrimination of its predictions exceeds `epsilon`.
@@ -25,18 +26,10 @@ class FEI(StreamModel):
     True
     """
 
-    _DEFAULTS = {  # noqa: RUF012
-        "method": "massaging",
-        "reset": False,
-        "learn_uncorrected": True,
-        "epsilon": 0.0,
-        "chunk_size": 1000,
-    }
-
     def __init__(
         self,
         model: StreamModel | None = None,
-        method: str = "massaging",
+        method: Literal["massaging", "reweighting"] = "massaging",
         reset: bool = False,
         learn_uncorrected: bool = True,
         epsilon: float = 0.0,
@@ -51,10 +44,11 @@ class FEI(StreamModel):
         if model._recording:
             raise InputError("FEI takes a model without parity. For both, use Parity(FEI(model)).")
         options = (method, reset, learn_uncorrected, epsilon, chunk_size)
-        self._params = checked("FEI", self._DEFAULTS, dict(zip(self._DEFAULTS, options, strict=True)))
+        self._params = checked(self, dict(zip(self._PARAMETERS, options, strict=True)))
+        changes = under_one_name(changes)
         check_names("FEI", model.params | self._params, changes)
         self._pattern = model.clone(**changes)
-        self._core = Core(self.params).start()
+        self._start()
 
     @property
     def name(self) -> str:
@@ -67,12 +61,19 @@ class FEI(StreamModel):
     def clone(self, **changes: Any) -> Self:
         return type(self)(self._pattern, **self._params | changes)
 
+    def _settings(self) -> Settings:
+        params = self._params
+        settings = self._pattern._settings().with_engine(
+            correction=CORRECTIONS[params["method"]],
+            chunk_size=int(params["chunk_size"]),
+            epsilon=params["epsilon"],
+            reset_at_correction=params["reset"],
+            learn_uncorrected=params["learn_uncorrected"],
+        )
+        return replace(settings, needs_task=True, hides_sensitive=True)
+
     def _shown_arguments(self) -> list[str]:
         return [repr(self._pattern), *super()._shown_arguments()]
 
     def _recipe(self) -> dict[str, Any]:
         return super()._recipe() | {"model": self._pattern._recipe()}
-
-    @classmethod
-    def _from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(_saving.build(recipe["model"]), **recipe["params"])

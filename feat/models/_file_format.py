@@ -1,4 +1,7 @@
-"""The bytes of a saved model: a JSON header, the engine's numbers, and a checksum. See docs/saving.md."""
+"""The bytes of a saved model: a JSON header, the engine's numbers, and a checksum.
+
+See docs/file-format.md.
+"""
 
 import hashlib
 import json

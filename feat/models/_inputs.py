@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._convert import as_table
 from feat.data._spelling import listing, suggestion
 from feat.data._table import Categorical, Table
 from feat.data._task import find_name
-from feat.models._core import Core, warn
+from feat.models._core import Core
 
 
 def one_row(x: Any) -> Table:

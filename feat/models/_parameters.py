@@ -1,9 +1,16 @@
-"""The models' parameters: their defaults, their checks, and the numbers that the engine takes."""
+"""How estimators declare their parameters, and the checks on the values given.
 
+To add a parameter, declare it in its class with its default, and give it an entry in `BEFORE_IT_EXISTED`.
+A `Literal` or a `bool` is checked by its type. Anything else needs an entry in `_RULES`.
+"""
+
+import functools
+import inspect
 import math
 import numbers
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from typing import Any, TypedDict
+from inspect import Parameter
+from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_origin
 
 import numpy as np
 
@@ -12,89 +19,20 @@ from feat.data._cells import is_missing
 from feat.data._spelling import listing, suggestion
 from feat.data._task import Task, plain
 
-# The engine numbers these in the same order.
-CRITERIA = ("ig", "feig", "feig-mean", "fig", "ig-igs", "ig/igs", "ig+igs")
-LEAF_MODELS = ("mc", "nb", "nba", "logistic")
-NOTIONS = (None, "statistical", "opportunity")
-RECORDING = (None, "learn", "decide")
-METHODS = (None, "massaging", "reweighting")
-
 TASK_NAMES = ("sensitive", "protected", "positive")
+FEATURE_RULES = {None: 0, "sqrt": -1, "log2": -2}
 LEAST_BYTES_PER_TREE = 2000
-_FEATURE_RULES = {None: 0, "sqrt": -1, "log2": -2}
 
+# What a saved model gets for each parameter that its file is too old to hold. A default may change later.
+BEFORE_IT_EXISTED: dict[str, Any] = {}
+KINDS: dict[str, Any] = {}  # the public estimators: the only classes that a file can name
 
-class TreeParameters(TypedDict, total=False):
-    sensitive: Any
-    protected: Any
-    positive: Any
-    use_sensitive: bool
-    categorical: Any
-    classes: Any
-    criterion: str
-    leaf_prediction: str
-    adaptive: bool
-    grace_period: float
-    delta: float
-    tau: float
-    bound_count: str
-    null_merit: str
-    swap: str
-    binary_split: bool
-    remove_poor_attrs: bool
-    max_depth: int | None
-    max_bytes: int
-    learning_rate: float
-    seed: int | None
-
-
-class FairParameters(TreeParameters, total=False):
-    parity: str | None
-    tolerance: float
-    shift: str
-    record: str
-
-
-class ForestParameters(FairParameters, total=False):
-    n_models: int
-    n_jobs: int
-    max_features: int | float | str | None
-    lambda_value: float
-
-
-TREE_DEFAULTS: dict[str, Any] = {
-    "sensitive": None,
-    "protected": None,
-    "positive": None,
-    "use_sensitive": True,
-    "categorical": None,
-    "classes": None,
-    "criterion": "ig",
-    "leaf_prediction": "nba",
-    "adaptive": False,
-    "grace_period": 200,
-    "delta": 1e-7,
-    "tau": 0.05,
-    "bound_count": "inherited",
-    "null_merit": "zero",
-    "swap": "continuous",
-    "binary_split": False,
-    "remove_poor_attrs": False,
-    "max_depth": None,
-    "max_bytes": 256 * 2**20,
-    "learning_rate": 0.15,
-    "seed": 0,
-}
-
+_Class = TypeVar("_Class", bound=type)
 _Rule = tuple[str, Callable[[Any], bool]]
 
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(float(value)) < math.inf
-
-
-def _one_of(*choices: Any) -> _Rule:
-    return f"one of {listing(choices)}", lambda value: isinstance(value, str | None) and value in choices
 
 
 def _whole(low: int, high: int, *, optional: bool = False) -> _Rule:
@@ -111,46 +49,104 @@ def _above_zero(high: float) -> _Rule:
 def _is_feature_rule(value: Any) -> bool:
     if _is_number(value):
         return 0 < value <= 1 or (value > 1 and value % 1 == 0)
-    return isinstance(value, str | None) and value in _FEATURE_RULES
+    return isinstance(value, str | None) and value in FEATURE_RULES
 
 
-_FLAG: _Rule = ("True or False", lambda value: isinstance(value, bool))
 _FRACTION: _Rule = (
     "a fraction from 0 to 1, such as 0.01 for one point",
     lambda v: _is_number(v) and 0 <= v <= 1,
 )
 _RULES: dict[str, _Rule] = {
-    "use_sensitive": _FLAG,
-    "criterion": _one_of(*CRITERIA),
-    "leaf_prediction": _one_of(*LEAF_MODELS),
-    "adaptive": _FLAG,
     "grace_period": _above_zero(1e18),
     "delta": ("a probability above 0 and below 1", lambda value: _is_number(value) and 1e-300 <= value < 1),
     "tau": ("a number from 0 up", lambda value: _is_number(value) and value >= 0),
-    "bound_count": _one_of("seen", "inherited"),
-    "null_merit": _one_of("zero", "paper"),
-    "swap": _one_of("continuous", "paper"),
-    "binary_split": _FLAG,
-    "remove_poor_attrs": _FLAG,
     "max_depth": _whole(0, 2**31 - 1, optional=True),
     "max_bytes": _whole(LEAST_BYTES_PER_TREE, 2**60),
     "learning_rate": _above_zero(100),
     "seed": _whole(0, 2**64 - 1, optional=True),
-    "parity": _one_of(*NOTIONS),
-    "notion": _one_of(*NOTIONS[1:]),
     "tolerance": _FRACTION,
-    "shift": _one_of("both", "protected"),
-    "record": _one_of(*RECORDING[1:]),
     "n_models": _whole(1, 1000),
     "n_jobs": ("a number of threads, or -1 for one a core", lambda v: _whole(-1, 2**20)[1](v) and v != 0),
     "max_features": ("a count, a share of 1, 'sqrt', 'log2' or None", _is_feature_rule),
     "lambda_value": _above_zero(100),
-    "method": _one_of(*METHODS[1:]),
-    "reset": _FLAG,
-    "learn_uncorrected": _FLAG,
     "epsilon": _FRACTION,
     "chunk_size": _whole(2, 10**8),
 }
+
+
+class _Value:
+    """A parameter read as an attribute: the model's value, or on a class its default."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, kind: Any) -> Any:
+        return kind._PARAMETERS[self._name].default if model is None else model.params[self._name]
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def estimator(cls: _Class) -> _Class:
+    """Gives a class the parameters that it and its bases declare, and an `__init__` that takes them.
+
+    A class with an `__init__` of its own has that one's parameters, all but `model`. This makes no dataclass,
+    since Dask and others would rebuild one from its fields, and so forget what it has learned.
+    """
+    kind: Any = cls
+    kind._DECLARED = {
+        name: Parameter(name, Parameter.KEYWORD_ONLY, default=vars(cls)[name], annotation=hint)
+        for name, hint in inspect.get_annotations(cls).items()
+        if not name.startswith("_")
+    }
+    for name in kind._DECLARED:
+        delattr(cls, name)
+    kind._PARAMETERS = {}
+    for base in reversed(cls.__mro__):
+        kind._PARAMETERS |= vars(base).get("_DECLARED", {})
+    if "__init__" in vars(cls):
+        written = inspect.signature(kind.__init__).parameters.items()
+        kind._PARAMETERS |= {name: each for name, each in written if each.default is not each.empty}
+        kind._PARAMETERS.pop("model", None)
+    else:
+        kind.__init__ = _initialiser(cls, kind._PARAMETERS)
+    if "parity" in kind._PARAMETERS:
+        kind.__init__ = _taking_notion(kind.__init__)
+    for name in kind._PARAMETERS:
+        if not hasattr(cls, name):  # `classes` is the labels known so far
+            setattr(cls, name, _Value(name))
+    if not cls.__name__.startswith("_"):
+        KINDS[cls.__name__] = cls
+    return cls
+
+
+def _initialiser(cls: type, parameters: Mapping[str, Parameter]) -> Callable[..., None]:
+    def __init__(self: Any, /, **given: Any) -> None:
+        self._params = checked(self, given)
+        self._start()
+
+    signature = inspect.Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *parameters.values()])
+    vars(__init__)["__signature__"] = signature.replace(return_annotation=None)
+    __init__.__annotations__ = {name: each.annotation for name, each in parameters.items()} | {"return": None}
+    __init__.__module__, __init__.__qualname__ = cls.__module__, f"{cls.__name__}.__init__"
+    return __init__
+
+
+def _taking_notion(initialise: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialise)
+    def __init__(*arguments: Any, **given: Any) -> None:
+        initialise(*arguments, **under_one_name(given))
+
+    return __init__
+
+
+def under_one_name(given: Mapping[str, Any], current: Any = ...) -> dict[str, Any]:
+    """`notion` is another name for `parity`. Of two that differ, one that repeats `current` gives way."""
+    given = dict(given)
+    values = [given.pop(name) for name in ("parity", "notion") if name in given]
+    if len(values) == 2 and repr(values[0]) != repr(values[1]):
+        values = [value for value in values if repr(value) != repr(current)]
+        if len(values) == 2:
+            raise InputError(f"parity and notion are one option, so it cannot be both of {listing(values)}.")
+    return given | {"parity": values[0]} if values else given
 
 
 def check_names(owner: str, known: Collection[str], given: Iterable[str]) -> None:
@@ -161,16 +157,18 @@ def check_names(owner: str, known: Collection[str], given: Iterable[str]) -> Non
             raise InputError(f"{owner} has no parameter {name!r}. {hint}")
 
 
-def checked(owner: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def checked(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults with the given values over them, each as a plain value that later changes cannot reach."""
-    params = dict(defaults)
+    declared = model._PARAMETERS
+    check_names(type(model).__name__, declared, given)
+    params = {name: each.default for name, each in declared.items()}
     for name, value in given.items():
-        check_names(owner, defaults, [name])
         params[name] = value = plain(value)
-        if isinstance(value, int) and abs(value) > 2**70 and name in _RULES:
-            raise InputError(f"{name} is too large.")
-        if name in _RULES and not _RULES[name][1](value):
-            raise InputError(f"{name} must be {_RULES[name][0]}, not {value!r}.")
+        if rule := _RULES.get(name) or _rule_of_type(declared[name].annotation):
+            if isinstance(value, int) and abs(value) > 2**70:
+                raise InputError(f"{name} is too large.")
+            if not rule[1](value):
+                raise InputError(f"{name} must be {rule[0]}, not {value!r}.")
     if "sensitive" in params:
         params |= task_of(params).arguments()
     for name in {"categorical", "classes"} & given.keys():
@@ -180,9 +178,14 @@ def checked(owner: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -
     return params
 
 
-def room_for_names(params: Mapping[str, Any]) -> int:
-    """How many labels, and how many groups, fit in a quarter of `max_bytes`. None can be forgotten later."""
-    return int(params["max_bytes"] // (4 * (128 + 16 * params.get("n_models", 1))))
+def _rule_of_type(hint: Any) -> _Rule | None:
+    if hint is bool:
+        return "True or False", lambda value: isinstance(value, bool)
+    parts = [hint] if get_origin(hint) is Literal else get_args(hint)
+    if not any(get_origin(part) is Literal for part in parts):
+        return None
+    choices = [choice for part in parts for choice in get_args(part) or [None]]
+    return f"one of {listing(choices)}", lambda value: isinstance(value, str | None) and value in choices
 
 
 def task_of(params: Mapping[str, Any]) -> Task:
@@ -201,36 +204,3 @@ def _value_list(name: str, values: Any) -> list[Hashable] | None:
         kind = "column names or positions" if name == "categorical" else "labels"
         raise InputError(f"{name} takes a list of {kind}, not {values!r}.")
     return list(dict.fromkeys(found))
-
-
-def engine_settings(params: Mapping[str, Any]) -> dict[str, Any]:
-    is_forest = "n_models" in params
-    features = params.get("max_features")
-    if isinstance(features, float) and features == 1:
-        features = None  # as a share, 1.0 is all of them
-    seed = params["seed"]
-    return {
-        "criterion": CRITERIA.index(params["criterion"]),
-        "leaf_model": LEAF_MODELS.index(params["leaf_prediction"]),
-        "watch": params["adaptive"] * (1 + is_forest),
-        "grace_period": params["grace_period"],
-        "delta": params["delta"],
-        "tau": params["tau"],
-        "count_inherited": params["bound_count"] == "inherited",
-        "paper_null_merit": params["null_merit"] == "paper",
-        "swap_at_alarms": params["swap"] == "paper",
-        "binary_split": params["binary_split"],
-        "remove_poor_features": params["remove_poor_attrs"],
-        "max_depth": 2**31 - 1 if params["max_depth"] is None else int(params["max_depth"]),
-        "max_bytes": int(params["max_bytes"]),
-        "learning_rate": params["learning_rate"],
-        "n_trees": int(params.get("n_models", 1)),
-        "bagging_rate": params.get("lambda_value", 0),
-        "max_features": _FEATURE_RULES.get(features, features),
-        "seed": int(np.random.default_rng().integers(2**63) if seed is None else seed),
-        "correction": METHODS.index(params.get("method")),
-        "chunk_size": int(params.get("chunk_size", 0)),
-        "epsilon": params.get("epsilon", 0),
-        "reset_at_correction": params.get("reset", False),
-        "learn_uncorrected": params.get("learn_uncorrected", True),
-    }

@@ -1,21 +1,20 @@
 """Parity around any stream model."""
 
 import copy
-from collections.abc import Mapping
 from typing import Any, Self
 
 from feat._errors import InputError
-from feat.models import _saving
 from feat.models._base import StreamModel
 from feat.models._core import Core
-from feat.models._parameters import check_names, checked
-from feat.models._parity_calls import _Deciding
+from feat.models._parameters import check_names, checked, estimator, under_one_name
+from feat.models._parity_calls import Notion, Record, Shift, _Deciding
 
 
+@estimator
 class Parity(_Deciding):
     """Gives each group its own threshold on `model`'s score, and moves it to keep the groups' rates level.
 
-    `notion` is "statistical" or "opportunity". `tolerance` is the gap allowed. `shift` is "both" or
+    `parity` is "statistical" or "opportunity". `tolerance` is the gap allowed. `shift` is "both" or
     "protected". `record` is "learn" or "decide". docs/parity.md explains them. Other keywords, such as
     the task, go to a fresh copy of the model.
 
@@ -28,21 +27,19 @@ class Parity(_Deciding):
     True
     """
 
-    _DEFAULTS = {"notion": "statistical", "tolerance": 0.0, "shift": "both", "record": "learn"}  # noqa: RUF012
-
     def __init__(
         self,
         model: StreamModel,
-        notion: str = "statistical",
-        tolerance: float = 0.0,
-        shift: str = "both",
-        record: str = "learn",
+        parity: Notion = _Deciding.parity,  # type: ignore[assignment]
+        tolerance: float = _Deciding.tolerance,
+        shift: Shift = _Deciding.shift,
+        record: Record = _Deciding.record,
         **changes: Any,
     ) -> None:
         if not isinstance(model, StreamModel):
             raise InputError(f"Parity wraps one of feat's stream models, such as feat.FEAT(), not {model!r}.")
-        options = {"notion": notion, "tolerance": tolerance, "shift": shift, "record": record}
-        self._params = checked("Parity", self._DEFAULTS, options)
+        options = {"parity": parity, "tolerance": tolerance, "shift": shift, "record": record}
+        self._params = checked(self, options | self._own(changes))
         model = model.model if isinstance(model, Parity) else model
         check_names("Parity", model.params | self._params, changes)
         if changes and model.n_rows:
@@ -52,7 +49,7 @@ class Parity(_Deciding):
             self._model = model if model._core.parity is None else copy.deepcopy(model)
             self._model._recording = 0
             self._core = self._model._core
-            self._start_parity(notion, self._params)
+            self._start_parity()
 
     @property
     def model(self) -> StreamModel:
@@ -65,11 +62,12 @@ class Parity(_Deciding):
 
     @property
     def params(self) -> dict[str, Any]:
-        return self._model.params | self._params
+        return self._model.params | self._params | {"notion": self._params["parity"]}
 
     def clone(self, **changes: Any) -> Self:
         check_names("Parity", self.params, changes)
-        own = {name: changes.pop(name, value) for name, value in self._params.items()}
+        changes = under_one_name(changes, self._params["parity"])
+        own = self._params | self._own(changes)
         return type(self)(self._model.clone(**changes), **own)
 
     def _shown_arguments(self) -> list[str]:
@@ -78,9 +76,9 @@ class Parity(_Deciding):
     def _recipe(self) -> dict[str, Any]:
         return super()._recipe() | {"model": self._model._recipe()}
 
-    @classmethod
-    def _from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
-        return cls(_saving.build(recipe["model"]), **recipe["params"])
+    def _own(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """Takes the options of parity out of `changes`, which leaves the model's."""
+        return {name: changes.pop(name) for name in self._PARAMETERS if name in changes}
 
     def _use_core(self, core: Core) -> None:
         self._core = self._model._core = core

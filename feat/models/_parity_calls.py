@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,30 @@ from feat._errors import InputError
 from feat.data._convert import as_labels, as_table
 from feat.models._base import StreamModel
 from feat.models._inputs import label_array, one_row
-from feat.models._parameters import RECORDING
+from feat.models._parameters import estimator
 from feat_core._bindings.dict_rows import NOTICE, UNUSUAL
+from feat_core._bindings.options import RECORDING
+
+Notion = Literal["statistical", "opportunity"]
+Shift = Literal["both", "protected"]
+Record = Literal["learn", "decide"]
 
 _NOT_GIVEN: Any = ...  # None is a decision too: the one issued before any label was known
 
 
+@estimator
 class _Deciding(StreamModel):
-    def _start_parity(self, notion: str | None, options: Mapping[str, Any]) -> None:
-        if notion is not None:
-            self._recording = RECORDING.index(options["record"])
+    parity: Notion | None = "statistical"
+    tolerance: float = 0.0
+    shift: Shift = "both"
+    record: Record = "learn"
+
+    def _start_parity(self) -> None:
+        options = self._params
+        if options["parity"] is not None:
+            self._recording = RECORDING[options["record"]]
             self._core.set_parity(
-                {"notion": notion, "tolerance": options["tolerance"], "shift": options["shift"]}
+                {"notion": options["parity"], "tolerance": options["tolerance"], "shift": options["shift"]}
             )
 
     def decide_one(self, x: Mapping[Any, Any]) -> Any:
@@ -32,7 +44,7 @@ class _Deciding(StreamModel):
             self._check_deciding()
             label = core.encoders[self._recording].predict(x, True)
             if label is UNUSUAL:
-                return self._ask(one_row(x), issues=True).predictions.decoded()[0]
+                return self._predict(one_row(x), self._recording, issues=True).predictions.decoded()[0]
             if core.may_idle and self._recording:
                 core.warn_of_idle_shift()
             return label
@@ -40,7 +52,7 @@ class _Deciding(StreamModel):
     def decide_many(self, X: Any) -> NDArray[Any]:
         """`decide_one` for each row in turn, so that each decision moves the thresholds for the next."""
         self._check_deciding()
-        return label_array(self._ask(X, issues=True).predictions)
+        return label_array(self._predict(X, self._recording, issues=True).predictions)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, *, decision: Any = _NOT_GIVEN) -> None:
         """Learn one row. Equal opportunity with `record="decide"` needs the `decision` that it was given."""
@@ -48,7 +60,7 @@ class _Deciding(StreamModel):
         granted = -1 if decision is _NOT_GIVEN else self._was_granted(decision)
         outcome = core.encoders[recording].learn(x, y, w, granted) if core.ready[recording] else UNUSUAL
         if outcome is UNUSUAL:
-            self._teach(one_row(x), [y], w, granted=np.array([granted], np.int8))
+            self._learn(one_row(x), [y], w, granted=np.array([granted], np.int8))
         elif outcome is NOTICE:
             core.warn_of_full_dictionaries()
         elif core.may_idle and recording:
@@ -63,7 +75,7 @@ class _Deciding(StreamModel):
                 raise InputError(f"decision must have one entry for each of the {n_rows:,} rows of X.")
             issued = as_labels(decision, n_rows)
             granted = issued.mapped([self._was_granted(value) for value in issued.values], 0, np.int8)
-        self._teach(X, y, w, granted=granted)
+        self._learn(X, y, w, granted=granted)
 
     @property
     def groups(self) -> dict[Hashable, dict[str, float]]:
@@ -100,7 +112,7 @@ class _Deciding(StreamModel):
         return max(rates) - min(rates) if len(rates) > 1 else math.nan
 
     def _check_deciding(self) -> None:
-        if RECORDING[self._recording] == "learn":
+        if self._recording == RECORDING["learn"]:
             raise InputError(
                 "This model records a decision when it learns the row, so deciding would count it twice. "
                 "Build it with record='decide', or call predict_one or predict_many."
@@ -109,7 +121,7 @@ class _Deciding(StreamModel):
             self._core.require_task(type(self).__name__, self._recording)
 
     def _was_granted(self, decision: Any) -> int:
-        if RECORDING[self._recording] == "learn":
+        if self._recording == RECORDING["learn"]:
             raise InputError("decision= needs record='decide'. This model records its own when it learns.")
         positive = self.task.positive
         if isinstance(decision, Hashable) and positive is not None and decision == positive:

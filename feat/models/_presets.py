@@ -5,11 +5,12 @@ from typing import Any
 
 from feat._errors import InputError
 from feat.data._spelling import listing
+from feat.models._base import StreamModel
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
 from feat.models._trees import FAHT, FEAT, HoeffdingAdaptiveTree, HoeffdingTree
 
-_PRESETS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
+_PRESETS: dict[str, tuple[Callable[..., StreamModel], dict[str, Any]]] = {
     "ht": (HoeffdingTree, {}),
     "hat": (HoeffdingAdaptiveTree, {}),
     "kamiran": (FEAT, {"criterion": "ig-igs"}),
@@ -24,7 +25,7 @@ _PRESETS: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
 MODEL_NAMES = tuple(_PRESETS)
 
 
-def make(name: str, /, **params: Any) -> Any:
+def make(name: str, /, **params: Any) -> StreamModel:
     """The model with one of `MODEL_NAMES`.
 
     >>> make("faht+", grace_period=100)

@@ -1,25 +1,95 @@
 """The trees of the FEAT paper and its baselines: presets of one engine."""
 
-from typing import Unpack
+from collections.abc import Hashable
+from typing import Any, ClassVar, Literal
+
+import numpy as np
 
 from feat.models._base import StreamModel
-from feat.models._core import Core
-from feat.models._parameters import TREE_DEFAULTS, TreeParameters, checked
+from feat.models._parameters import estimator, task_of
+from feat.models._settings import Settings
+from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, WATCHES
+
+Criterion = Literal["ig", "feig", "feig-mean", "fig", "ig-igs", "ig/igs", "ig+igs"]
+LeafPrediction = Literal["mc", "nb", "nba", "logistic"]
+BoundCount = Literal["seen", "inherited"]
 
 
-class _Preset(StreamModel):
-    _NAME: str
+@estimator
+class _Tree(StreamModel):
+    """The parameters of every tree. An estimator declares again only those whose default it changes."""
 
-    def __init__(self, **params: Unpack[TreeParameters]) -> None:
-        self._params = checked(type(self).__name__, self._DEFAULTS, params)
-        self._core = Core(self._params).start()
+    _NAME: ClassVar[str]
+
+    sensitive: Any = None
+    protected: Any = None
+    positive: Hashable = None
+    use_sensitive: bool = True
+    categorical: Any = None
+    classes: Any = None
+    criterion: Criterion = "ig"
+    leaf_prediction: LeafPrediction = "nba"
+    adaptive: bool = False
+    grace_period: float = 200
+    delta: float = 1e-7
+    tau: float = 0.05
+    bound_count: BoundCount = "inherited"
+    null_merit: Literal["zero", "paper"] = "zero"
+    swap: Literal["continuous", "paper"] = "continuous"
+    binary_split: bool = False
+    remove_poor_attrs: bool = False
+    max_depth: int | None = None
+    max_bytes: int = 256 * 2**20
+    learning_rate: float = 0.15
+    seed: int | None = 0
 
     @property
     def name(self) -> str:
         return self._NAME
 
+    def _settings(self) -> Settings:
+        params = self._params
+        engine = {
+            "criterion": CRITERIA[params["criterion"]],
+            "leaf_model": LEAF_MODELS[params["leaf_prediction"]],
+            "watch": WATCHES["all" if params["adaptive"] else None],
+            "grace_period": params["grace_period"],
+            "delta": params["delta"],
+            "tau": params["tau"],
+            "count_inherited": params["bound_count"] == "inherited",
+            "paper_null_merit": params["null_merit"] == "paper",
+            "swap_at_alarms": params["swap"] == "paper",
+            "binary_split": params["binary_split"],
+            "remove_poor_features": params["remove_poor_attrs"],
+            "max_depth": 2**31 - 1 if params["max_depth"] is None else int(params["max_depth"]),
+            "max_bytes": int(params["max_bytes"]),
+            "learning_rate": params["learning_rate"],
+            "seed": int(
+                np.random.default_rng().integers(2**63) if params["seed"] is None else params["seed"]
+            ),
+            # One tree, which learns the rows as they are. Forests and FEI say otherwise.
+            "n_trees": 1,
+            "bagging_rate": 0,
+            "max_features": 0,
+            "correction": CORRECTIONS[None],
+            "chunk_size": 0,
+            "epsilon": 0,
+            "reset_at_correction": False,
+            "learn_uncorrected": True,
+        }
+        return Settings(
+            engine,
+            task=task_of(params),
+            use_sensitive=params["use_sensitive"],
+            categorical=params["categorical"] or (),
+            classes=params["classes"] or (),
+            leaf_prediction=params["leaf_prediction"],
+            needs_task=params["criterion"] != "ig",
+        )
 
-class HoeffdingTree(_Preset):
+
+@estimator
+class HoeffdingTree(_Tree):
     """The very fast decision tree of Domingos and Hulten (2000). docs/models.md lists the parameters.
 
     >>> model = HoeffdingTree()
@@ -29,10 +99,10 @@ class HoeffdingTree(_Preset):
     """
 
     _NAME = "ht"
-    _DEFAULTS = TREE_DEFAULTS
 
 
-class HoeffdingAdaptiveTree(_Preset):
+@estimator
+class HoeffdingAdaptiveTree(_Tree):
     """A Hoeffding tree that replaces a subtree when its error rises (Bifet and Gavaldà 2009).
 
     >>> import numpy as np
@@ -45,10 +115,12 @@ class HoeffdingAdaptiveTree(_Preset):
     """
 
     _NAME = "hat"
-    _DEFAULTS = TREE_DEFAULTS | {"adaptive": True}
+
+    adaptive: bool = True
 
 
-class FAHT(_Preset):
+@estimator
+class FAHT(_Tree):
     """The fairness-aware Hoeffding tree of Zhang and Ntoutsi (2019). `criterion="feig"` gives FAHT+.
 
     >>> model = FAHT(sensitive="sex", protected="F", positive="yes")
@@ -57,14 +129,15 @@ class FAHT(_Preset):
     1
     """
 
-    _DEFAULTS = TREE_DEFAULTS | {"criterion": "fig"}
+    criterion: Criterion = "fig"
 
     @property
     def name(self) -> str:
         return "faht+" if self._params["criterion"] == "feig" else "faht"
 
 
-class FEAT(_Preset):
+@estimator
+class FEAT(_Tree):
     """The fairness-enhancing and concept-adapting tree of Zhang and Bifet (2020).
 
     It lowers discrimination but does not control it. `FairTree` does.
@@ -74,7 +147,9 @@ class FEAT(_Preset):
     array([None, 'yes'], dtype=object)
     """
 
-    _DEFAULTS = TREE_DEFAULTS | {"criterion": "feig", "adaptive": True, "bound_count": "seen"}
+    criterion: Criterion = "feig"
+    adaptive: bool = True
+    bound_count: BoundCount = "seen"
 
     @property
     def name(self) -> str:

@@ -169,8 +169,8 @@ def run(
     int8_t[::1] granted not None,
     *,
     int recording,
-    bint asks,
-    bint teaches,
+    bint predicts,
+    bint learns,
     bint issues=False,
     int64_t start=0,
     int64_t delay=0,
@@ -186,13 +186,13 @@ def run(
         min(predictions.shape[0], granted.shape[0], n_rows if scores is None else scores.shape[0]) < n_rows
         or (probabilities is not None and probabilities.shape[0] < n_rows * engine.model.schema.n_classes)
         or (n_marks > 0 and trace.shape[0] < 7 * n_marks)
-        or (teaches and (source.labels.codes == NULL or probabilities is not None))
+        or (learns and (source.labels.codes == NULL or probabilities is not None))
         or min(start, delay) < 0
     ):
         raise ValueError("The arrays do not fit the rows.")
     memset(&state, 0, sizeof(Run))
     state.model, state.delay = &engine.model, delay
-    state.plan = plan_for(state.model, recording, asks, teaches, issues)
+    state.plan = plan_for(state.model, recording, predicts, learns, issues)
     state.predictions, state.granted, state.stride = &predictions[0], &granted[0], 64
     state.scores = NULL if scores is None else &scores[0]
     state.probabilities = NULL if probabilities is None else &probabilities[0]

@@ -7,8 +7,8 @@ from support.reference_streams import EAGER, TASK, applicants
 from support.reference_tree import ReferenceTree
 
 import feat
-from feat.models._parameters import CRITERIA
 from feat_core._bindings import inspection
+from feat_core._bindings.options import CRITERIA
 
 
 def engine_nodes(model):

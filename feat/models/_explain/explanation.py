@@ -6,11 +6,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from feat._json import jsonable
 from feat.data._cells import is_missing
 from feat.data._table import Categorical, Name
 from feat.data._task import plain
 from feat.models._core import Core
-from feat.models._explain.export import jsonable
 from feat.models._explain.structure import Condition, Node, Structure, rounded, spelled
 from feat.models._inputs import one_row
 from feat_core._bindings import inspection
@@ -118,13 +118,9 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
         for name, cells in table.columns.items()
     }
     with core.lock:
-        source = core.bind(table, recording=recording)
-        decided, alone = (
-            core.run(source, recording=when, asks=True, teaches=False, probabilities=True)
-            for when in (recording, 0)
-        )
+        decided, alone = (core.run(table, recording=when, probabilities=True) for when in (recording, 0))
         structure = Structure(core, ())
-        leaves, reveals = inspection.follow_row(core.engine, source)
+        leaves, reveals = inspection.follow_row(core.engine, core.encode(table))
         routes = [structure.read(core, tree, leaf) for tree, leaf in enumerate(leaves)]
         paths = [[_step(core, row, n.condition, n.id) for n in route if n.condition] for route in routes]
         group = core.task.groups(table).decoded()[0]

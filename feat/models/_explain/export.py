@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from feat._json import jsonable
 from feat.models._explain.structure import Node, Structure, spelled
 
 _DEEPEST_INDENT = 40  # beyond it a line states its depth, so that a chain's text grows with its length alone
@@ -64,17 +65,6 @@ def as_json(structure: Structure, max_depth: int | None) -> str:
         ],
     }
     return json.dumps(jsonable(document), allow_nan=False)
-
-
-def jsonable(value: Any) -> Any:
-    """NaN becomes None, and a label or category that JSON has no type for becomes text."""
-    if isinstance(value, dict):
-        return {key: jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def _down_to(nodes: list[Node], max_depth: int | None) -> Iterator[Node]:

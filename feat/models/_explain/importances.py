@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from feat._errors import InputError
 from feat.data._convert import as_labels, as_table
 from feat.data._spelling import fold, listing
-from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name, Table
 from feat.data._task import Task
 from feat.models._core import Core
@@ -85,9 +84,7 @@ class _Judge:
 
     def measure(self, table: Table) -> tuple[float, NDArray[np.float64]]:
         """The accuracy, and for each group how many rows were refused and how many granted."""
-        predicted = self._core.run(
-            self._core.bind(table), recording=0, asks=True, teaches=False
-        ).predictions.codes
+        predicted = self._core.run(table).predictions.codes
         known = self._groups.codes >= 0
         cell = 2 * self._groups.codes[known].astype(np.intp) + (predicted[known] == self.structure.positive)
         cells = np.bincount(cell, minlength=2 * len(self._groups.values)).reshape(-1, 2).astype(np.float64)
@@ -95,9 +92,10 @@ class _Judge:
 
 
 def _rows(X: Any, y: Any) -> tuple[Table, Categorical, Task]:
-    if isinstance(X, Stream) == (y is not None):
+    is_stream = hasattr(X, "in_memory")
+    if is_stream == (y is not None):
         raise InputError("feature_importances takes a feat.Stream, or rows X and their labels y.")
-    if not isinstance(X, Stream):
+    if not is_stream:
         table = as_table(X)
         batches, task = [Batch(table, as_labels(y, len(table)))], Task()
     else:

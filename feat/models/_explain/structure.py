@@ -98,7 +98,7 @@ class Structure:
                 condition=None if above is None else self._condition(core, above, raw["branch"]),
                 takes_missing=above is not None and above["heaviest"] == raw["id"],
                 feature=None if is_leaf else self._tested(raw),
-                predicts_by=_predicts_by(raw, core.params["leaf_prediction"]) if is_leaf else None,
+                predicts_by=_predicts_by(raw, core.settings.leaf_prediction) if is_leaf else None,
                 counts=counts[place],
                 inherited=np.maximum(raw["prior"] - seen[place], 0),
                 cells=cells[place],
@@ -128,7 +128,7 @@ class Structure:
 
 
 def count_trees(core: Core) -> int:
-    return int(core.params.get("n_models", 1))
+    return core.settings.n_trees
 
 
 def gap_between(cells: NDArray[np.float64], sides: tuple[int, int]) -> float:

@@ -1,0 +1,30 @@
+"""What the commands may know of a model, beyond its public calls."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from feat.data._table import Name
+from feat.models._base import StreamModel
+from feat_core._bindings.options import RECORDING
+
+
+def features_of(model: StreamModel) -> dict[Name, list[Hashable] | None]:
+    """Each column that it has learned, with its categories, or None if it holds numbers."""
+    with model._core.lock:
+        features = model._core.vocabulary.features
+        return {name: list(each.values) if each.categorical else None for name, each in features.items()}
+
+
+def parity_of(model: StreamModel) -> dict[str, Any] | None:
+    """The parity that its decisions hold, if they hold any."""
+    return dict(model._core.parity or {}) if model._recording else None
+
+
+def decides_apart(model: StreamModel) -> bool:
+    """Whether its books take decisions as they are issued, and not as rows are learned."""
+    return model._recording == RECORDING["decide"]
+
+
+def remarks_of(model: StreamModel) -> dict[str, Any]:
+    """Plain values that are saved with it. A command may change them."""
+    return model._core.remarks

@@ -1,0 +1,33 @@
+"""What an estimator asks of its core, which knows no estimator."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from feat.data._table import Name
+from feat.data._task import Task
+
+
+@dataclass(frozen=True)
+class Settings:
+    engine: dict[str, Any]  # the fields of the struct in feat_core/_common/settings.pxd
+    task: Task
+    use_sensitive: bool
+    categorical: Sequence[Name]
+    classes: Sequence[Hashable]
+    leaf_prediction: str
+    needs_task: bool  # even without parity
+    hides_sensitive: bool = False  # from the ranker that picks the labels to correct
+    n_threads: int = 1
+
+    def with_engine(self, **numbers: Any) -> "Settings":
+        return replace(self, engine=self.engine | numbers)
+
+    @property
+    def n_trees(self) -> int:
+        return self.engine["n_trees"]
+
+    @property
+    def room_for_names(self) -> int:
+        """How many labels, and how many groups, fit in a quarter of `max_bytes`. None is ever forgotten."""
+        return self.engine["max_bytes"] // (4 * (128 + 16 * self.n_trees))

@@ -1,0 +1,47 @@
+"""A core as a header of plain values and the engine's bytes, and back. It knows no estimator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from feat.data._task import TWO_GROUPS, Task
+from feat.models._core import Core
+from feat_core._saving import model_state
+
+
+def take(core: Core) -> tuple[dict[str, Any], bytes]:
+    with core.lock:
+        vocabulary = core.vocabulary
+        header = {
+            "task": core.task.arguments(),
+            "features": [
+                [feature.name, list(feature.values) if feature.categorical else None, feature.full]
+                for feature in vocabulary.features.values()
+            ],
+            "features_full": vocabulary.full,
+            "classes": list(vocabulary.classes.values),
+            "groups": list(vocabulary.groups.values),
+            "remarks": dict(core.remarks),
+        }
+        return header, np.frombuffer(model_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
+
+
+def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -> Core:
+    """`like` is a new core with the saved model's settings."""
+    core = Core(like.settings)
+    if like.parity is not None:
+        core.set_parity(like.parity)
+    model_state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64).tobytes(), version)
+    if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
+        raise ValueError("a feature has no name")
+    core.vocabulary.restore(header["features"], header["classes"], header["groups"], header["features_full"])
+    task = Task.of(**header["task"])
+    if task.protected is not None and tuple(header["groups"]) != TWO_GROUPS:
+        raise ValueError("its groups do not match its task")
+    positives = [code for code, label in enumerate(header["classes"]) if task.is_positive(label)]
+    if core.engine.positive not in (positives or [-1]):
+        raise ValueError("its positive label does not match its task")
+    core.set_task(task)
+    core.remarks = dict(header["remarks"])
+    return core

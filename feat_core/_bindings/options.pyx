@@ -1,0 +1,24 @@
+"""The engine's enums and limits, under the names that the models' parameters give them."""
+
+from feat_core._bindings cimport batch_loop
+from feat_core._common cimport settings
+
+CRITERIA = {
+    "ig": settings.IG,
+    "feig": settings.FEIG,
+    "feig-mean": settings.FEIG_MEAN,
+    "fig": settings.FIG,
+    "ig-igs": settings.IG_MINUS_IGS,
+    "ig/igs": settings.IG_OVER_IGS,
+    "ig+igs": settings.IG_PLUS_IGS,
+}
+LEAF_MODELS = {
+    "mc": settings.MAJORITY,
+    "nb": settings.BAYES,
+    "nba": settings.MAJORITY_OR_BAYES,
+    "logistic": settings.LOGISTIC,
+}
+WATCHES = {None: settings.WATCH_NONE, "all": settings.WATCH_ALL, "root": settings.WATCH_ROOT}
+NOTIONS = {None: settings.NO_PARITY, "statistical": settings.STATISTICAL, "opportunity": settings.OPPORTUNITY}
+CORRECTIONS = {None: settings.NO_CORRECTION, "massaging": settings.MASSAGING, "reweighting": settings.REWEIGHTING}
+RECORDING = {None: batch_loop.WITHOUT_PARITY, "learn": batch_loop.AT_LEARNING, "decide": batch_loop.AT_DECISION}
