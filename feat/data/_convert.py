@@ -12,6 +12,7 @@ from feat.data._cells import array_categories, array_column, declared, objects
 from feat.data._spelling import fold, listing
 from feat.data._table import Categorical, Column, Name, Table, time_column
 from feat.data._values import plain
+from feat_core._bindings.dict_columns import columns_of
 
 MAX_WEIGHT = 1e12
 _ACCEPTED = "a 2-D array, a pandas, Polars or Arrow table, or a list of rows"
@@ -214,10 +215,12 @@ def _mapping_columns(X: Mapping[Any, Any]) -> tuple[dict[Name, Any], int]:
 
 
 def _row_columns(rows: Sequence[Any]) -> dict[Name, Any]:
+    columns = columns_of(tuple(rows))
+    if columns is not None:
+        return _named(columns, list(columns.values()))
     types = set(map(type, rows))
     if all(issubclass(kind, Mapping) for kind in types):
-        names = dict.fromkeys(name for row in rows for name in row)
-        return _named(names, [objects([row.get(name) for row in rows]) for name in names])
+        return _row_columns([dict(row) for row in rows])
     if not all(issubclass(kind, list | tuple | np.ndarray) for kind in types):
         found = listing(sorted(kind.__name__ for kind in types))
         raise InputError(f"The rows of X must be all dicts or all lists, but their types are {found}.")

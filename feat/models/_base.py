@@ -1,5 +1,6 @@
 """What every stream model can do."""
 
+import functools
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
@@ -20,10 +21,12 @@ from feat.models._inputs import check_columns, label_array, one_row
 from feat.models._parameters import BEFORE_IT_EXISTED, KINDS, under_one_name
 from feat.models._settings import Settings
 from feat_core._bindings import inspection
-from feat_core._bindings.dict_rows import NOTICE, UNUSUAL
+from feat_core._bindings.dict_rows import UNUSUAL
+from feat_core._bindings.row_calls import learning_plain_rows, predicting_plain_rows
+from feat_core._bindings.small_batches import SmallBatches, learning_plain_batches, predicting_plain_batches
 
 # Any other attribute is a user's or a subclass's, which a pickle keeps and a file does not.
-_OWN_ATTRIBUTES = ("_core", "_params", "_recording", "_model", "_pattern")
+_OWN_ATTRIBUTES = ("_calls", "_core", "_params", "_recording", "_model", "_pattern")
 
 
 class StreamModel(_Explaining):
@@ -34,50 +37,61 @@ class StreamModel(_Explaining):
     _core: Core
     _recording = 0  # a value of RECORDING
 
+    @functools.cached_property
+    def _calls(self) -> SmallBatches:
+        """The compiled way for plain dicts and small batches. What it finds `UNUSUAL` goes as a table."""
+        return self._core.calls[self._recording]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in ("_core", "_recording"):
+            vars(self).pop("_calls", None)
+
     # One row
 
+    @predicting_plain_rows
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         """The label for one row, or None before any label is known. The model does not change."""
-        label = self._core.encoders[self._recording].predict(x, False)
-        if label is UNUSUAL:
-            return self._predict(one_row(x), self._recording).predictions.decoded()[0]
-        return label
+        return self._predict(one_row(x), self._recording).predictions.decoded()[0]
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """The probability of each known label. Parity moves decisions, never these."""
         core = self._core
         with core.lock:
-            found = core.encoders[0].probabilities(x)
+            found = core.calls[0].probabilities(x)
             if found is UNUSUAL:
                 return dict(zip(self.classes, self.predict_proba_many(one_row(x))[0].tolist(), strict=True))
             return found
 
+    @learning_plain_rows
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one row with label `y` and weight `w`. A row with no label, or weight 0, changes nothing."""
-        core, recording = self._core, self._recording
-        outcome = core.encoders[recording].learn(x, y, w, -1) if core.ready[recording] else UNUSUAL
-        if outcome is UNUSUAL:
-            self._learn(one_row(x), [y], w)
-        elif outcome is NOTICE:
-            core.warn_of_full_dictionaries()
+        self._learn(one_row(x), [y], w)
 
     # Many rows
 
+    @predicting_plain_batches
     def predict_many(self, X: Any) -> NDArray[Any]:
-        """The label for each row of an array, or of a pandas, Polars or Arrow table."""
+        """The label for each row of a list of dicts, an array, or a pandas, Polars or Arrow table."""
         return label_array(self._predict(X, self._recording).predictions)
 
     def predict_proba_many(self, X: Any) -> NDArray[np.float64]:
         """One row of probabilities for each row of `X`, with a column for each of `classes`."""
-        return self._predict(X, 0, probabilities=True).probabilities
+        found = self._core.calls[0].probabilities_many(X)
+        return self._predict(X, 0, probabilities=True).probabilities if found is UNUSUAL else found
 
+    @learning_plain_batches
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn the rows in order. A call that is refused learns none of them."""
         self._learn(X, y, w)
 
     def prequential(self, X: Any, y: Any, w: Any = None) -> NDArray[Any]:
         """Predict each row, then learn it. Returns the predictions."""
-        return label_array(self._learn(X, y, w, predicts=True).predictions)
+        labels = self._calls.learn_many(X, y, w, None, True)
+        if labels is UNUSUAL:
+            return label_array(self._learn(X, y, w, predicts=True).predictions)
+        self._core.give_notices(self._recording)
+        return labels
 
     def _predict(self, X: Any, recording: int, **options: Any) -> Outcome:
         core = self._core

@@ -14,11 +14,13 @@ from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Task, find_name, plain
 from feat.models._binding import Binder, Spellings
 from feat.models._settings import Settings
+from feat.models._small_tables import table_column, table_rows
 from feat_core._bindings import batch_loop, inspection
 from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
 from feat_core._bindings.engine import Engine
 from feat_core._bindings.lock import Lock
 from feat_core._bindings.options import NOTIONS, RECORDING
+from feat_core._bindings.small_batches import SmallBatches
 from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
@@ -42,8 +44,11 @@ class Core:
         self.vocabulary = Vocabulary(self.engine)
         self.task = Task()
         self.parity: Mapping[str, Any] | None = None
-        self.encoders: list[RowEncoder] = []  # one for each of RECORDING
-        self.ready = [False] * len(RECORDING)  # whether the task has been found to be enough
+        self.encoder = RowEncoder(self.vocabulary, _NUMBER_TYPES)
+        self.calls = [  # one for each of RECORDING
+            SmallBatches(self.encoder, self.lock, REVIEW_ROW, when, table_rows, table_column)
+            for when in range(len(RECORDING))
+        ]
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
         self.categorical = Spellings(settings.categorical)
         self.ignored = Spellings(())
@@ -77,15 +82,7 @@ class Core:
         self.ignored = Spellings(ignored)
         if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
-        arguments = (
-            self.vocabulary,
-            self.lock,
-            task.sensitive,
-            frozenset(ignored),
-            _group_finder(task),
-            _NUMBER_TYPES,
-        )
-        self.encoders = [RowEncoder(*arguments, REVIEW_ROW, when) for when in range(len(RECORDING))]
+        self.encoder.set_task(task.sensitive, self.ignored, _group_finder(task))
 
     def adopt(self, offered: Task) -> None:
         """Takes from a stream's task whatever the model's own leaves open."""
@@ -111,7 +108,7 @@ class Core:
             )
         if recording and self.parity and self.parity["shift"] == "protected" and self.task.protected is None:
             raise InputError("shift='protected' needs protected too: the group whose threshold may fall.")
-        self.ready[recording] = True
+        self.calls[recording].ready = True
 
     def encode(
         self,
@@ -178,11 +175,16 @@ class Core:
                 marks=marks,
                 trace=trace.reshape(-1),
             )
-            self.warn_of_full_dictionaries()
-            if recording and (learns or issues) and self.may_idle:
-                self.warn_of_idle_shift()
+            self.give_notices(recording if learns or issues else 0)
             new_scores = None if score_array is None else score_array[start:]
             return Outcome(Categorical(predictions[start:], list(classes)), granted, new_scores, votes, trace)
+
+    def give_notices(self, recording: int) -> None:
+        """Warns of whatever the last call brought to light."""
+        if self.vocabulary.notices:
+            self.warn_of_full_dictionaries()
+        if recording and self.may_idle:
+            self.warn_of_idle_shift()
 
     def warn_of_full_dictionaries(self) -> None:
         with self.lock:

@@ -12,6 +12,7 @@ from feat.data._spelling import listing, suggestion
 from feat.data._table import Categorical, Table
 from feat.data._task import find_name
 from feat.models._core import Core
+from feat_core._bindings.small_batches import typed_labels
 
 
 def one_row(x: Any) -> Table:
@@ -27,11 +28,9 @@ def one_row(x: Any) -> Table:
 
 def label_array(predictions: Categorical) -> NDArray[Any]:
     """Numbers or booleans of one type keep it. Anything else, None included, needs an array of objects."""
-    kinds = set(map(type, predictions.values))
-    if kinds in ({int}, {float}, {bool}) and predictions.codes.min(initial=0) >= 0:
-        labels = np.array(predictions.values)
-        if labels.tolist() == predictions.values:
-            return labels.take(predictions.codes)
+    labels = typed_labels(list(predictions.values))
+    if labels is not None and predictions.codes.min(initial=0) >= 0:
+        return labels.take(predictions.codes)
     return predictions.decoded()
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from feat._errors import InputError
 from feat.data._convert import as_labels, as_table
+from feat.data._values import is_missing
 from feat.models._base import StreamModel
 from feat.models._inputs import label_array, one_row
 from feat.models._parameters import estimator
@@ -19,6 +20,7 @@ Notion = Literal["statistical", "opportunity"]
 Shift = Literal["both", "protected"]
 Record = Literal["learn", "decide"]
 
+_FEW_DECISIONS = 1024
 _NOT_GIVEN: Any = ...  # None is a decision too: the one issued before any label was known
 
 
@@ -42,7 +44,7 @@ class _Deciding(StreamModel):
         core = self._core
         with core.lock:
             self._check_deciding()
-            label = core.encoders[self._recording].predict(x, True)
+            label = self._calls.predict(x, True)
             if label is UNUSUAL:
                 return self._predict(one_row(x), self._recording, issues=True).predictions.decoded()[0]
             if core.may_idle and self._recording:
@@ -52,13 +54,17 @@ class _Deciding(StreamModel):
     def decide_many(self, X: Any) -> NDArray[Any]:
         """`decide_one` for each row in turn, so that each decision moves the thresholds for the next."""
         self._check_deciding()
-        return label_array(self._predict(X, self._recording, issues=True).predictions)
+        labels = self._calls.predict_many(X, True)
+        if labels is UNUSUAL:
+            return label_array(self._predict(X, self._recording, issues=True).predictions)
+        self._core.give_notices(self._recording)
+        return labels
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, *, decision: Any = _NOT_GIVEN) -> None:
         """Learn one row. Equal opportunity with `record="decide"` needs the `decision` that it was given."""
         core, recording = self._core, self._recording
         granted = -1 if decision is _NOT_GIVEN else self._was_granted(decision)
-        outcome = core.encoders[recording].learn(x, y, w, granted) if core.ready[recording] else UNUSUAL
+        outcome = self._calls.learn(x, y, w, granted)
         if outcome is UNUSUAL:
             self._learn(one_row(x), [y], w, granted=np.array([granted], np.int8))
         elif outcome is NOTICE:
@@ -69,6 +75,12 @@ class _Deciding(StreamModel):
     def learn_many(self, X: Any, y: Any, w: Any = None, *, decision: Any = None) -> None:
         """Learn the rows in order. `decision` has one entry a row, as `decide_many` returned them."""
         granted = None
+        listed = decision.tolist() if type(decision) is np.ndarray and decision.ndim == 1 else decision
+        if decision is None or (type(listed) is list and len(listed) <= _FEW_DECISIONS):
+            grants = None if decision is None else [self._was_granted(each) for each in listed]
+            if self._calls.learn_many(X, y, w, grants, False) is not UNUSUAL:
+                self._core.give_notices(self._recording)
+                return
         if decision is not None:
             n_rows = len(as_table(X))
             if not hasattr(decision, "__len__") or isinstance(decision, str) or len(decision) != n_rows:
@@ -117,7 +129,7 @@ class _Deciding(StreamModel):
                 "This model records a decision when it learns the row, so deciding would count it twice. "
                 "Build it with record='decide', or call predict_one or predict_many."
             )
-        if self._recording and not self._core.ready[self._recording]:
+        if self._recording and not self._calls.ready:
             self._core.require_task(type(self).__name__, self._recording)
 
     def _was_granted(self, decision: Any) -> int:
@@ -127,6 +139,6 @@ class _Deciding(StreamModel):
         if isinstance(decision, Hashable) and positive is not None and decision == positive:
             return 1
         known = isinstance(decision, Hashable) and decision in self._core.vocabulary.classes.codes
-        if not (known or decision is None or self.task.is_positive(decision)):
+        if not (known or is_missing(decision) or self.task.is_positive(decision)):
             raise InputError(f"decision must be a label that decide_one returned, not {decision!r}.")
         return int(self.task.is_positive(decision))

@@ -4,7 +4,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from feat_core._bindings.array_rows cimport UNLEARNED
-from feat_core._bindings.batch_loop cimport AT_DECISION, AT_LEARNING, plan_for, step_row
+from feat_core._bindings.batch_loop cimport AT_DECISION, AT_LEARNING, plan_for, step_rows
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Rows, clamped
 from feat_core._model cimport fit_chunk, take_failure
@@ -137,7 +137,7 @@ cdef class Opened:
         return <int32_t>entry[n_sensitive]
 
     cdef int step(self, Plan plan, bint wants_probabilities, int8_t granted) except -1 nogil:
-        return step_row(self.model, &self.chunk.rows, plan, wants_probabilities, &self.prediction, &granted)
+        return step_rows(self.model, &self.chunk.rows, 1, plan, wants_probabilities, &self.prediction, &granted)
 
     cdef list cells(self, const double* row):
         return [row[i] for i in range(self.columns.shape[0])]

@@ -20,6 +20,6 @@ cdef struct Plan:
 
 
 cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil
-cdef int step_row(
-    Model* model, Rows* row, Plan plan, bint wants_probabilities, int32_t* prediction, int8_t* granted
+cdef int step_rows(
+    Model* model, Rows* rows, int32_t count, Plan plan, bint wants_probabilities, int32_t* predictions, int8_t* granted
 ) except -1 nogil

@@ -45,13 +45,13 @@ cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, b
     return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels, issues and needs_labels)
 
 
-cdef int step_row(
-    Model* model, Rows* row, Plan plan, bint wants_probabilities, int32_t* prediction, int8_t* granted
+cdef int step_rows(
+    Model* model, Rows* rows, int32_t count, Plan plan, bint wants_probabilities, int32_t* predictions, int8_t* granted
 ) except -1 nogil:
-    cdef Rows* asked = row if plan.asks else NULL
-    cdef Rows* taught = row if plan.teaches else NULL
+    cdef Rows* asked = rows if plan.asks else NULL
+    cdef Rows* taught = rows if plan.teaches else NULL
     cdef Job job = Job(
-        asked, taught, 1, wants_probabilities, prediction, granted, granted, plan.shifts, plan.record_asked,
+        asked, taught, count, wants_probabilities, predictions, granted, granted, plan.shifts, plan.record_asked,
         plan.record_taught, plan.awaits_labels,
     )
     return require(model_step(model, &job))

@@ -1,24 +1,16 @@
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from typing import Any
 
-from feat_core._bindings.lock import Lock
 from feat_core._bindings.vocabulary import Vocabulary
 
 UNUSUAL: Hashable
 NOTICE: Hashable
 
 class RowEncoder:
-    def __init__(
+    def __init__(self, vocabulary: Vocabulary, number_types: tuple[type, ...]) -> None: ...
+    def set_task(
         self,
-        vocabulary: Vocabulary,
-        lock: Lock,
         sensitive: tuple[Hashable, ...],
-        ignored: frozenset[Hashable],
+        ignored: Container[Any],
         group_of: Callable[[dict[Any, Any]], Hashable],
-        number_types: tuple[type, ...],
-        review_row: int,
-        recording: int,
     ) -> None: ...
-    def predict(self, x: object, issues: bool) -> Any: ...
-    def probabilities(self, x: object) -> Any: ...
-    def learn(self, x: object, y: object, w: object, granted: int) -> object: ...

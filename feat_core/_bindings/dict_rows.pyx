@@ -1,273 +1,271 @@
-"""Row calls: from a dict straight to the engine.
-
-Each call handles a row of plain values whose columns, label and group the model knows. For anything else
-it returns `UNUSUAL` with nothing changed, and the caller sends the row down the batch path, which checks
-it, admits what is new and explains what is wrong.
-"""
-
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check, PyFloat_CheckExact
-from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
-from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_Check
+from cpython.list cimport PyList_GET_ITEM
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check, PyLong_CheckExact
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.unicode cimport PyUnicode_Check, PyUnicode_CheckExact
 from libc.math cimport NAN, fabs, isinf
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
-from libc.stdlib cimport calloc, free
 
-from feat_core._bindings.batch_loop cimport Plan, plan_for, step_row
-from feat_core._bindings.engine cimport Engine
-from feat_core._bindings.lock cimport Lock
-from feat_core._bindings.vocabulary cimport Feature, Vocabulary
-from feat_core._common.memory cimport require, reserve
-from feat_core._common.rows cimport Rows, clamped
-from feat_core._model cimport Chunk, Model, fit_chunk, take_failure
+from feat_core._common.rows cimport clamped
 
 from feat_core._bindings.vocabulary import name_key
 
-UNUSUAL = object()
-NOTICE = object()  # the row was learned, and the vocabulary has something to say
+UNUSUAL = object()  # what a call returns for a row that is odd
+NOTICE = object()   # the row was learned, and the vocabulary has something to say
 
 cdef enum:
-    REMEMBERED_GROUPS = 4096
-    N_RECENT = 2048
-    NOT_PLAIN = -2
+    MOST_REMEMBERED = 4096  # groups, and names that are no feature's
+    LABELS = -1             # in `Recent.column`, where a feature has its index
+    GROUPS = -2
+    NO_GROUP = -1
+    ODD_GROUP = -2
 
 
-cdef struct Place:  # the key that was last seen at one position of a row
-    PyObject* name
-    PyObject* feature
-    int32_t index
-    bint categorical
+cdef inline size_t place_of(const PyObject* value, int32_t column) noexcept:
+    return ((<uint64_t><size_t>value + column) * 0x9E3779B97F4A7C15ULL >> 32) % N_RECENT
 
 
-cdef struct Recent:  # a category, known by its object's address
-    PyObject* value
-    PyObject* feature
-    int32_t code
+cdef inline int32_t recall(const Recent* recent, const PyObject* value, int32_t column) noexcept:
+    """The value's code, from 1, or 0."""
+    recent += place_of(value, column)
+    return recent.code if recent.value == value and recent.column == column else 0
 
 
-cdef inline size_t recent_index(const PyObject* value, int32_t feature) noexcept:
-    return ((<uint64_t><size_t>value + feature) * 0x9E3779B97F4A7C15ULL >> 32) % N_RECENT
+@cython.final
+cdef class Key:
+    pass
 
 
 @cython.final
 cdef class RowEncoder:
-    cdef Vocabulary vocabulary
-    cdef Engine engine
-    cdef Lock lock
-    cdef Model* model
-    cdef Chunk chunk
-    cdef Place* places  # rows tend to repeat their keys, in order and as the same objects
-    cdef int64_t n_places
-    cdef Recent* recent
-    cdef list kept      # the objects in `recent`, then the names in `places`, so that no address is reused
-    cdef tuple sensitive
-    cdef frozenset ignored
-    cdef object group_of
-    cdef dict group_codes
-    cdef tuple number_types
-    cdef int64_t review_row
-    cdef int recording
-    cdef int32_t prediction
-    cdef int8_t granted
-    cdef list new_categories
+    def __cinit__(self, Vocabulary vocabulary not None, tuple number_types not None):
+        self.vocabulary, self.number_types = vocabulary, number_types
+        self.set_task((), (), None)
 
-    def __cinit__(
-        self, Vocabulary vocabulary not None, Lock lock not None, tuple sensitive not None,
-        frozenset ignored not None, group_of, tuple number_types not None, int64_t review_row, int recording,
-    ):
-        """`group_of` maps a row to its group or None. The row that would be number `review_row` is unusual."""
-        self.vocabulary, self.engine, self.model = vocabulary, vocabulary.engine, &vocabulary.engine.model
-        self.sensitive, self.ignored, self.group_of, self.number_types = sensitive, ignored, group_of, number_types
-        self.lock, self.review_row, self.recording = lock, review_row, recording
-        self.kept, self.group_codes = [], {}
+    def set_task(self, tuple sensitive not None, ignored, group_of):
+        """`ignored` contains the names that are no features. `group_of` maps a dict to its group or None."""
+        cdef Py_ssize_t i
+        self.sensitive, self.ignored, self.group_of = sensitive, ignored, group_of
+        self.keys, self.places, self.group_codes = {}, [], {}
+        self.sensitive_cells = [None] * len(sensitive)
+        self.n_tasks += 1
+        for i in range(N_RECENT):
+            self.recent[i].code = 0
 
     def __dealloc__(self):
-        free(self.chunk.block)
-        free(self.places)
-        free(self.recent)
+        cdef Py_ssize_t i
+        for i in range(N_RECENT):
+            Py_XDECREF(self.recent[i].value)
 
-    def predict(self, x, bint issues):
-        self.lock.acquire()
-        try:
-            return self.predict_locked(x, issues)
-        finally:
-            self.lock.release()
-
-    def learn(self, x, y, w, int8_t granted):
-        self.lock.acquire()
-        try:
-            return self.learn_locked(x, y, w, granted)
-        finally:
-            self.lock.release()
-
-    cdef predict_locked(self, x, bint issues):
-        cdef Plan plan = plan_for(self.model, self.recording, True, False, issues)
-        if not self.encode(x, plan):
-            return UNUSUAL
-        self.step(plan, False)
-        return self.vocabulary.classes.values[self.prediction] if self.prediction >= 0 else None
-
-    def probabilities(self, x):
-        """The caller holds the lock."""
-        cdef Plan plan = plan_for(self.model, self.recording, True, False, False)
-        cdef Py_ssize_t label
-        if not self.encode(x, plan):
-            return UNUSUAL
-        self.step(plan, True)
-        classes = self.vocabulary.classes.values
-        return {classes[label]: self.model.votes[label] for label in range(len(classes))}
-
-    cdef learn_locked(self, x, y, w, int8_t granted):
-        cdef Plan plan = plan_for(self.model, self.recording, False, True, False)
-        cdef double weight
-        if not self.read_number(w, &weight) or not 0 < weight <= 1e12 or self.model.n_rows + 1 == self.review_row:
-            return UNUSUAL
-        if not (PyUnicode_Check(y) or PyLong_Check(y) or PyFloat_Check(y) or isinstance(y, self.number_types)):
-            return UNUSUAL
-        cdef int32_t code = self.vocabulary.classes.codes.get(y, 0)
-        self.new_categories = None
-        if code == 0 or not self.encode(x, plan):
-            return UNUSUAL
-        self.chunk.rows.labels[0], self.chunk.rows.weights[0], self.granted = code - 1, weight, granted
-        if self.new_categories is not None:
-            if plan.asks:  # the decision to record is the one made before the model knew them
-                self.step(Plan(True, False, True, False, False, False), False)
-                plan.asks = False
-            for _, feature, value in sorted(self.new_categories):
-                self.chunk.rows.codes[(<Feature>feature).index] = self.vocabulary.add_category(feature, value)
-        self.step(plan, False)
-        require(not take_failure(self.model))
-        if self.vocabulary.notices:
-            return NOTICE
-
-    cdef int step(self, Plan plan, bint wants_probabilities) except -1:
-        return step_row(
-            self.model, &self.chunk.rows, plan, wants_probabilities, &self.prediction, &self.granted
-        )
-
-    cdef bint encode(self, x, Plan plan) except -1:
-        if type(x) is not dict:
-            return False
-        cdef int32_t group = -1
-        if self.sensitive and (plan.teaches or plan.shifts):
-            group = self.group_code(x, plan.teaches or plan.record_asked)
-        if group == NOT_PLAIN:
-            return False
-        require(fit_chunk(self.model, &self.chunk, 1))
-        cdef Rows* rows = &self.chunk.rows
-        cdef Py_ssize_t cursor = 0, i
+    cdef int encode(self, dict x, Rows* rows, Py_ssize_t row, Use use) except -1:
+        cdef Py_ssize_t cursor = 0, i = 0
         cdef PyObject* name
         cdef PyObject* value
-        rows.groups[0] = group
-        for i in range(rows.n_numbers):
-            rows.numbers[i] = NAN
-        for i in range(rows.n_codes):
-            rows.codes[i] = 0
-        i = 0
+        cdef PyObject* key
+        cdef int32_t code
+        self.check_keys()
+        self.start(rows, row, use)
         while PyDict_Next(x, &cursor, &name, &value):
-            if i < self.n_places and self.places[i].name == name:
-                if not self.put_quickly(self.places + i, value) and not self.put(i, <object>value, plan.teaches):
-                    return False
-            elif not self.look_up_and_put(i, <object>name, <object>value, plan.teaches):
-                return False
+            if i == len(self.places):
+                self.places.append(self.key_of(<object>name))
+            elif <PyObject*>(<Key>PyList_GET_ITEM(self.places, i)).name != name:
+                self.places[i] = self.key_of(<object>name)
+            key = PyList_GET_ITEM(self.places, i)
             i += 1
-        return True
+            # The commonest cells are taken here, with no call and no reference counted.
+            if (<Key>key).sensitive < 0 and (<Key>key).role == CATEGORY:
+                code = self.codes[(<Key>key).index] = recall(self.recent, value, (<Key>key).index)
+                if code:
+                    continue
+            elif (<Key>key).sensitive < 0 and (<Key>key).role == NUMBER and PyFloat_CheckExact(<object>value):
+                self.numbers[(<Key>key).index] = PyFloat_AS_DOUBLE(<object>value)
+                if not fabs(PyFloat_AS_DOUBLE(<object>value)) > 1e100:
+                    continue
+            self.put(<Key>key, <object>value)
+        return self.finish(rows, row, x)
 
-    cdef bint look_up_and_put(self, Py_ssize_t i, name, value, bint learning) except -1:
-        cdef Feature feature = self.vocabulary.features.get(name)
-        cdef double number
-        if feature is None and not isinstance(name, (str, int)):  # such a key's column is named by its text
-            feature = self.vocabulary.features.get(str(name)) if type(name) in (tuple, float) else None
-            if feature is None:
-                return False
-        if feature is None:
-            if value is None or name in self.ignored:
-                return True
-            if PyUnicode_Check(value):
-                return not learning or self.vocabulary.full
-            return self.read_number(value, &number) and (not learning or self.vocabulary.full or number != number)
-        if self.recent == NULL:
-            self.recent = <Recent*>calloc(N_RECENT, sizeof(Recent))
-        require(self.recent != NULL and reserve(&self.places, &self.n_places, i + 1, sizeof(Place)))
-        if len(self.kept) <= N_RECENT + i:
-            self.kept += [None] * (N_RECENT + i + 1 - len(self.kept))
-        self.places[i] = Place(<PyObject*>name, <PyObject*>feature, feature.index, feature.categorical)
-        self.kept[N_RECENT + i] = name
-        return self.put(i, value, learning)
-
-    cdef inline bint put_quickly(self, const Place* place, PyObject* value) noexcept:
-        cdef const Recent* recent
-        if place.categorical:
-            recent = self.recent + recent_index(value, place.index)
-            if recent.value != value or recent.feature != place.feature:
-                return False
-            self.chunk.rows.codes[place.index] = recent.code
-        elif PyFloat_CheckExact(<object>value) and fabs(PyFloat_AS_DOUBLE(<object>value)) < 1e100:
-            self.chunk.rows.numbers[place.index] = PyFloat_AS_DOUBLE(<object>value)
-        else:
+    cdef bint encode_label(self, y, w, Rows* rows, Py_ssize_t row) except -1:
+        cdef int32_t code = recall(self.recent, <PyObject*>y, LABELS)
+        cdef double weight = 0
+        if not code and (PyUnicode_Check(y) or self.read_number(y, &weight)):
+            code = self.code_of(self.vocabulary.classes, LABELS, y)
+        if code <= 0 or not self.read_number(w, &weight) or not 0 < weight <= 1e12:
             return False
+        rows.labels[row], rows.weights[row] = code - 1, weight
         return True
 
-    cdef inline bint put(self, Py_ssize_t i, value, bint learning) except -1:
-        cdef Feature feature = <Feature>self.places[i].feature
+    cdef bint look_up_again(self, list categories, int32_t* codes) except -1:
+        cdef Feature feature
+        cdef bint all_known = True
+        for _, feature, value in categories:
+            codes[feature.index] = max(self.code_of(feature, feature.index, value), 0)
+            all_known &= codes[feature.index] > 0
+        return all_known
+
+    cdef int admit(self, list categories, int32_t* codes) except -1:
+        cdef Feature feature
+        for _, feature, value in sorted(categories):  # in the order of the names, as a table's are
+            codes[feature.index] = self.vocabulary.add_category(feature, value)
+        return 0
+
+    cdef list keys_of(self, names):
+        cdef Py_ssize_t n_features = 0, n_sensitive = 0
+        cdef Key key
+        self.check_keys()
+        keys = [self.key_of(name) for name in names]
+        for key in keys:
+            n_features += key.feature is not None
+            n_sensitive += key.sensitive >= 0
+        whole = n_features == self.n_features and n_sensitive == len(self.sensitive)
+        return keys if whole and len(set(keys)) == len(keys) else None
+
+    cdef void start(self, Rows* rows, Py_ssize_t row, Use use) noexcept:
+        cdef Py_ssize_t i
+        self.numbers, self.codes = rows.numbers + row * rows.n_numbers, rows.codes + row * rows.n_codes
+        self.use, self.fit = use, KNOWN
+        for i in range(self.vocabulary.engine.model.schema.n_numeric):
+            self.numbers[i] = NAN
+        for i in range(rows.n_codes):
+            self.codes[i] = 0
+        for i in range(len(self.sensitive)):
+            self.sensitive_cells[i] = None
+        if self.new_categories is not None:
+            self.new_categories = None
+
+    cdef int put(self, Key key, value) except -1:
+        if key.sensitive >= 0:
+            self.sensitive_cells[key.sensitive] = value
+        if value is None or key.role == IGNORED:
+            return 0
+        if key.role == NUMBER:
+            return self.put_number(key, value)
+        if key.role == CATEGORY:
+            return self.put_category(key, value)
+        return self.pass_over(key, value)
+
+    cdef int finish(self, Rows* rows, Py_ssize_t row, dict x) except -1:
+        """`x` is the dict, if the row is one."""
+        cdef int32_t group = NO_GROUP
+        if len(self.sensitive) == 1:
+            group = recall(self.recent, PyList_GET_ITEM(self.sensitive_cells, 0), GROUPS) - 1
+        if group < 0 and len(self.sensitive) > 0 and self.fit != ODD:
+            group = self.group_code(x)
+        rows.groups[row] = group
+        return ODD if group == ODD_GROUP else self.fit
+
+    cdef int check_keys(self) except -1:
+        cdef int64_t n_features = len(self.vocabulary.features)
+        if n_features != self.n_features or len(self.keys) > n_features + MOST_REMEMBERED:
+            self.keys, self.places, self.n_features = {}, [], n_features
+        return 0
+
+    cdef Key key_of(self, name):
+        cdef bint plain = PyUnicode_CheckExact(name) or PyLong_CheckExact(name)
+        cdef Key key = self.keys.get(name) if plain else None
+        if key is None:
+            key = Key.__new__(Key)
+            key.feature = self.vocabulary.features.get(name)
+            if key.feature is None and type(name) in (tuple, float):  # such a key's column is named by its text
+                key.feature = self.vocabulary.features.get(str(name))
+            if name in self.ignored:
+                key.role = IGNORED
+            elif key.feature is not None:
+                key.role, key.index = CATEGORY if key.feature.categorical else NUMBER, key.feature.index
+            else:
+                key.role = UNLEARNED_COLUMN if isinstance(name, (str, int)) else ODD_NAME
+            key.sensitive = self.sensitive.index(name) if name in self.sensitive else -1
+            if plain:
+                self.keys[name] = key
+        key.name = name
+        return key
+
+    cdef int put_number(self, Key key, value) except -1:
         cdef double number = 0
-        cdef PyObject* code
-        cdef size_t at
-        if value is None:
-            return True
-        if not feature.categorical:
-            if not self.read_number(value, &number):
-                return False
-            self.chunk.rows.numbers[feature.index] = clamped(number)
-            return True
-        if not PyUnicode_Check(value) and not self.read_number(value, &number):
-            return False
-        code = PyDict_GetItemWithError(feature.codes, value)
-        if code != NULL:
-            self.chunk.rows.codes[feature.index] = <object>code
-            at = recent_index(<PyObject*>value, feature.index)
-            self.recent[at] = Recent(<PyObject*>value, <PyObject*>feature, self.chunk.rows.codes[feature.index])
-            self.kept[at] = value
-        elif learning and not feature.full and number == number:
-            if type(value) not in (str, int, bool):
-                return False
+        if self.read_number(value, &number):
+            self.numbers[key.index] = clamped(number)
+        else:
+            self.fit = ODD
+        return 0
+
+    cdef int put_category(self, Key key, value) except -1:
+        cdef int32_t code = recall(self.recent, <PyObject*>value, key.index)
+        cdef double number = 0
+        if not code and not PyUnicode_Check(value) and not self.read_number(value, &number):
+            self.fit = ODD
+            return 0
+        if not code:
+            code = self.code_of(key.feature, key.index, value)
+        if code >= 0 or number != number or key.feature.full:
+            self.codes[key.index] = max(code, 0)
+        elif self.use != TO_LEARN:
+            self.fit = min(self.fit, PARTLY_KNOWN)
+        elif type(value) in (str, int, bool):
             self.new_categories = self.new_categories or []
-            self.new_categories.append((name_key(feature.name), feature, value))
-        return True
+            self.new_categories.append((name_key(key.feature.name), key.feature, value))
+            self.fit = min(self.fit, NEW)
+        else:
+            self.fit = ODD
+        return 0
+
+    cdef int pass_over(self, Key key, value) except -1:
+        """A value in a column that the model does not know. Only the table path admits a column."""
+        cdef double number = 0
+        if key.role == ODD_NAME or not (PyUnicode_Check(value) or self.read_number(value, &number)):
+            self.fit = ODD
+        elif number == number and not self.vocabulary.full:
+            self.fit = ODD if self.use == TO_LEARN else min(self.fit, PARTLY_KNOWN)
+        return 0
 
     cdef inline bint read_number(self, value, double* number) except -1:
         cdef int overflow = 0
-        if PyFloat_Check(value):
+        if PyFloat_CheckExact(value):
             number[0] = PyFloat_AS_DOUBLE(value)
         elif PyLong_Check(value):
             number[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
-        elif isinstance(value, self.number_types):
+        elif PyFloat_Check(value) or isinstance(value, self.number_types):
             number[0] = value
         else:
             return False
         return not overflow and not isinf(number[0])
 
-    cdef int32_t group_code(self, dict x, bint must_be_known) except -3:
-        if len(self.sensitive) == 1:
-            key = x.get(self.sensitive[0])
-            complete = key is not None
-        else:
-            key = tuple([x.get(name) for name in self.sensitive])
-            complete = all([part is not None for part in key])
+    cdef int32_t code_of(self, Terms terms, int32_t column, value) except -2:
+        """From 1, or −1 if it is new."""
+        cdef PyObject* code = PyDict_GetItemWithError(terms.codes, value)
+        if code == NULL:
+            return -1
+        cdef int32_t found = <object>code
+        self.remember(value, column, found)
+        return found
+
+    cdef int32_t group_code(self, dict x) except -3:
+        cells = self.sensitive_cells[0] if len(self.sensitive) == 1 else tuple(self.sensitive_cells)
         try:
-            code = self.group_codes.get(key)
+            code = self.group_codes.get(cells)
         except TypeError:
-            return NOT_PLAIN
-        if code is not None:
-            return code
-        group = self.group_of(x)
-        if group is None or group is UNUSUAL:
-            return -1 if group is None else NOT_PLAIN
-        code = self.vocabulary.groups.codes.get(group, 0) - 1
-        if code < 0:
-            return NOT_PLAIN if must_be_known else -1
-        if complete and len(self.group_codes) < REMEMBERED_GROUPS:
-            self.group_codes[key] = code
+            code = None
+        if code is None:
+            if self.use == TO_SCORE:
+                self.fit = min(self.fit, PARTLY_KNOWN)
+                return NO_GROUP
+            group = self.group_of(dict(zip(self.sensitive, self.sensitive_cells)) if x is None else x)
+            if group is None or group is UNUSUAL:
+                return NO_GROUP if group is None else ODD_GROUP
+            code = self.vocabulary.groups.codes.get(group, 0) - 1
+            if code < 0:
+                self.fit = min(self.fit, PARTLY_KNOWN)
+                return NO_GROUP if self.use == TO_SHIFT else ODD_GROUP
+            if any([cell is None for cell in self.sensitive_cells]):  # the dict spells a name otherwise
+                return code
+            if len(self.group_codes) < MOST_REMEMBERED:
+                self.group_codes[cells] = code
+        if len(self.sensitive) == 1:
+            self.remember(cells, GROUPS, code + 1)
         return code
+
+    cdef void remember(self, value, int32_t column, int32_t code) noexcept:
+        cdef Recent* recent = self.recent + place_of(<PyObject*>value, column)
+        cdef PyObject* forgotten = recent.value
+        Py_INCREF(value)
+        recent[0] = Recent(<PyObject*>value, column, code)
+        Py_XDECREF(forgotten)

@@ -1,0 +1,129 @@
+"""A few rows of an Arrow table as lists, through the C stream interface.
+
+Merely listing a pyarrow table's columns in Python takes longer than deciding on eight rows.
+"""
+
+from cpython.list cimport PyList_GET_ITEM
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport strchr, strlen
+
+# The three structures are those of Arrow's specification, which asks each user to declare them.
+
+cdef struct Field:
+    const char* format
+    const char* name
+    const char* metadata
+    int64_t flags
+    int64_t n_children
+    Field** children
+    Field* dictionary
+    void (*release)(Field*) noexcept
+    void* private_data
+
+
+cdef struct Array:
+    int64_t length
+    int64_t null_count
+    int64_t offset
+    int64_t n_buffers
+    int64_t n_children
+    const void** buffers
+    Array** children
+    Array* dictionary
+    void (*release)(Array*) noexcept
+    void* private_data
+
+
+cdef struct Stream:
+    int (*get_schema)(Stream*, Field*) noexcept
+    int (*get_next)(Stream*, Array*) noexcept
+    const char* (*get_last_error)(Stream*) noexcept
+    void (*release)(Stream*) noexcept
+    void* private_data
+
+
+cdef bint is_plain(const Field* field) noexcept:
+    """Whether it holds numbers, booleans or text."""
+    if strlen(field.format) != 1 or strchr("nbcCsSiIlLfguU", field.format[0]) == NULL:
+        return False
+    return field.dictionary == NULL or is_plain(field.dictionary)
+
+
+cdef inline bint bit(const void* bits, int64_t i) noexcept:
+    return (<const uint8_t*>bits)[i >> 3] >> (i & 7) & 1
+
+
+cdef object whole_number(char kind, const void* data, int64_t i):
+    if kind == b"l":
+        return (<const int64_t*>data)[i]
+    if kind == b"L":
+        return (<const uint64_t*>data)[i]
+    if kind == b"i":
+        return (<const int32_t*>data)[i]
+    if kind == b"I":
+        return (<const uint32_t*>data)[i]
+    if kind == b"s":
+        return (<const int16_t*>data)[i]
+    if kind == b"S":
+        return (<const uint16_t*>data)[i]
+    return (<const int8_t*>data)[i] if kind == b"c" else <int>(<const uint8_t*>data)[i]
+
+
+cdef object cell(const Field* field, const Array* array, int64_t row):
+    cdef char kind = field.format[0]
+    cdef int64_t i = array.offset + row, start, end
+    if kind == b"n" or (array.buffers[0] != NULL and not bit(array.buffers[0], i)):
+        return None
+    cdef const void* data = array.buffers[1]
+    if kind == b"g":
+        return (<const double*>data)[i]
+    if kind == b"f":
+        return (<const float*>data)[i]
+    if kind == b"b":
+        return bit(data, i)
+    if kind == b"u" or kind == b"U":
+        start = (<const int32_t*>data)[i] if kind == b"u" else (<const int64_t*>data)[i]
+        end = (<const int32_t*>data)[i + 1] if kind == b"u" else (<const int64_t*>data)[i + 1]
+        return PyUnicode_DecodeUTF8(<const char*>array.buffers[2] + start, end - start, NULL)
+    number = whole_number(kind, data, i)
+    if field.dictionary == NULL:
+        return number
+    if not 0 <= number < array.dictionary.length:
+        raise ValueError("An Arrow column points outside its dictionary.")
+    return cell(field.dictionary, array.dictionary, number)
+
+
+def plain_rows(table):
+    """The names, the rows, and the positions of the columns of other types, whose cells are left as None."""
+    capsule = table.__arrow_c_stream__()
+    cdef Stream* stream = <Stream*>PyCapsule_GetPointer(capsule, "arrow_array_stream")
+    cdef Field schema
+    cdef Array batch
+    cdef int64_t i, row
+    cdef Py_ssize_t first
+    cdef list rows = []
+    schema.release = batch.release = NULL
+    try:
+        if stream.get_schema(stream, &schema) != 0:
+            raise ValueError("Arrow could not describe the table.")
+        names = [schema.children[i].name.decode() for i in range(schema.n_children)]
+        while True:
+            if stream.get_next(stream, &batch) != 0:
+                raise ValueError("Arrow could not hand over the table.")
+            if batch.release == NULL:
+                return names, rows, [i for i in range(schema.n_children) if not is_plain(schema.children[i])]
+            first = len(rows)
+            rows += [[None] * schema.n_children for _ in range(batch.length)]
+            for i in range(schema.n_children):
+                for row in range(batch.length if is_plain(schema.children[i]) else 0):
+                    (<list>PyList_GET_ITEM(rows, first + row))[i] = cell(
+                        schema.children[i], batch.children[i], batch.offset + row
+                    )
+            batch.release(&batch)
+    finally:
+        if batch.release != NULL:
+            batch.release(&batch)
+        if schema.release != NULL:
+            schema.release(&schema)

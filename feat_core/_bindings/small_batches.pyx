@@ -1,0 +1,354 @@
+"""The calls on a list of dicts, or a few rows of anything, with none of the table path's fixed cost.
+
+All the rows are encoded before the model hears of any. If one is odd, the call returns `UNUSUAL`.
+"""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.math cimport fabs
+from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from feat_core._bindings.batch_loop cimport Plan, plan_for, step_rows
+from feat_core._bindings.dict_rows cimport NEW, NUMBER, ODD, Key, Use
+from feat_core._bindings.row_calls cimport RowCalls, use_for
+from feat_core._common.memory cimport require, reserve
+from feat_core._common.rows cimport Rows, row_bytes, rows_new
+from feat_core._model cimport Chunk, longest_step, take_failure
+
+import functools
+
+import numpy as np
+
+from feat_core._bindings import dict_rows
+
+cdef object UNUSUAL = dict_rows.UNUSUAL
+cdef object OBJECT = np.dtype(object), FLOAT = np.dtype(float), empty = np.empty, ndarray = np.ndarray
+
+cdef enum:
+    MOST_BYTES = 1 << 22       # of encoded rows. Beyond it the table path's fixed cost is nothing
+    MOST_MATRIX_CELLS = 1 << 15
+    MOST_KEPT_BYTES = 1 << 15  # between calls
+    STEP_ROWS = 128
+    ROWS_BETWEEN_SIGNALS = 1 << 15
+    LEAST_ROWS_WITHOUT_GIL = 256
+
+
+cdef inline Rows rows_from(const Rows* rows, Py_ssize_t first) noexcept nogil:
+    cdef Rows rest = rows[0]
+    rest.numbers += first * rows.n_numbers
+    rest.codes += first * rows.n_codes
+    rest.slots += first * rows.n_slots
+    rest.labels += first
+    rest.groups += first
+    rest.weights += first
+    return rest
+
+
+cdef void* data_of(array) except? NULL:
+    """The cells of a contiguous array that the caller keeps alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef void* data = view.buf
+    PyBuffer_Release(&view)
+    return data
+
+
+def predicting_plain_batches(method):
+    """Decorates a model's `predict_many`, whose body is left with the other batches."""
+    def predict_many(self, X):
+        labels = (<SmallBatches?>self._calls).predict_many(X, False)
+        return method(self, X) if labels is UNUSUAL else labels
+
+    return functools.update_wrapper(predict_many, method)
+
+
+def learning_plain_batches(method):
+    def learn_many(self, X, y, w=None):
+        cdef SmallBatches calls = self._calls
+        if calls.learn_many(X, y, w, None, False) is UNUSUAL:
+            method(self, X, y, w)
+        elif calls.encoder.vocabulary.notices:
+            self._core.warn_of_full_dictionaries()
+
+    return functools.update_wrapper(learn_many, method)
+
+
+cdef class SmallBatches(RowCalls):
+    cdef object table_rows
+    cdef object table_column
+    cdef Chunk batch
+    cdef int32_t* predictions
+    cdef int8_t* granted
+    cdef int64_t predictions_capacity, granted_capacity
+    cdef Py_ssize_t n_rows
+    cdef list new_rows       # each row that brings categories, with them
+    cdef int depth           # a signal handler may call the model from inside a batch
+    cdef list position_keys  # of the last matrix
+    cdef dict among          # the encoder's keys, which it replaces when they are out of date
+    cdef object label_table  # the classes as an array, if they are numbers of one type
+    cdef Py_ssize_t n_labels
+
+    def __cinit__(self, encoder, lock, review_row, recording, table_rows, table_column):
+        """`table_rows(X)` gives a small table's names and rows, and `table_column(cells, X)` a list. Or None."""
+        self.table_rows, self.table_column = table_rows, table_column
+
+    def __dealloc__(self):
+        free(self.batch.block)
+        free(self.predictions)
+        free(self.granted)
+
+    cpdef predict_many(self, X, bint issues):
+        cdef Plan plan = self.enter(True, False, issues)
+        try:
+            if not self.encode_many(X, use_for(plan)):
+                return UNUSUAL
+            self.run(plan, NULL)
+            return self.label_array()
+        finally:
+            self.leave()
+
+    def probabilities_many(self, X):
+        cdef Plan plan = self.enter(True, False, False)
+        try:
+            if not self.encode_many(X, use_for(plan)):
+                return UNUSUAL
+            probabilities = empty((self.n_rows, self.model.schema.n_classes))
+            self.run(plan, <double*>data_of(probabilities))
+            return probabilities
+        finally:
+            self.leave()
+
+    cpdef learn_many(self, X, y, w, list granted, bint predicts):
+        """Returns the predictions, if they are wanted."""
+        cdef Plan plan = self.enter(predicts, True, predicts)
+        cdef Py_ssize_t i
+        try:
+            if not (self.ready and self.encode_many(X, Use.TO_LEARN) and self.encode_labels(X, y, w)):
+                return UNUSUAL
+            if self.model.n_rows < self.review_row <= self.model.n_rows + self.n_rows:
+                return UNUSUAL
+            if granted is not None and len(granted) != self.n_rows:
+                return UNUSUAL
+            for i in range(self.n_rows):
+                self.granted[i] = -1 if granted is None else granted[i]
+            self.run(plan, NULL)
+            return self.label_array() if predicts else None
+        finally:
+            self.leave()
+
+    cdef Plan enter(self, bint predicts, bint learns, bint issues) except *:
+        self.lock.acquire()
+        self.depth += 1
+        return plan_for(self.model, self.recording, predicts, learns, issues)
+
+    cdef void leave(self) noexcept:
+        self.depth -= 1
+        if self.depth == 0 and self.batch.capacity * row_bytes(&self.model.schema) > MOST_KEPT_BYTES:
+            free(self.batch.block)
+            self.batch.block, self.batch.capacity = NULL, 0
+        self.lock.release()
+
+    # Rows in
+
+    cdef bint encode_many(self, X, Use use) except -1:
+        cdef Py_ssize_t i
+        if self.depth > 1:
+            return False
+        self.new_rows = None
+        if type(X) is ndarray:
+            return self.encode_matrix(X, use)
+        if not (type(X) is list or type(X) is tuple):
+            names, rows = self.table_rows(X) or ((), ())
+            # A table may declare that two spellings are two categories, which its rows do not show.
+            return self.make_room(len(rows)) and self.encode_lists(rows, self.encoder.keys_of(names), use) and (
+                self.new_rows is None
+            )
+        if not self.make_room(len(X)):
+            return False
+        if type(X[0]) is list or type(X[0]) is tuple:
+            return self.encode_lists(X, self.keys_for(len(X[0])), use)
+        for i, x in enumerate(X):
+            if type(x) is not dict or i == self.n_rows:
+                return False
+            if not self.note(i, self.encoder.encode(<dict>x, &self.batch.rows, i, use)):
+                return False
+        return len(X) == self.n_rows
+
+    cdef bint encode_lists(self, X, list keys, Use use) except -1:
+        cdef Py_ssize_t i, k
+        for i, cells in enumerate(X):
+            cells = list(cells) if type(cells) is tuple else cells
+            if keys is None or type(cells) is not list or len(cells) != len(keys) or i == self.n_rows:
+                return False
+            self.encoder.start(&self.batch.rows, i, use)
+            for k, value in enumerate(<list>cells):
+                if k < len(keys):
+                    self.encoder.put(<Key>PyList_GET_ITEM(keys, k), value)
+            if not self.note(i, self.encoder.finish(&self.batch.rows, i, None)):
+                return False
+        return len(X) == self.n_rows
+
+    cdef bint encode_matrix(self, X, Use use) except -1:
+        cdef Py_buffer view
+        cdef Py_ssize_t i, k
+        cdef PyObject* key
+        cdef double value
+        dtype = X.dtype
+        if dtype is not FLOAT:
+            if X.ndim != 2 or X.size > MOST_MATRIX_CELLS or dtype.kind not in "iufbOU":
+                return False
+            if dtype.kind != "f":
+                return self.encode_many(X.tolist(), use)
+            X = X.astype(FLOAT)
+        PyObject_GetBuffer(X, &view, PyBUF_STRIDES)
+        try:
+            if view.ndim != 2 or view.len > 8 * MOST_MATRIX_CELLS or not self.make_room(view.shape[0]):
+                return False
+            keys = self.keys_for(view.shape[1])
+            if keys is None:
+                return False
+            for i in range(self.n_rows):
+                self.encoder.start(&self.batch.rows, i, use)
+                for k in range(view.shape[1]):
+                    memcpy(&value, <char*>view.buf + i * view.strides[0] + k * view.strides[1], sizeof(double))
+                    key = PyList_GET_ITEM(keys, k)
+                    if (<Key>key).role == NUMBER and (<Key>key).sensitive < 0 and not fabs(value) > 1e100:
+                        self.encoder.numbers[(<Key>key).index] = value
+                    elif fabs(value) < 1e15 and value == <int64_t>value:  # whole codes are integers in a table
+                        self.encoder.put(<Key>key, <int64_t>value)
+                    elif value == value:
+                        self.encoder.put(<Key>key, value)
+                if not self.note(i, self.encoder.finish(&self.batch.rows, i, None)):
+                    return False
+            return True
+        finally:
+            PyBuffer_Release(&view)
+
+    cdef list keys_for(self, Py_ssize_t width):
+        self.encoder.check_keys()
+        if self.position_keys is None or len(self.position_keys) != width or self.among is not self.encoder.keys:
+            self.position_keys = self.encoder.keys_of(range(width))
+            self.among = self.encoder.keys
+        return self.position_keys
+
+    cdef bint make_room(self, Py_ssize_t n_rows) except -1:
+        cdef int32_t n_features = self.model.schema.n_numeric + self.model.schema.n_categorical
+        cdef bint for_threads = n_rows >= LEAST_ROWS_WITHOUT_GIL and self.model.n_threads > 1
+        cdef Rows rows
+        if n_rows > self.batch.capacity or n_features != self.batch.n_features:
+            if n_rows * row_bytes(&self.model.schema) > MOST_BYTES:
+                return False
+            require(reserve(&self.predictions, &self.predictions_capacity, n_rows, sizeof(int32_t)))
+            require(reserve(&self.granted, &self.granted_capacity, n_rows, sizeof(int8_t)))
+            require(rows_new(&rows, &self.model.schema, max(n_rows, 1)))
+            free(self.batch.block)
+            self.batch = Chunk(rows, n_rows, n_features, rows.numbers)
+        self.n_rows = n_rows
+        return n_rows > 0 and not for_threads
+
+    cdef inline bint note(self, Py_ssize_t row, int fit) except -1:
+        if fit == NEW:
+            self.new_rows = self.new_rows or []
+            self.new_rows.append((row, self.encoder.new_categories))
+        return fit != ODD
+
+    cdef bint encode_labels(self, X, y, w) except -1:
+        cdef Py_ssize_t i
+        y, w = self.listed(y, X), 1.0 if w is None else w if type(w) in (int, float) else self.listed(w, X)
+        if y is None or w is None:
+            return False
+        for i in range(self.n_rows):
+            weight = (<tuple>w)[i] if type(w) is tuple else w
+            if not self.encoder.encode_label((<tuple>y)[i], weight, &self.batch.rows, i):
+                return False
+        return True
+
+    cdef tuple listed(self, cells, X):
+        """One for each row, or None."""
+        if type(cells) is ndarray:
+            cells = cells.tolist() if cells.ndim == 1 and cells.dtype.kind in "iufbOU" else None
+        elif type(cells) not in (list, tuple):
+            cells = self.table_column(cells, X)
+        return tuple(cells) if type(cells) in (list, tuple) and len(cells) == self.n_rows else None
+
+    # Through the model
+
+    cdef int run(self, Plan plan, double* probabilities) except -1:
+        cdef Py_ssize_t done = 0, row
+        cdef Rows rows
+        for row, categories in self.new_rows or ():
+            self.run_known(plan, done, row, NULL)
+            rows, done = rows_from(&self.batch.rows, row), row + 1
+            self.learn_new_row(&rows, categories, plan, self.predictions + row, self.granted + row)
+            require(not take_failure(self.model))
+        self.new_rows = None
+        return self.run_known(plan, done, self.n_rows, probabilities)
+
+    cdef int run_known(self, Plan plan, Py_ssize_t first, Py_ssize_t stop, double* probabilities) except -1:
+        cdef Py_ssize_t end
+        if stop - first < LEAST_ROWS_WITHOUT_GIL:  # getting it back can take longer than the rows do
+            return self.step(plan, first, stop, probabilities)
+        while first < stop:
+            end = min(stop, first + max(LEAST_ROWS_WITHOUT_GIL, ROWS_BETWEEN_SIGNALS // self.model.settings.n_trees))
+            with nogil:
+                self.step(plan, first, end, probabilities)
+            first = end
+            PyErr_CheckSignals()
+        return 0
+
+    cdef int step(self, Plan plan, Py_ssize_t first, Py_ssize_t stop, double* probabilities) except -1 nogil:
+        cdef Py_ssize_t n_classes = self.model.schema.n_classes, count
+        cdef Rows rows
+        while first < stop:
+            rows, count = rows_from(&self.batch.rows, first), min(stop - first, STEP_ROWS, longest_step(self.model))
+            step_rows(
+                self.model, &rows, count, plan, probabilities != NULL, self.predictions + first, self.granted + first
+            )
+            if probabilities != NULL and n_classes > 0:
+                memcpy(probabilities + first * n_classes, self.model.votes, count * n_classes * sizeof(double))
+            if plan.teaches:
+                require(not take_failure(self.model))
+            first += count
+        return 0
+
+    # Labels out
+
+    cdef object label_array(self):
+        cdef list classes = self.encoder.vocabulary.classes.values
+        cdef Py_ssize_t i, size
+        cdef bint typed
+        cdef PyObject** objects
+        cdef char* cells
+        cdef const char* table
+        if len(classes) != self.n_labels:
+            self.label_table, self.n_labels = typed_labels(classes), len(classes)
+        typed = self.label_table is not None
+        for i in range(self.n_rows):
+            typed &= self.predictions[i] >= 0
+        if typed:
+            labels, size = empty(self.n_rows, self.label_table.dtype), self.label_table.itemsize
+            cells, table = <char*>data_of(labels), <char*>data_of(self.label_table)
+            for i in range(self.n_rows):
+                memcpy(cells + i * size, table + self.predictions[i] * size, size)
+            return labels
+        labels = empty(self.n_rows, OBJECT)
+        objects = <PyObject**>data_of(labels)
+        for i in range(self.n_rows):
+            if self.predictions[i] >= 0:
+                Py_XDECREF(objects[i])
+                objects[i] = PyList_GET_ITEM(classes, self.predictions[i])
+                Py_XINCREF(objects[i])
+        return labels
+
+
+def typed_labels(list classes):
+    """The labels as an array, if they are numbers or booleans of one type that it holds exactly. Else None."""
+    if set(map(type, classes)) in ({int}, {float}, {bool}):
+        labels = np.array(classes)
+        if labels.dtype != OBJECT and labels.tolist() == classes:
+            return labels
