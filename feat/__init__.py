@@ -13,8 +13,11 @@ from feat.evaluation._comparison import Comparison
 from feat.evaluation._evaluate import evaluate
 from feat.evaluation._report import Report
 from feat.evaluation._statistics import mcnemar, pearson
+from feat.metrics._monitor import Monitor
+from feat.metrics._window import WindowReport
 from feat.models._adwin import ADWIN
 from feat.models._base import StreamModel
+from feat.models._events import DriftEvent
 from feat.models._explain.explanation import Explanation
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
@@ -31,6 +34,7 @@ __all__ = [
     "MODEL_NAMES",
     "Below",
     "Comparison",
+    "DriftEvent",
     "Explanation",
     "FairForest",
     "FairTree",
@@ -38,11 +42,13 @@ __all__ = [
     "HoeffdingAdaptiveTree",
     "HoeffdingTree",
     "InputError",
+    "Monitor",
     "Parity",
     "Report",
     "Stream",
     "StreamModel",
     "Task",
+    "WindowReport",
     "compare",
     "datasets",
     "evaluate",

@@ -1,0 +1,157 @@
+"""A monitor's figures against scikit-learn's and plain counts, and its alarms with no labels."""
+
+import math
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import feat
+
+N = 3000
+RNG = np.random.default_rng(0)
+SEX = RNG.choice(["F", "M"], N)
+SCORES = RNG.random(N)
+DECISIONS = np.where(np.where(SEX == "F", 0.7, 0.5) < SCORES, "yes", "no")
+LABELS = np.where(RNG.random(N) < SCORES, "yes", "no")
+
+
+def monitor(**options):
+    return feat.Monitor(**{"positive": "yes", "protected": "F", "window": 1000} | options)
+
+
+def gap(granted, sex):
+    return granted[sex == "M"].mean() - granted[sex == "F"].mean()
+
+
+def test_decisions_and_late_labels_each_have_their_window():
+    watching, delay = monitor(max_delay=1500), 1500
+    for i in range(N):
+        watching.add_one(DECISIONS[i], SEX[i], SCORES[i], id=f"loan {i}")
+        if i >= delay:
+            assert watching.label_one(f"loan {i - delay}", LABELS[i - delay])
+    report, late = watching.report(), slice(500, 1500)
+    assert (report.rows, report.labelled_rows, report.selective_labels) == (1000, 1000, False)
+    assert report.discrimination == pytest.approx(gap(DECISIONS[-1000:] == "yes", SEX[-1000:]))
+    assert report.mean_score == pytest.approx(SCORES[-1000:].mean())
+    assert report.groups["protected"].rows == (SEX[-1000:] == "F").sum()
+    assert report.accuracy == pytest.approx(metrics.accuracy_score(LABELS[late], DECISIONS[late]))
+    assert report.kappa == pytest.approx(metrics.cohen_kappa_score(LABELS[late], DECISIONS[late]))
+    deserving = LABELS[late] == "yes"
+    expected = gap(DECISIONS[late][deserving] == "yes", SEX[late][deserving])
+    assert report.equal_opportunity == pytest.approx(expected)
+    low, high = report.interval("equal_opportunity")
+    assert low < expected < high
+    assert not watching.label_one("loan 499", "yes")
+    assert (watching.unmatched_labels, len(watching._rows)) == (1, 2500)
+
+
+def test_it_gives_a_reports_figures():
+    report = feat.evaluate(feat.FEAT(), feat.datasets.german(), predictions=True)
+    rows, watching = report.predictions, feat.Monitor(positive=feat.datasets.german().task.positive)
+    watching.add_many(rows["prediction"], rows["group"], labels=rows["label"])
+    found, expected = watching.report().to_dict(), report.to_dict()
+    shared = found.keys() & expected.keys()
+    assert {"accuracy", "discrimination", "equalized_odds", "groups", "intervals"} <= shared
+    np.testing.assert_equal({key: found[key] for key in shared}, {key: expected[key] for key in shared})
+
+
+def test_rows_batches_repeats_and_pickles_agree():
+    by_row, by_batch = monitor(max_delay=200), monitor(max_delay=200)
+    for i in range(N):
+        by_row.add_one(DECISIONS[i], SEX[i], SCORES[i], label=LABELS[i])
+    for rows in (np.arange(2000), np.arange(1900, N)):
+        by_batch = pickle.loads(pickle.dumps(by_batch))
+        by_batch.add_many(pd.Series(DECISIONS[rows]), list(SEX[rows]), SCORES[rows], ids=rows + 7)
+    assert by_batch.label_many(np.arange(N) + 7, LABELS) == 1200
+    np.testing.assert_equal(by_batch.report().to_dict(), by_row.report().to_dict())
+
+
+def test_a_gates_booleans_and_many_groups():
+    watching, groups = feat.Monitor(positive="yes"), np.arange(N) % 3
+    watching.add_many(DECISIONS == "yes", groups)
+    assert watching.label_many(range(N), LABELS) == N
+    rates = [(DECISIONS[groups == group] == "yes").mean() for group in range(3)]
+    assert watching.report().discrimination == pytest.approx(max(rates) - min(rates))
+    assert watching.report().accuracy == pytest.approx((DECISIONS == LABELS).mean())
+
+
+@pytest.mark.parametrize("also", [np.zeros(N, bool), np.arange(N) % 50 == 0, SEX == "M"])
+def test_labels_for_grants_alone_give_no_figure(also):
+    watching = monitor()
+    watching.add_many(DECISIONS, SEX, labels=np.where((DECISIONS == "yes") | also, LABELS, None))
+    with pytest.warns(feat.FeatWarning, match="Refused rows seldom get labels"):
+        report = watching.report()
+    assert np.isnan(
+        [report.equal_opportunity, report.equalized_odds, *report.interval("equalized_odds")]
+    ).all()
+    assert report.discrimination > 0.1
+
+
+def test_a_task_that_matches_nothing_is_no_gap_of_zero():
+    watching = monitor(positive="approved")
+    assert math.isnan(watching.report().discrimination)
+    watching.add_many(DECISIONS, SEX)
+    with pytest.raises(feat.InputError, match="positive is 'approved'"):
+        watching.report()
+    watching = monitor(protected="Female")
+    watching.add_many(DECISIONS, SEX)
+    with pytest.warns(feat.FeatWarning, match="No row is protected"):
+        assert math.isnan(watching.report().discrimination)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.add_many(["yes", "no"], ["F"]), "groups has 1"),
+        (lambda m: m.add_many("yes"), "one entry a row"),
+        (lambda m: m.add_many(["yes"], scores=["high"]), "finite numbers"),
+        (lambda m: m.add_many(SCORES), "over 1,000 decisions"),
+        (lambda m: m.add_many(["yes", "no"], ids=["a", ["b"]]), "one value"),
+        (lambda m: m.add_one("yes", ["F"]), "one value"),
+        (lambda m: m.add_one("yes", score=math.inf), "finite"),
+        (lambda m: m.add_one("yes", x=[1, 2]), "must be a dict"),
+        (lambda m: m.set_reference(scores=[0.5]), "at least 250 rows"),
+        (lambda m: monitor(window=0), "window must be"),
+    ],
+)
+def test_a_refused_call_counts_nothing(call, message):
+    watching = monitor()
+    with pytest.raises(feat.InputError, match=message):
+        call(watching)
+    watching.add_one("yes", "F", id="a")
+    assert watching.report().rows == 1
+
+
+@pytest.fixture(scope="module")
+def adult():
+    return pd.DataFrame([x for x, _ in feat.datasets.adult(shuffle=0).head(12_000)])
+
+
+def test_two_scaled_columns_are_named_and_nothing_else(adult):
+    X = adult.assign(id=[f"loan {i}" for i in adult.index], notes=[[]] * len(adult))
+    X.loc[10_000:, ["age", "capital-gain"]] *= 100
+    by_batch, by_row = monitor(), monitor()
+    with pytest.warns(feat.FeatWarning, match="'age', 'capital-gain' have shifted"):
+        by_batch.add_many(["no"] * len(X), X=X)
+    assert [event[:3] for event in by_batch.events] == [
+        (10_249, "input shift", name) for name in ("age", "capital-gain")
+    ]
+    by_row.add_many(["no"] * 9100, X=X[:9100])
+    with pytest.warns(feat.FeatWarning, match="have shifted"):
+        for x in X[9100:].to_dict("records"):
+            by_row.add_one("no", x=x)
+    assert by_row.events == by_batch.events
+
+
+def test_shifts_from_a_reference(adult):
+    watching = monitor()
+    watching.set_reference(adult[:5000], SCORES)
+    served = adult[5000:5250].drop(columns="race").assign(sex="Male")
+    with pytest.warns(feat.FeatWarning, match="have shifted"):
+        watching.add_many(["no"] * 250, scores=SCORES[:250] ** 3, X=served)
+    found = {(event.kind, event.feature): event.size for event in watching.events}
+    assert found.keys() == {("input shift", "race"), ("input shift", "sex"), ("score shift", None)}
+    assert found["input shift", "sex"] == pytest.approx((adult.sex[:5000] == "Female").mean())
