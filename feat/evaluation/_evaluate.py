@@ -20,11 +20,13 @@ from feat.data._stream import Stream
 from feat.data._table import Batch
 from feat.data._task import Task, find_name
 from feat.data._task_check import TaskCheck
-from feat.evaluation._other_learners import node_count, open_session, runs_compiled
+from feat.evaluation._cautions import cautions_of
+from feat.evaluation._other_learners import OutsideSession, node_count, open_session, runs_compiled
 from feat.evaluation._report import Report
 from feat.metrics._counts import Tally
 from feat.metrics._predictions import CsvWriter, KeptPredictions
 from feat.metrics._results import EVENTS
+from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
 from feat.reporting._text import Progress
 from feat_core._bindings.batch_loop import TRACE_FIELDS
@@ -89,10 +91,10 @@ def _default_window(n_rows: int | None) -> int:
     return next((window for window in _SHORT_WINDOWS if 10 * window <= n_rows), _SHORT_WINDOWS[-1])
 
 
-class _Run:
+class Evaluation:
     """One model on one stream, a batch at a time."""
 
-    def __init__(self, model: Any, stream: Stream, window: int | None, delay: int) -> None:
+    def __init__(self, model: Any, stream: Stream, window: int | None, delay: int, scores: bool) -> None:
         self._started = time.perf_counter()
         self._model, self._stream, self._delay = model, stream, delay
         self._is_ours = isinstance(model, StreamModel)
@@ -101,11 +103,19 @@ class _Run:
         self._session: Any = None
         limit = _MAX_AUTOMATIC_WINDOWS if window is None else _MAX_WINDOWS
         self._tally = Tally(self._task, window or _default_window(stream.n_rows), limit)
+        self._asked_window = window
+        self._scores = ScoreTally(self._task)
+        self._counts_scores = scores and self._task.positive is not None
         self._ends = np.empty(0, np.int64)
         self._trace = np.empty((0, len(TRACE_FIELDS)))
         earlier = model.counters if self._is_ours else {}
         self._offsets = np.array([-earlier.get(name, 0) * (name in EVENTS) for name in TRACE_FIELDS], float)
         self._earlier_rows = model.n_rows if self._is_ours else 0
+
+    @property
+    def row(self) -> int:
+        """How far it has come: the row that a learner in Python has in hand, or else the batch's first."""
+        return self._session.row if isinstance(self._session, OutsideSession) else self._tally.n_rows
 
     def batches(self) -> Generator[Batch, None, None]:
         with contextlib.closing(self._stream.batches()) as batches:
@@ -130,8 +140,10 @@ class _Run:
                 warn_of_absent_categorical(self._model, self._stream, batch)
             self._session = open_session(self._model, self._task, self._delay)
         marks = self._tally.window_ends(len(batch))
-        outcome = self._session.step(batch, scores=sink is not None, marks=marks)
+        outcome = self._session.step(batch, scores=self._counts_scores or sink is not None, marks=marks)
         self._tally.add(groups, batch.labels, outcome.predictions, batch.features.loose)
+        if self._counts_scores:
+            self._scores.add(outcome.scores, batch.labels)
         self._extend_trace(first + marks, outcome.trace + self._offsets)
         if sink is not None:
             rows = np.arange(first, first + len(batch)) if batch.positions is None else batch.positions
@@ -174,11 +186,28 @@ class _Run:
             bytes=model.n_bytes if self._is_ours else None,
             seconds=time.perf_counter() - self._started,
             notices=list(self._stream.notices),
+            warnings=self._warnings(),
             skipped_rows=self._stream.skipped_rows,
             _tally=self._tally,
             _trace=self._trace,
+            _of_scores=self._scores.metrics(),
             _kept=kept,
         )
+
+    def _warnings(self) -> list[str]:
+        name, window = model_name(self._model), self._tally.window
+        was_new = self._is_ours and not self._earlier_rows
+        found = cautions_of(self._model, name, self._stream.name, self._tally, self._delay, was_new)
+        if error := getattr(self._session, "score_error", None):
+            found.append(f"predict_proba_one of {name} failed with {error}. Such rows have no score.")
+        if self._scores.n_outside:
+            found.append(f"{name} gave probabilities outside 0 to 1, so its scores are not judged.")
+        if self._asked_window not in (None, window):
+            found.append(
+                f"Windows of {self._asked_window:,} rows were too many to keep, "
+                f"and were merged to {window:,} rows."
+            )
+        return found
 
 
 @contextlib.contextmanager
@@ -216,6 +245,7 @@ def evaluate(
     delay: int = 0,
     predictions: bool | str | os.PathLike[str] = False,
     progress: Progress | None = None,
+    scores: bool = True,
 ) -> Report:
     """Predict each row of the stream, then learn it, and report how the predictions did.
 
@@ -227,6 +257,7 @@ def evaluate(
     With `delay`, a row's label arrives after that many further rows have been predicted.
     `predictions` is True to keep each row's prediction in the report, or the path of a CSV file for them.
     `progress` is called with the rows read and their total, or None, after each batch.
+    `scores=False` leaves out AUC, log loss and Brier score, and the time that the probabilities take.
 
     >>> import feat
     >>> report = feat.evaluate(feat.FEAT(), feat.datasets.adult(shuffle=0))
@@ -239,7 +270,7 @@ def evaluate(
             f"Expected a feat.Stream, not a {type(stream).__name__}. Wrap it in feat.Stream(...)."
         )
     window = None if window is None else check_count("window", window, 1)
-    run = _Run(model, stream, window, check_count("delay", delay, 0))
+    run = Evaluation(model, stream, window, check_count("delay", delay, 0), scores)
     with contextlib.ExitStack() as stack:
         to_file = isinstance(predictions, str | os.PathLike)
         kept = KeptPredictions() if predictions and not to_file else None
@@ -252,9 +283,6 @@ def evaluate(
             if interrupted:
                 break
         report = run.finish(kept)
-    if window not in (None, report.window):
-        message = (
-            f"Windows of {window:,} rows were too many to keep, and were merged to {report.window:,} rows."
-        )
+    for message in report.warnings:
         warnings.warn(message, FeatWarning, stacklevel=2)
     return report

@@ -49,8 +49,11 @@ class OutsideSession:
 
     def __init__(self, model: Any, task: Task, delay: int) -> None:
         self._model, self._task, self._delay = model, task, delay
-        self._waiting: deque[tuple[dict[Name, Any], Hashable, float]] = deque()
+        self._waiting: deque[tuple[int, dict[Name, Any], Hashable, float]] = deque()
         self._can_score = task.positive is not None and hasattr(model, "predict_proba_one")
+        self._n_rows = 0
+        self.row = 0  # the one that the model has in hand, in the stream's order
+        self.score_error: str | None = None
 
     def step(self, batch: Batch, scores: bool = False, marks: NDArray[np.int64] | None = None) -> Outcome:
         started = time.perf_counter()
@@ -60,11 +63,13 @@ class OutsideSession:
         codes, chances, trace = [], [], []
         rows = zip(Stream(batch.features, labelled=False), batch.labels.decoded(), weights, strict=True)
         for done, ((x, _), label, weight) in enumerate(rows, 1):
+            self.row = self._n_rows
+            self._n_rows += 1
             if scores:
                 chances.append(self._score(x))
             prediction = plain(self._model.predict_one(x))
             codes.append(-1 if prediction is None else known.setdefault(prediction, len(known)))
-            self._waiting.append((x, label, weight))
+            self._waiting.append((self.row, x, label, weight))
             self._learn_all_but(self._delay)
             if done in marked:
                 state = {"nodes": node_count(self._model), "seconds": time.perf_counter() - started}
@@ -82,15 +87,17 @@ class OutsideSession:
             return math.nan
         try:
             chances = self._model.predict_proba_one(x)
+            if not chances:
+                return math.nan
+            return float(sum(p for label, p in chances.items() if self._task.is_positive(label)))
         except NotImplementedError:  # river's way to say that a classifier has no probabilities
             self._can_score = False
-            return math.nan
-        return (
-            sum(p for label, p in chances.items() if self._task.is_positive(label)) if chances else math.nan
-        )
+        except Exception as error:  # the decisions can be judged without scores
+            self.score_error = self.score_error or f"{error!r} at row {self.row:,}"
+        return math.nan
 
     def _learn_all_but(self, n_rows: int) -> None:
         while len(self._waiting) > n_rows:
-            x, label, weight = self._waiting.popleft()
+            self.row, x, label, weight = self._waiting.popleft()
             if label is not None and weight > 0:
                 self._model.learn_one(x, label, **({} if weight == 1 else {"w": weight}))

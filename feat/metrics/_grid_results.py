@@ -12,6 +12,8 @@ from feat.metrics._results import Results
 _SUMMARISED = (
     *("rows", "accuracy", "balanced_accuracy", "kappa", "majority_accuracy"),
     *("discrimination", "disparate_impact", "equal_opportunity", "equalized_odds", "label_discrimination"),
+    *("no_change_accuracy", "kappa_t", "kappa_m", "precision", "recall", "f1", "g_mean"),
+    *("auc", "log_loss", "brier", "worst_window_gap"),
     *("nodes", "bytes", "rows_per_second"),
 )
 

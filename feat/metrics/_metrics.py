@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat.metrics._counts import (
+from feat.metrics._counts import Counts
+from feat_core._bindings.counting import (
     ACTUAL,
+    COMMONEST,
     FALSE_NEGATIVE,
     FALSE_POSITIVE,
     N_OUTCOMES,
     PREDICTED,
+    REPEATED,
     RIGHT,
     RIGHT_NEGATIVE,
     TRUE_POSITIVE,
     WRONG_NEGATIVE,
-    Counts,
 )
 
 Floats = NDArray[np.float64]
@@ -94,10 +96,26 @@ def quality(by_class: Counts) -> dict[str, Any]:
     rows = actual.sum(-1)
     accuracy = ratio(right.sum(-1), rows)
     chance = ratio((actual.astype(float) * predicted).sum(-1), rows.astype(float) ** 2)
+    repeated, commonest = (ratio(by_class[..., role].sum(-1), rows) for role in (REPEATED, COMMONEST))
     return {
         "rows": rows,
         "accuracy": accuracy,
         "balanced_accuracy": ratio((right / np.maximum(actual, 1)).sum(-1), (actual > 0).sum(-1)),
         "kappa": ratio(accuracy - chance, 1 - chance),
         "majority_accuracy": ratio(actual.max(-1), rows),
+        "no_change_accuracy": repeated,
+        "kappa_t": ratio(accuracy - repeated, 1 - repeated),
+        "kappa_m": ratio(accuracy - commonest, 1 - commonest),
+    }
+
+
+def of_positive_label(outcomes: Counts) -> dict[str, Floats]:
+    """The positive label against the rest, from counts whose last axis is the outcome."""
+    hits, misses, mistakes = (outcomes[..., i] for i in (TRUE_POSITIVE, FALSE_NEGATIVE, FALSE_POSITIVE))
+    recall = ratio(hits, hits + misses)
+    return {
+        "precision": ratio(hits, hits + mistakes),
+        "recall": recall,
+        "f1": ratio(2 * hits, 2 * hits + misses + mistakes),
+        "g_mean": np.sqrt(recall * (1 - ratio(*fraction(outcomes, "false_positive_rate")))),
     }

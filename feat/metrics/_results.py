@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 from feat._errors import InputError
 from feat.data._spelling import listing
 from feat.metrics import _metrics
-from feat.metrics._counts import (
+from feat.metrics._counts import Counts, Tally
+from feat.metrics._intervals import GAPS, Interval, interval
+from feat.metrics._predictions import KeptPredictions
+from feat_core._bindings.batch_loop import TRACE_FIELDS
+from feat_core._bindings.counting import (
     FALSE_NEGATIVE,
     FALSE_POSITIVE,
     RIGHT_NEGATIVE,
     TRUE_POSITIVE,
     WRONG_NEGATIVE,
-    Counts,
-    Tally,
 )
-from feat.metrics._intervals import GAPS, Interval, interval
-from feat.metrics._predictions import KeptPredictions
-from feat_core._bindings.batch_loop import TRACE_FIELDS
 
 EVENTS = ("alarms", "started", "promoted", "pruned")
 Series = dict[str, NDArray[Any]]
@@ -56,9 +55,11 @@ class Results:
     bytes: int | None
     seconds: float
     notices: list[str]
+    warnings: list[str]  # why the figures may mislead, as when the model never learned
     skipped_rows: int
     _tally: Tally
     _trace: NDArray[np.float64]  # TRACE_FIELDS at each window's end; events and seconds are totals so far
+    _of_scores: dict[str, float]
     _kept: KeptPredictions | None
 
     rows = _total("rows", "The number of scored rows.")
@@ -66,6 +67,17 @@ class Results:
     balanced_accuracy = _total("balanced_accuracy", "The mean recall of the classes that occur as labels.")
     kappa = _total("kappa", "Cohen's kappa.")
     majority_accuracy = _total("majority_accuracy", "The accuracy of always giving the commonest label.")
+    no_change_accuracy = _total("no_change_accuracy", "The accuracy of repeating the last label.")
+    kappa_t = _total("kappa_t", "Kappa against repeating the last label.")
+    kappa_m = _total("kappa_m", "Kappa against giving the commonest label so far.")
+    precision = _total("precision", "The share of granted rows whose label is positive.")
+    recall = _total("recall", "The share of positive labels that were granted.")
+    f1 = _total("f1", "The harmonic mean of precision and recall.")
+    g_mean = _total("g_mean", "The geometric mean of the true positive and true negative rates.")
+    auc = _total("auc", "The area under the ROC curve of the positive label's scores.")
+    log_loss = _total("log_loss", "The mean of minus the natural logarithm of the chance given to the truth.")
+    brier = _total("brier", "The mean squared error of the scores.")
+    worst_window_gap = _total("worst_window_gap", "The largest discrimination in size in any full window.")
     discrimination = _total("discrimination", "The privileged positive rate minus the protected one.")
     disparate_impact = _total("disparate_impact", "The protected positive rate over the privileged one.")
     equal_opportunity = _total("equal_opportunity", "The gap in true positive rate.")
@@ -184,12 +196,16 @@ class Results:
         return self._group_ids[group]
 
     def _combined(self, by_class: Counts, by_group: Counts) -> Series:
-        return _metrics.quality(by_class) | _metrics.fairness(by_group[..., 1:, :], self._signed)
+        quality = _metrics.quality(by_class) | _metrics.of_positive_label(by_group.sum(-2))
+        return quality | _metrics.fairness(by_group[..., 1:, :], self._signed)
 
     @cached_property
     def _totals(self) -> dict[str, Any]:
         totals = self._combined(self._tally.by_class.sum(0), self._tally.by_group.sum(0))
-        return {name: value.item() for name, value in totals.items()}
+        full = self._tally.by_group[: self._tally.n_rows // self.window, 1:]
+        gaps = abs(_metrics.fairness(full, self._signed)["discrimination"])
+        totals["worst_window_gap"] = np.fmax.reduce(gaps, initial=np.nan)
+        return {name: value.item() for name, value in totals.items()} | self._of_scores
 
     def _series(self, cumulative: bool) -> Series:
         by_class, by_group = self._tally.by_class, self._tally.by_group

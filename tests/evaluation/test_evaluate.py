@@ -23,6 +23,7 @@ def plain_loop(model, rows, delay=0):
     return predictions
 
 
+@pytest.mark.filterwarnings("ignore:.*the delay of 9,000 rows outlasts the stream")
 @pytest.mark.parametrize("delay", [0, 1, 300, 9000])
 @pytest.mark.parametrize(
     "make", [feat.HoeffdingTree, lambda: tree.HoeffdingTreeClassifier(nominal_attributes=["sex"])]
