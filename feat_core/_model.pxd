@@ -6,8 +6,8 @@ from feat_core._common.rows cimport Job, Rows
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
 from feat_core._common.thread_pool cimport Crew
+from feat_core._fairness.books cimport Books
 from feat_core._fairness.fei cimport Held
-from feat_core._fairness.thresholds cimport Books
 from feat_core._tree.nodes cimport Counters, Kernel, Tree
 
 

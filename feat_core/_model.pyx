@@ -6,9 +6,9 @@ from feat_core._common.random cimport next_random, poisson_init
 from feat_core._common.rows cimport row_bytes, rows_new
 from feat_core._common.schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
 from feat_core._common.settings cimport LOGISTIC, NO_CORRECTION
+from feat_core._fairness.books cimport STATISTICAL, Rule, books_add_group, books_bytes, books_free, books_start
 from feat_core._fairness.fei cimport correct_and_learn, held_free, hold_rows, reserve_held
-from feat_core._fairness.parity_loop cimport keep_books
-from feat_core._fairness.thresholds cimport Ledger
+from feat_core._fairness.parity_loop cimport keep_books, reserve_parity
 from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
 from feat_core._tree.alternates cimport new_root
 from feat_core._tree.forest cimport run_forest
@@ -30,6 +30,7 @@ cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept no
     cdef int32_t i
     model.settings, model.kernel, model.n_threads = settings, kernel, 1
     schema_init(&model.schema, settings.leaf_model == LOGISTIC, settings.max_bytes)
+    books_start(&model.books, Rule(STATISTICAL, False, False, cut=0.5, tolerance=0, ratio=1, budget=0, fade=1))
     if not reserve(&model.trees, &capacity, settings.n_trees, sizeof(Tree)):
         return False
     for i in range(settings.n_trees):
@@ -60,7 +61,7 @@ cdef void model_free(Model* model) noexcept nogil:
     held_free(&model.held)
     free(model.votes)
     free(model.choices)
-    free(model.books.groups)
+    books_free(&model.books)
     schema_free(&model.schema)
 
 
@@ -90,18 +91,15 @@ cdef bint add_class(Model* model, bint positive) noexcept nogil:
 
 
 cdef bint add_group(Model* model) noexcept nogil:
-    cdef Books* books = &model.books
-    if not reserve_scratch(model) or not reserve(&books.groups, &books.capacity, books.n_groups + 1, sizeof(Ledger)):
+    if not reserve_scratch(model) or not books_add_group(&model.books):
         return False
-    books.n_groups += 1
     model.schema.n_groups += 1
-    model.schema.bytes += sizeof(Ledger)
     model.schema.version += 1
     return True
 
 
 cdef int64_t shared_bytes(const Model* model) noexcept nogil:
-    return model.schema.bytes + model.dictionary_bytes
+    return model.schema.bytes + model.dictionary_bytes + books_bytes(&model.books)
 
 
 cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_slots) noexcept nogil:
@@ -205,6 +203,8 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_trees + 1), sizeof(double)):
         return False
     if n_trees > 1 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
+        return False
+    if job.shifts and not reserve_parity(&model.books, &model.schema, job.n_rows):
         return False
     if holding and not reserve_held(&model.held, &model.schema, model.held.n_rows + job.n_rows):
         return False

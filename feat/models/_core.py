@@ -13,13 +13,15 @@ from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import TWO_GROUPS, Task, find_name, plain
 from feat.models._binding import Binder, Spellings
+from feat.models._books.keeper import Keeper
+from feat.models._books.rule import Rule
 from feat.models._settings import Settings
 from feat.models._small_tables import table_column, table_rows
 from feat_core._bindings import batch_loop, inspection
 from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
 from feat_core._bindings.engine import Engine
 from feat_core._bindings.lock import Lock
-from feat_core._bindings.options import NOTIONS, RECORDING
+from feat_core._bindings.options import RECORDING
 from feat_core._bindings.small_batches import SmallBatches
 from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
@@ -34,6 +36,7 @@ class Outcome:
     scores: NDArray[np.float64] | None
     probabilities: NDArray[np.float64]
     trace: NDArray[np.float64]
+    compared: NDArray[np.float64] | None = None  # two rows: parity's scores, and its thresholds
 
 
 class Core:
@@ -44,6 +47,7 @@ class Core:
         self.vocabulary = Vocabulary(self.engine)
         self.task = Task()
         self.parity: Mapping[str, Any] | None = None
+        self.keeper: Keeper | None = None
         self.encoder = RowEncoder(self.vocabulary, _NUMBER_TYPES)
         self.calls = [  # one for each of RECORDING
             SmallBatches(self.encoder, self.lock, REVIEW_ROW, when, table_rows, table_column)
@@ -52,7 +56,6 @@ class Core:
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
         self.categorical = Spellings(settings.categorical)
         self.ignored = Spellings(())
-        self.may_idle = False  # whether a one-sided shift has yet to say that it does nothing
         self.engine.set_threads(settings.n_threads)
 
     def start(self) -> "Core":
@@ -78,7 +81,10 @@ class Core:
         positives = [i for i, label in enumerate(self.vocabulary.classes.values) if task.is_positive(label)]
         if positives and self.engine.positive < 0:
             self.engine.set_positive(positives[0])
-        ignored = () if self.settings.use_sensitive else task.sensitive
+        if self.keeper:
+            self.keeper.task = task
+        blind = self.keeper is not None and self.keeper.rule.blind
+        ignored = () if self.settings.use_sensitive and not blind else task.sensitive
         self.ignored = Spellings(ignored)
         if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
@@ -96,8 +102,12 @@ class Core:
 
     def set_parity(self, parity: Mapping[str, Any]) -> None:
         self.parity = parity
-        self.may_idle = parity["shift"] == "protected"
-        self.engine.set_parity(NOTIONS[parity["notion"]], parity["tolerance"], parity["shift"] != "both")
+        rule = Rule(parity["notion"], parity["tolerance"], parity["shift"])
+        self.keeper = Keeper(rule, self.engine, self.vocabulary, self.task)
+
+    @property
+    def may_idle(self) -> bool:
+        return bool(self.keeper and self.keeper.unsaid)
 
     def require_task(self, name: str, recording: int) -> None:
         lacking = ["sensitive"] * (not self.task.sensitive) + ["positive"] * (self.task.positive is None)
@@ -106,8 +116,8 @@ class Core:
                 f"{name} needs a task, but was given no {' and no '.join(lacking)}. Say which column is "
                 "sensitive, which of its values is protected, and which label is positive."
             )
-        if recording and self.parity and self.parity["shift"] == "protected" and self.task.protected is None:
-            raise InputError("shift='protected' needs protected too: the group whose threshold may fall.")
+        if recording and self.keeper:
+            self.keeper.rule.check_task(self.task)
         self.calls[recording].ready = True
 
     def encode(
@@ -138,6 +148,7 @@ class Core:
         granted: NDArray[np.int8] | None = None,
         scores: bool = False,
         probabilities: bool = False,
+        compared: bool = False,
         start: int = 0,
         delay: int = 0,
         marks: NDArray[np.int64] | None = None,
@@ -159,6 +170,7 @@ class Core:
             score_array = np.empty(n_rows) if scores and self.task.positive is not None else None
             votes = np.empty((n_rows * probabilities, len(classes)))
             trace = np.empty((0 if marks is None else len(marks), len(batch_loop.TRACE_FIELDS)))
+            pairs = np.empty((2, n_rows)) if compared else None
             batch_loop.run(
                 self.engine,
                 source,
@@ -172,12 +184,14 @@ class Core:
                 delay=delay,
                 scores=score_array,
                 probabilities=votes.reshape(-1) if probabilities else None,
+                compared=pairs,
                 marks=marks,
                 trace=trace.reshape(-1),
             )
             self.give_notices(recording if learns or issues else 0)
             new_scores = None if score_array is None else score_array[start:]
-            return Outcome(Categorical(predictions[start:], list(classes)), granted, new_scores, votes, trace)
+            decisions = Categorical(predictions[start:], list(classes))
+            return Outcome(decisions, granted, new_scores, votes, trace, pairs)
 
     def give_notices(self, recording: int) -> None:
         """Warns of whatever the last call brought to light."""
@@ -201,12 +215,8 @@ class Core:
 
     def warn_of_idle_shift(self) -> None:
         with self.lock:
-            (n_privileged, to_privileged, _), (n_protected, to_protected, _) = self.engine.ledgers()
-        fewest = min(n_privileged, n_protected)
-        # A lead within chance, or one that the shift itself has overshot into, is not worth a word.
-        if fewest and to_protected / n_protected - to_privileged / n_privileged > 1.5 / fewest**0.5:
-            self.may_idle = False
-            warn("The protected group is ahead, so shift='protected' does nothing. Try shift='both'.")
+            if self.keeper:
+                self.keeper.review()
 
     def review_task(self) -> None:
         """Warns of task arguments that have matched nothing so far."""

@@ -96,18 +96,7 @@ class _Deciding(StreamModel):
         Under equal opportunity the books hold the rows whose label was positive.
         """
         with self._core.lock:
-            ledgers = self._core.engine.ledgers() if self._recording else []
-            return {
-                group: {
-                    "rows": n,
-                    "granted": granted,
-                    "rate": granted / n if n else math.nan,
-                    "threshold": limit,
-                }
-                for group, (n, granted, limit) in zip(
-                    self._core.vocabulary.groups.values, ledgers, strict=False
-                )
-            }
+            return self._core.keeper.groups() if self._recording else {}
 
     @property
     def thresholds(self) -> dict[Hashable, float]:

@@ -20,6 +20,7 @@ def run(
     delay: int = 0,
     scores: NDArray[np.float64] | None = None,
     probabilities: NDArray[np.float64] | None = None,
+    compared: NDArray[np.float64] | None = None,
     marks: NDArray[np.int64] | None = None,
     trace: NDArray[np.float64] | None = None,
 ) -> None: ...

@@ -9,7 +9,6 @@ from feat_core._bindings.array_rows cimport Source
 from feat_core._bindings.engine cimport Engine
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Job
-from feat_core._common.settings cimport STATISTICAL
 from feat_core._common.thread_pool cimport Crew, crew_start, crew_stop
 from feat_core._model cimport (
     Chunk, fit_chunk, longest_step, model_bytes, model_counters, model_nodes, model_step, take_failure
@@ -26,10 +25,12 @@ cdef struct Run:
     Model* model
     Plan plan
     int64_t delay          # row i is learned right after row i + delay is predicted
-    int32_t* predictions   # these four have an entry for each row of the source. The last two may be NULL
+    int32_t* predictions   # these have an entry for each row of the source. All but two may be NULL
     int8_t* granted
     double* scores
     double* probabilities
+    double* parity_scores  # what parity compared
+    double* thresholds
     Chunk asked
     Chunk taught
     int64_t stride         # rows to try next. It is short while new values keep cutting chunks
@@ -37,12 +38,11 @@ cdef struct Run:
 
 cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil:
     """`issues`: the predictions are decisions that are acted on, not a look at the model."""
-    cdef bint needs_labels = model.books.notion != STATISTICAL
     if recording == WITHOUT_PARITY:
         return Plan(asks, teaches, False, False, False, False)
     if recording == AT_LEARNING:
         return Plan(asks or teaches, teaches, True, False, teaches, False)
-    return Plan(asks, teaches, True, issues and not needs_labels, teaches and needs_labels, issues and needs_labels)
+    return Plan(asks, teaches, True, issues, teaches, True)
 
 
 cdef int step_rows(
@@ -73,6 +73,9 @@ cdef int step(Run* run, Rows* asked, Rows* taught, int64_t row, int32_t count) e
     require(model_step(run.model, &job))
     if asked != NULL and run.probabilities != NULL and n_classes > 0:
         memcpy(run.probabilities + row * n_classes, run.model.votes, count * n_classes * sizeof(double))
+    if asked != NULL and run.thresholds != NULL:
+        memcpy(run.parity_scores + row, run.model.books.scores, count * sizeof(double))
+        memcpy(run.thresholds + row, run.model.books.thresholds, count * sizeof(double))
     if asked != NULL and run.scores != NULL:
         for i in range(count):
             label = run.model.schema.positive
@@ -176,15 +179,20 @@ def run(
     int64_t delay=0,
     double[::1] scores=None,
     double[::1] probabilities=None,
+    double[:, ::1] compared=None,
     const int64_t[::1] marks=None,
     double[::1] trace=None,
 ):
-    """Predicts the rows from `start` on, learns them `delay` rows later, or both."""
+    """Predicts the rows from `start` on, learns them `delay` rows later, or both.
+
+    `compared` gets two rows: the scores that parity compared, and the thresholds that it compared them with.
+    """
     cdef Run state
     cdef Py_ssize_t n_rows = source.n_rows, n_marks = 0 if marks is None else marks.shape[0]
     if (
         min(predictions.shape[0], granted.shape[0], n_rows if scores is None else scores.shape[0]) < n_rows
         or (probabilities is not None and probabilities.shape[0] < n_rows * engine.model.schema.n_classes)
+        or (compared is not None and (not recording or compared.shape[0] != 2 or compared.shape[1] < n_rows))
         or (n_marks > 0 and trace.shape[0] < 7 * n_marks)
         or (learns and (source.labels.codes == NULL or probabilities is not None))
         or min(start, delay) < 0
@@ -196,6 +204,8 @@ def run(
     state.predictions, state.granted, state.stride = &predictions[0], &granted[0], 64
     state.scores = NULL if scores is None else &scores[0]
     state.probabilities = NULL if probabilities is None else &probabilities[0]
+    if compared is not None:
+        state.parity_scores, state.thresholds = &compared[0, 0], &compared[1, 0]
     cdef const int64_t* first_mark = &marks[0] if n_marks else NULL
     cdef double* first_trace = &trace[0] if n_marks else NULL
     cdef Crew* outer_crew = state.model.crew  # a signal handler may call the model from inside a batch

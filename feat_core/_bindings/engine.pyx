@@ -8,7 +8,6 @@ from libc.stdint cimport int32_t
 
 from feat_core._common.memory cimport require
 from feat_core._common.simd cimport has_avx2
-from feat_core._fairness.thresholds cimport Books, Ledger, Wait, threshold
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
 from feat_core._tree.nodes cimport Kernel
 
@@ -32,29 +31,10 @@ cdef class Engine:
     def set_threads(self, int32_t n_threads):
         self.model.n_threads = n_threads
 
-    def set_parity(self, int32_t notion, double tolerance, bint one_sided):
-        """Starts new books."""
-        cdef Books* books = &self.model.books
-        cdef int32_t group
-        books[0] = Books(
-            notion, one_sided, tolerance, books.n_groups, books.groups, books.capacity, 0, 0, 0, 0, 0, Wait(0, 0, 0, 0)
-        )
-        for group in range(books.n_groups):
-            books.groups[group] = Ledger(0, 0, 0)
-
     def set_positive(self, int32_t label):
         if not 0 <= label < self.model.schema.n_classes:
             raise IndexError(f"There is no class {label}.")
         self.model.schema.positive = label
-
-    def ledgers(self):
-        """For each group: its recorded decisions, how many were granted, and its threshold."""
-        cdef int32_t group
-        return [
-            (self.model.books.groups[group].n, self.model.books.groups[group].granted,
-             threshold(&self.model.books, group))
-            for group in range(self.model.books.n_groups)
-        ]
 
     @property
     def positive(self):

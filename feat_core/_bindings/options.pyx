@@ -2,6 +2,7 @@
 
 from feat_core._bindings cimport batch_loop
 from feat_core._common cimport settings
+from feat_core._fairness cimport books
 
 CRITERIA = {
     "ig": settings.IG,
@@ -19,6 +20,6 @@ LEAF_MODELS = {
     "logistic": settings.LOGISTIC,
 }
 WATCHES = {None: settings.WATCH_NONE, "all": settings.WATCH_ALL, "root": settings.WATCH_ROOT}
-NOTIONS = {None: settings.NO_PARITY, "statistical": settings.STATISTICAL, "opportunity": settings.OPPORTUNITY}
+NOTIONS = {"statistical": books.STATISTICAL, "opportunity": books.OPPORTUNITY, "odds": books.ODDS}
 CORRECTIONS = {None: settings.NO_CORRECTION, "massaging": settings.MASSAGING, "reweighting": settings.REWEIGHTING}
 RECORDING = {None: batch_loop.WITHOUT_PARITY, "learn": batch_loop.AT_LEARNING, "decide": batch_loop.AT_DECISION}

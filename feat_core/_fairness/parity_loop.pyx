@@ -1,43 +1,211 @@
-from libc.stdint cimport int32_t
+from libc.math cimport NAN
+from libc.stdint cimport int64_t, uint64_t
 
-from feat_core._common.settings cimport STATISTICAL
-from feat_core._fairness.thresholds cimport decide, note_decision, note_label, record
+from feat_core._fairness.books cimport (
+    ODDS, OPPORTUNITY, STATISTICAL, Book, Rule, Traffic, books_reserve_rows, find_extremes
+)
+from feat_core._fairness.modes cimport (
+    REFUSING, Mode, group_threshold, guarded_threshold, is_guarded, mode_of, odds_threshold, record_by_label,
+    record_every_row, record_positives,
+)
+from feat_core._fairness.proxy cimport proxy_reserve, proxy_run
+from feat_core._fairness.thresholds cimport await_label, note_label, place_band, spend
+from feat_core._leaves.scores cimport TIE
 
 
-cdef inline void book_rows(
-    Books* books, int32_t n_classes, int32_t positive, const double* votes, Job job
+cdef extern from *:
+    const double ABOVE_HALF "0x1.0000000000001p-1"
+
+cdef enum:
+    FINGERPRINTED = 64  # decisions
+
+
+cdef inline void note_traffic(Traffic* traffic, int32_t group, bint granted) noexcept nogil:
+    cdef uint64_t mixed
+    if traffic.n_issued + traffic.n_labelled < FINGERPRINTED:
+        mixed = (<uint64_t>traffic.fingerprint + 2 * group + granted + 3) * 0x9E3779B97F4A7C15ULL
+        traffic.fingerprint = <int64_t>(mixed >> 12)  # a double holds it
+
+
+cdef inline void issue(Books* books, Mode mode, int32_t group, bint granted) noexcept nogil:
+    note_traffic(&books.traffic, group, granted)
+    books.traffic.n_issued += 1
+    books.traffic.n_refused += not granted
+    books.traffic.n_unreturned += 1
+    spend(books, granted)
+    if books.rule.notion != STATISTICAL or (books.rule.blind and group < 0):
+        await_label(&books.delay)
+        return
+    mode.record(books, group, granted, False)
+    if group >= 0:
+        books.unreturned[group] += 1
+
+
+cdef inline bint is_unrecorded(Books* books, int32_t group) noexcept nogil:
+    """Whether a decision that is handed back is missing from the books: more have come back than were issued."""
+    if group < 0:
+        return False
+    if books.unreturned[group] > 0:
+        books.unreturned[group] -= 1
+        return False
+    return not books.others_see_groups
+
+
+cdef inline void take_label(
+    Books* books, Mode mode, int32_t group, bint granted, bint positive, bint issued_earlier
 ) noexcept nogil:
-    cdef const int32_t* asked_groups = job.to_predict.groups if job.to_predict != NULL else NULL
-    cdef int32_t group, prediction
+    cdef Traffic* traffic = &books.traffic
+    cdef bint issued_here = issued_earlier and traffic.n_unreturned > 0
+    note_traffic(traffic, group, granted)
+    traffic.n_labelled += 1
+    traffic.n_unreturned -= issued_here
+    if not issued_earlier or not (issued_here or books.shared):
+        spend(books, granted)
+    if books.rule.notion != STATISTICAL:
+        traffic.n_refused_labelled += not granted
+        traffic.n_since_refused_label = (traffic.n_since_refused_label + 1) * granted
+    elif issued_earlier:
+        if not is_unrecorded(books, group):
+            return
+        traffic.n_adopted += not issued_here
+    if books.rule.notion != STATISTICAL or books.rule.blind:
+        note_label(&books.delay, books.unit)
+    mode.record(books, group, granted, positive)
+
+
+cdef inline void run_mode(
+    Books* books, Mode mode, Py_ssize_t n_rows, Deciding deciding, Labelled labelled
+) noexcept nogil:
+    cdef double limit
     cdef Py_ssize_t i
+    for i in range(n_rows):
+        if deciding.scores != NULL:
+            limit = mode.threshold(books, deciding.groups[i], deciding.scores[i], deciding.thresholds[i])
+            deciding.thresholds[i], deciding.granted[i] = limit, deciding.scores[i] > limit
+            if deciding.issues:
+                issue(books, mode, deciding.groups[i], deciding.granted[i])
+        if labelled.granted != NULL and labelled.granted[i] >= 0:
+            if labelled.weights == NULL or labelled.weights[i] > 0:
+                take_label(
+                    books, mode, labelled.groups[i], labelled.granted[i], labelled.labels[i] == labelled.positive,
+                    labelled.issued_earlier,
+                )
+
+
+cdef inline bint is_plain(const Books* books) noexcept nogil:
+    cdef const Rule* rule = &books.rule
+    return (
+        books.allowed == rule.budget == 0 and rule.ratio == rule.fade == 1
+        and not (books.fitted or rule.one_sided or rule.blind)
+    )
+
+
+cdef inline void run_plain(
+    Books* books, int32_t notion, Mode mode, Py_ssize_t n_rows, Deciding deciding, Labelled labelled
+) noexcept nogil:
+    """A notion with no other option. Written as constants, the options drop out of its loop."""
+    cdef Books local = books[0]  # stays in registers
+    local.rule = Rule(notion, False, False, books.rule.cut, tolerance=0, ratio=1, budget=0, fade=1)
+    local.unit, local.worth, local.allowed, local.fitted = 1, 1, 0, False
+    if notion == STATISTICAL:
+        local.delay.lag = 0
+    run_mode(&local, mode, n_rows, deciding, labelled)
+    books[0] = local
+
+
+cdef inline void run_guarded(Books* books, Py_ssize_t n_rows, Deciding deciding, Labelled labelled) noexcept nogil:
+    cdef Books local = books[0]
+    local.rule.notion, local.rule.one_sided, local.rule.blind = STATISTICAL, False, False
+    local.n_groups, local.delay.lag = 2, 0
+    run_mode(&local, Mode(guarded_threshold, record_every_row), n_rows, deciding, labelled)
+    books[0] = local
+
+
+cdef void book_rows(Books* books, Py_ssize_t n_rows, Deciding deciding, Labelled labelled) noexcept nogil:
+    """The common modes get a loop each. They give the same bits as the last one, which takes any."""
+    if is_guarded(books) and is_plain(books):
+        run_plain(books, STATISTICAL, Mode(guarded_threshold, record_every_row), n_rows, deciding, labelled)
+    elif is_guarded(books):
+        run_guarded(books, n_rows, deciding, labelled)
+    elif books.rule.notion == OPPORTUNITY and is_plain(books):
+        run_plain(books, OPPORTUNITY, Mode(group_threshold, record_positives), n_rows, deciding, labelled)
+    elif books.rule.notion == ODDS and is_plain(books):
+        run_plain(books, ODDS, Mode(odds_threshold, record_by_label), n_rows, deciding, labelled)
+    else:
+        run_mode(books, mode_of(books), n_rows, deciding, labelled)
+
+
+cdef double next_threshold(const Books* books, int32_t group, double score, double guess) noexcept nogil:
+    return mode_of(books).threshold(books, group, score, guess)
+
+
+cdef void settle(Books* books) noexcept nogil:
+    cdef Book* book
+    cdef int i
+    for i in range(2):
+        book = &books.negatives if i else &books.main
+        find_extremes(book, books.n_groups)
+        if book.top >= 0:
+            place_band(books, book)
+
+
+cdef inline int32_t best_rival(const double* votes, int32_t n_classes, int32_t positive) noexcept nogil:
+    cdef int32_t rival = positive == 0, label
+    for label in range(rival + 1, n_classes):
+        if label != positive and votes[label] > votes[rival] + TIE:
+            rival = label
+    return rival
+
+
+cdef void write_scores(const Schema* schema, const double* votes, const Job* job, double* scores) noexcept nogil:
+    """The positive class's share of the probability that it and its best rival hold."""
+    cdef Py_ssize_t n_classes = schema.n_classes, positive = schema.positive, i
+    cdef double score
+    if positive < 0 or n_classes == 1:  # with no other label known, it takes the guard to refuse
+        for i in range(job.n_rows):
+            scores[i] = NAN if positive < 0 else REFUSING
+        return
     for i in range(job.n_rows):
-        if job.to_predict != NULL:
-            group, prediction = asked_groups[i], job.predictions[i]
-            if n_classes > 0:
-                prediction = decide(books, group, votes + i * n_classes, n_classes, positive, prediction)
-            job.predictions[i], job.issued[i] = prediction, (positive >= 0) & (prediction == positive)
-            if job.record_asked and group >= 0:
-                record(books, group, job.issued[i])
-            if job.awaits_labels:
-                note_decision(&books.wait)
-        if job.record_taught and job.to_learn != NULL and job.to_learn.weights[i] > 0:
-            group = job.to_learn.groups[i]
-            if books.notion != STATISTICAL and job.returned[i] >= 0:
-                note_label(&books.wait)
-            if group >= 0 and job.returned[i] >= 0:
-                if books.notion == STATISTICAL or job.to_learn.labels[i] == positive:
-                    record(books, group, job.returned[i])
+        score = votes[i * n_classes + positive]
+        if n_classes > 2:
+            score /= score + votes[i * n_classes + best_rival(votes + i * n_classes, n_classes, positive)]
+        if (score > 0.5) != (job.predictions[i] == positive):  # the scorer has settled a tie
+            score = 0.5 if score > 0.5 else ABOVE_HALF
+        scores[i] = score
+
+
+cdef void write_predictions(const Schema* schema, const double* votes, const Job* job, double* scores) noexcept nogil:
+    cdef int32_t n_classes = schema.n_classes, positive = schema.positive
+    cdef Py_ssize_t i
+    if positive < 0:
+        return
+    if n_classes == 2:
+        for i in range(job.n_rows):
+            job.predictions[i] = job.issued[i] == positive
+        return
+    for i in range(job.n_rows):
+        scores[i] = min(scores[i], 1.0)
+        if job.issued[i]:
+            job.predictions[i] = positive
+        elif job.predictions[i] == positive:  # with no other label, no answer is the refusal
+            job.predictions[i] = best_rival(votes + i * n_classes, n_classes, positive) if n_classes > 1 else -1
+
+
+cdef bint reserve_parity(Books* books, const Schema* schema, int32_t n_rows) noexcept nogil:
+    return books_reserve_rows(books, n_rows) and (books.proxy == NULL or proxy_reserve(books.proxy, schema.n_numeric))
 
 
 cdef void keep_books(Books* books, const Schema* schema, const double* votes, const Job* job) noexcept nogil:
-    cdef Books local = books[0]  # stays in registers
-    if (
-        schema.n_classes == books.n_groups == 2 and schema.positive >= 0
-        and books.notion == STATISTICAL and books.tolerance == 0 and not books.one_sided
-    ):
-        # The defaults, written as constants, get a loop of their own.
-        local.n_groups, local.notion, local.tolerance, local.one_sided = 2, STATISTICAL, 0, False
-        book_rows(&local, 2, schema.positive & 1, votes, job[0])
-    else:
-        book_rows(&local, schema.n_classes, schema.positive, votes, job[0])
-    books[0] = local
+    cdef Deciding deciding = Deciding(NULL, NULL, books.thresholds, job.issued, job.record_asked)
+    cdef Labelled labelled = Labelled(NULL, NULL, NULL, NULL, schema.positive, job.awaits_labels)
+    if job.to_predict != NULL:
+        deciding.scores, deciding.groups = books.scores, job.to_predict.groups
+        write_scores(schema, votes, job, books.scores)
+    if job.to_learn != NULL and job.record_taught:
+        labelled.granted, labelled.groups = job.returned, job.to_learn.groups
+        labelled.labels, labelled.weights = job.to_learn.labels, job.to_learn.weights
+    if books.proxy != NULL:
+        proxy_run(books.proxy, schema, job, books.thresholds)
+    book_rows(books, job.n_rows, deciding, labelled)
+    if job.to_predict != NULL:
+        write_predictions(schema, votes, job, books.scores)

@@ -1,180 +1,199 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""A shifted decision boundary for each group, steered by the decisions issued so far. See docs/parity.md."""
+"""The steering: a group's debt in one book becomes a shift of its threshold. See docs/parity.md."""
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
-from feat_core._common.settings cimport STATISTICAL
-from feat_core._leaves.scores cimport TIE
+from feat_core._fairness.books cimport PRIVILEGED, PROTECTED, Book, Books, LabelDelay, Ledger, find_extremes, rescale
 
-
-cdef enum:
-    PRIVILEGED, PROTECTED
 
 cdef extern from *:
-    const double FORCING "1.5"  # a shift that no score can overcome
-
-
-cdef struct Ledger:
-    int64_t n
-    int64_t granted
-    double integral           # the running sum of its debts: the shift that lasts
-
-
-cdef struct Wait:             # how late labels come. Steering hard on old news would overshoot
-    int64_t n_awaited         # decisions whose labels have not come
-    int64_t n_since_label
-    int64_t n_labels
-    double lag                # the decisions that are issued while one label is on its way
-
-
-cdef struct Books:
-    int32_t notion
-    bint one_sided
-    double tolerance
-    int32_t n_groups
-    Ledger* groups
-    int64_t capacity
-    int64_t n
-    int64_t granted
-    double weighted_integrals  # the sum of n · integral
-    double lowest_rate         # a rate in this range owes nothing
-    double highest_rate
-    Wait wait
+    const double PRIOR_ROWS "10.0"    # keeps a group's first few decisions from throwing its threshold about
+    const double LAG_SLOWING "1.5"    # a debt is repaid over more decisions than are on their way
+    const double LAG_DAMPING "0.75"   # and the integral, which adds up that stale debt, by the square of it
+    const double LAG_RECOVERY "0.125" # how fast the lag is forgotten once labels come sooner
+    const double REPAYMENT "0.2"      # the most that new decisions lean the other way after a tolerance is tightened
+    const double LARGEST_UNIT "0x1p256"  # a power of two, so that dividing by it changes no rate
 
 
 cdef inline double rate_of(const Ledger* ledger) noexcept nogil:
     return ledger.granted * (1.0 / ledger.n)  # the division need not wait for the last decision
 
 
-cdef inline void note_decision(Wait* wait) noexcept nogil:
-    wait.n_awaited += 1
-    wait.n_since_label += 1
+cdef inline double clamp(double x, double most) noexcept nogil:
+    return min(max(x, -most), most)
 
 
-cdef inline void note_label(Wait* wait) noexcept nogil:
+cdef inline bint has_band(const Books* books) noexcept nogil:
+    return books.allowed > 0 or books.rule.ratio < 1
+
+
+cdef inline void await_label(LabelDelay* delay) noexcept nogil:
+    delay.n_awaited += 1
+    delay.n_since_label += 1
+
+
+cdef inline void note_label(LabelDelay* delay, double unit) noexcept nogil:
     """The lag is the longest spell with no label, since `n_awaited` also counts labels that will never come."""
-    wait.n_awaited = max(wait.n_awaited - 1, 0)
-    wait.n_labels += 1
-    if wait.lag > wait.n_awaited:
-        wait.lag -= 0.125
-    wait.lag = max(wait.lag, wait.n_since_label - 1.0)
-    wait.n_since_label = 0
+    delay.n_awaited = max(delay.n_awaited - 1, 0)
+    delay.n_labels += unit
+    if delay.lag > delay.n_awaited:
+        delay.lag -= LAG_RECOVERY
+    delay.lag = max(delay.lag, delay.n_since_label - 1.0)
+    delay.n_since_label = 0
 
 
 cdef inline double own_lag(const Books* books, const Ledger* ledger) noexcept nogil:
     """The lag, counted in the group's own entries."""
-    if books.notion == STATISTICAL:
-        return 0
-    return books.wait.lag * ledger.n / max(books.wait.n_labels, 1)
+    return 0 if books.delay.lag == 0 else books.delay.lag * ledger.n / max(books.delay.n_labels, books.unit)
 
 
-cdef inline void place_band(Books* books) noexcept nogil:
-    """Centres the band so that the top group owes as many decisions as the bottom one is owed."""
-    cdef const Ledger* top = NULL
-    cdef const Ledger* bottom = NULL
-    cdef const Ledger* ledger
-    cdef double overall = books.granted * (1.0 / books.n), half = books.tolerance / 2, centre
-    cdef int32_t group
-    books.lowest_rate = books.highest_rate = overall
-    if half == 0:
+cdef inline void fade(Books* books) noexcept nogil:
+    """Ages every count by one entry."""
+    books.traffic.n_entries += 1
+    if books.rule.fade == 1:
         return
-    books.weighted_integrals = 0
-    for group in range(books.n_groups):
-        ledger = books.groups + group
-        if ledger.n > 0:
-            books.weighted_integrals += ledger.n * ledger.integral
-            top = ledger if top == NULL or rate_of(ledger) > rate_of(top) else top
-            bottom = ledger if bottom == NULL or rate_of(ledger) < rate_of(bottom) else bottom
-    centre = (top.granted + bottom.granted + half * (bottom.n - top.n)) / (top.n + bottom.n)
-    centre = min(max(centre, overall - half), overall + half)
-    books.lowest_rate, books.highest_rate = centre - half, centre + half
+    books.worth *= books.rule.fade
+    books.unit = 1 / books.worth
+    if books.unit > LARGEST_UNIT:
+        books.main = shrunk(books.main, books.n_groups)
+        books.negatives = shrunk(books.negatives, books.n_groups)
+        books.delay.n_labels /= LARGEST_UNIT
+        books.worth *= LARGEST_UNIT
+        books.unit = 1 / books.worth
 
 
-cdef inline double steered(const Books* books, int32_t group, double gain) noexcept nogil:
+cdef inline Book shrunk(Book book, int32_t n_groups) noexcept nogil:
+    """A copy goes to the other module, as in `with_extremes`, so that the caller's books can stay in registers."""
+    rescale(&book, n_groups, 1 / LARGEST_UNIT)
+    return book
+
+
+cdef inline Book with_extremes(Book book, int32_t n_groups) noexcept nogil:
+    find_extremes(&book, n_groups)
+    return book
+
+
+cdef inline void follow_extremes(Book* book, int32_t n_groups, int32_t group, double old_rate) noexcept nogil:
+    """Only a top or bottom group that moves inwards calls for a search."""
+    cdef double rate = rate_of(book.groups + group), highest, lowest
+    if n_groups == 2 and book.groups[1 - group].n > 0:
+        highest, lowest = rate_of(book.groups), rate_of(book.groups + 1)
+        book.top, book.bottom = lowest > highest, lowest < highest
+    elif book.top < 0 or (group == book.top and rate < old_rate) or (group == book.bottom and rate > old_rate):
+        book[0] = with_extremes(book[0], n_groups)
+    else:
+        highest, lowest = rate_of(book.groups + book.top), rate_of(book.groups + book.bottom)
+        if rate > highest or (rate == highest and group < book.top):
+            book.top = group
+        if rate < lowest or (rate == lowest and group < book.bottom):
+            book.bottom = group
+
+
+cdef inline void place_band(const Books* books, Book* book) noexcept nogil:
+    """Places the band so that the top group owes as many decisions as the bottom one is owed."""
+    cdef double overall = book.granted * (1.0 / book.n), half = books.allowed / 2, ratio = books.rule.ratio, centre
+    book.lowest_rate = book.highest_rate = overall
+    if not has_band(books):
+        return
+    cdef const Ledger* top = book.groups + book.top
+    cdef const Ledger* bottom = book.groups + book.bottom
+    if ratio < 1:
+        book.highest_rate = (top.granted + bottom.granted) / (top.n + ratio * bottom.n)
+        book.highest_rate = min(max(book.highest_rate, overall), overall / ratio)
+        book.lowest_rate = ratio * book.highest_rate
+    else:
+        centre = (top.granted + bottom.granted + half * (bottom.n - top.n)) / (top.n + bottom.n)
+        centre = min(max(centre, overall - half), overall + half)
+        book.lowest_rate, book.highest_rate = centre - half, centre + half
+
+
+cdef inline double steered(const Books* books, const Book* book, int32_t group, double gain) noexcept nogil:
     """The group's integral plus `gain` times its debt. Inside the band it moves towards 0 and stops there."""
-    cdef const Ledger* ledger = books.groups + group
-    cdef double rate = rate_of(ledger), step = gain * ledger.n
-    if books.one_sided:
-        if group != PROTECTED or books.groups[PRIVILEGED].n == 0:
+    cdef const Ledger* ledger = book.groups + group
+    cdef double rate = rate_of(ledger), step = gain * (ledger.n * books.worth), owed
+    if books.rule.one_sided:
+        if group != PROTECTED or book.groups[PRIVILEGED].n == 0:
             return 0
-        return min(ledger.integral + step * (rate + books.tolerance - rate_of(books.groups + PRIVILEGED)), 0.0)
-    if books.tolerance == 0:
-        return ledger.integral + step * (rate - books.highest_rate)
+        owed = books.rule.ratio * rate_of(book.groups + PRIVILEGED)
+        return min(ledger.integral + step * (rate + books.allowed - owed), 0.0)
+    if not has_band(books):
+        return ledger.integral + step * (rate - book.highest_rate)
     return (
-        max(ledger.integral + step * (rate - books.highest_rate), 0.0)
-        + min(ledger.integral + step * (rate - books.lowest_rate), 0.0)
+        max(ledger.integral + step * (rate - book.highest_rate), 0.0)
+        + min(ledger.integral + step * (rate - book.lowest_rate), 0.0)
     )
 
 
+cdef inline double shift_of(const Books* books, const Book* book, int32_t group) noexcept nogil:
+    cdef const Ledger* ledger = book.groups + group
+    if books.fitted or ledger.n == 0:
+        return ledger.integral
+    cdef double rows = sqrt(ledger.n * books.worth + PRIOR_ROWS) + LAG_SLOWING * own_lag(books, ledger)
+    cdef double shift = steered(books, book, group, books.gains.debt / rows)
+    # Shifts that cancel over the whole stream cost the least accuracy.
+    return shift if books.rule.one_sided else shift - book.weighted_integrals * (1.0 / book.n)
+
+
+cdef inline void enter(Books* books, Book* book, int32_t group, bint granted) noexcept nogil:
+    """Counts one decision, and moves its group's integral."""
+    cdef Ledger* ledger = book.groups + group
+    cdef double old_rate = rate_of(ledger) if ledger.n > 0 else 0.5
+    book.weighted_integrals -= ledger.n * ledger.integral
+    ledger.n += books.unit
+    ledger.granted += books.unit * granted
+    book.n += books.unit
+    book.granted += books.unit * granted
+    book.weighted_integrals += ledger.n * ledger.integral
+    books.fitted = False
+    if books.allowed > books.rule.tolerance:
+        books.allowed = max(books.allowed - REPAYMENT * books.unit / book.n, books.rule.tolerance)
+    if has_band(books):
+        follow_extremes(book, books.n_groups, group, old_rate)
+    place_band(books, book)
+    cdef double lag = own_lag(books, ledger), rows = ledger.n * books.worth + PRIOR_ROWS + LAG_DAMPING * lag * lag
+    cdef double integral = clamp(steered(books, book, group, books.gains.integral / rows), books.gains.most_integral)
+    book.weighted_integrals += ledger.n * (integral - ledger.integral)
+    if has_band(books):
+        book.n_shifted += (integral != 0) - (ledger.integral != 0)
+        if book.n_shifted == 0:  # or rounding would keep every threshold a hair off the cut
+            book.weighted_integrals = 0
+    ledger.integral = integral
+
+
+cdef inline double budget_step(const Books* books, double gain) noexcept nogil:
+    return books.spent.integral + gain * (books.spent.granted - books.rule.budget * books.spent.n)
+
+
+cdef inline double common_cut(const Books* books) noexcept nogil:
+    """The threshold that the groups' shifts start from. A budget steers it as a debt steers a shift."""
+    if books.rule.budget == 0:
+        return books.rule.cut
+    return books.rule.cut + budget_step(books, 0 if books.fitted else 1 / sqrt(books.spent.n + PRIOR_ROWS))
+
+
+cdef inline void spend(Books* books, bint granted) noexcept nogil:
+    cdef Ledger* spent = &books.spent
+    if books.rule.budget > 0:
+        books.fitted = False
+        books.traffic.n_spent += 1
+        spent.n, spent.granted = spent.n * books.rule.fade + 1, spent.granted * books.rule.fade + granted
+        spent.integral = clamp(budget_step(books, books.gains.integral / (spent.n + PRIOR_ROWS)), 1)
+
+
 cdef inline int forced_decision(const Books* books, int32_t group) noexcept nogil:
-    """1 to grant or −1 to refuse, if the other choice would take the gap past tolerance + 1/√m."""
-    cdef const Ledger* own = books.groups + group
-    cdef const Ledger* other = books.groups + 1 - group
-    if other.n == 0:
+    """1 to grant or −1 to refuse, if the other choice would break the bound of docs/parity-proof.md."""
+    cdef const Ledger* own = books.main.groups + group
+    cdef const Ledger* other = books.main.groups + 1 - group
+    if own.n == 0 or other.n == 0:
         return 0
-    # Both sides are multiplied by the two counts, and then squared.
-    cdef double n = own.n + 1, n_other = other.n, scale = n * n_other, m = min(n, n_other)
-    cdef double if_refused = own.granted * n_other - other.granted * n
-    cdef double over = if_refused + n_other - books.tolerance * scale
-    cdef double under = -if_refused - books.tolerance * scale
+    # The counts are as they will be after this row. Both sides are multiplied by them, and then squared.
+    cdef double worth = books.worth * books.rule.fade, ratio = books.rule.ratio
+    cdef double n = own.n * worth + 1, n_other = other.n * worth, scale = n * n_other, m = min(n, n_other)
+    cdef double own_share = own.granted * worth * n_other, other_share = other.granted * worth * n
+    cdef double over = ratio * (own_share + n_other) - other_share - books.allowed * scale
+    cdef double under = ratio * other_share - own_share - books.allowed * scale
     cdef double excess = max(max(over, under), 0.0)
     if excess * excess * m <= scale * scale:
         return 0
     return -1 if over > under else 1
-
-
-cdef inline double threshold(const Books* books, int32_t group) noexcept nogil:
-    if group < 0 or books.groups[group].n == 0:
-        return 0.5
-    cdef int forced = 0
-    if books.n_groups == 2 and books.notion == STATISTICAL and not books.one_sided:
-        forced = forced_decision(books, group)
-    if forced != 0:
-        return 0.5 - FORCING * forced
-    cdef const Ledger* ledger = books.groups + group
-    cdef double shift = steered(books, group, 1 / (sqrt(ledger.n + 10.0) + 1.5 * own_lag(books, ledger)))
-    if books.one_sided:
-        return 0.5 + shift
-    # Shifts that cancel over the whole stream cost the least accuracy.
-    return 0.5 + (shift - books.weighted_integrals * (1.0 / books.n))
-
-
-cdef inline void record(Books* books, int32_t group, bint granted) noexcept nogil:
-    cdef Ledger* ledger = books.groups + group
-    books.weighted_integrals -= ledger.n * ledger.integral
-    ledger.n += 1
-    ledger.granted += granted
-    books.n += 1
-    books.granted += granted
-    books.weighted_integrals += ledger.n * ledger.integral
-    place_band(books)
-    cdef double lag = own_lag(books, ledger)
-    cdef double integral = min(max(steered(books, group, 0.05 / (ledger.n + 10.0 + 0.75 * lag * lag)), -1.0), 1.0)
-    books.weighted_integrals += ledger.n * (integral - ledger.integral)
-    ledger.integral = integral
-
-
-cdef inline int32_t best_rival(const double* probabilities, int32_t n_classes, int32_t positive) noexcept nogil:
-    cdef int32_t rival = positive == 0, label
-    if n_classes == 2:
-        return rival
-    for label in range(rival + 1, n_classes):
-        if label != positive and probabilities[label] > probabilities[rival] + TIE:
-            rival = label
-    return rival
-
-
-cdef inline int32_t decide(
-    const Books* books, int32_t group, const double* probabilities, int32_t n_classes, int32_t positive,
-    int32_t unshifted,
-) noexcept nogil:
-    """The score is the positive class's share of the probability that it and its best rival hold."""
-    cdef double limit = threshold(books, group)
-    if limit == 0.5 or positive < 0:
-        return unshifted
-    if n_classes < 2:
-        return -1 if limit == 0.5 + FORCING else unshifted  # with no other label, no answer is the refusal
-    cdef int32_t rival = best_rival(probabilities, n_classes, positive)
-    cdef bint granted = probabilities[positive] > limit * (probabilities[positive] + probabilities[rival])
-    return rival + granted * (positive - rival)

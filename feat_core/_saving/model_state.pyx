@@ -10,9 +10,9 @@ from feat_core._common.schema cimport (
     MAX_CATEGORIES, MAX_CLASSES, MAX_GROUPS, Categories, Schema, schema_add_category, schema_add_feature
 )
 from feat_core._fairness.fei cimport reserve_held
-from feat_core._fairness.thresholds cimport Books, Ledger
 from feat_core._model cimport Model, add_class, add_group, reserve_scratch
 from feat_core._saving.archive cimport Archive
+from feat_core._saving.books_state cimport transfer_books
 from feat_core._saving.tree_state cimport transfer_nodes
 from feat_core._tree.nodes cimport Counters, Tree, count_nodes
 
@@ -44,7 +44,7 @@ cdef int transfer_model(Archive archive, Model* model) except -1:
     transfer_order(archive, &model.schema)
     if model.schema.logistic:
         transfer_slots(archive, &model.schema)
-    transfer_books(archive, &model.books)
+    transfer_books(archive, &model.books, model.schema.n_numeric)
     transfer_held(archive, model)
     for i in range(model.settings.n_trees):
         transfer_tree(archive, model.trees + i)
@@ -109,27 +109,6 @@ cdef int transfer_slots(Archive archive, Schema* schema) except -1:
         categories = schema.categories + feature
         for code in range(1, categories.count + 1):
             categories.slots[code] = archive.whole(categories.slots[code], 2, schema.n_slots - 1)
-    return 0
-
-
-cdef int transfer_books(Archive archive, Books* books) except -1:
-    cdef Ledger* ledger
-    cdef int32_t group
-    for group in range(books.n_groups):
-        ledger = books.groups + group
-        ledger.n = archive.whole(ledger.n, 0, MOST - books.n)
-        ledger.granted = archive.whole(ledger.granted, 0, ledger.n)
-        ledger.integral = archive.real(ledger.integral, -1, 1)
-        if archive.reading:
-            books.n += ledger.n
-            books.granted += ledger.granted
-    books.weighted_integrals = archive.real(books.weighted_integrals, -2.0 * MOST, 2.0 * MOST)
-    books.lowest_rate = archive.real(books.lowest_rate, -2, 2)
-    books.highest_rate = archive.real(books.highest_rate, books.lowest_rate, 2)
-    books.wait.n_awaited = archive.whole(books.wait.n_awaited, 0, MOST)
-    books.wait.n_since_label = archive.whole(books.wait.n_since_label, 0, MOST)
-    books.wait.n_labels = archive.whole(books.wait.n_labels, 0, MOST)
-    books.wait.lag = archive.real(books.wait.lag, 0, MOST)
     return 0
 
 

@@ -15,7 +15,6 @@ from feat.models._explain.structure import Condition, Node, Structure, rounded, 
 from feat.models._inputs import one_row
 from feat_core._bindings import inspection
 
-_UNSHIFTED = 0.5
 _LEAST_PROBABILITY = 1e-300
 
 
@@ -118,13 +117,16 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
         for name, cells in table.columns.items()
     }
     with core.lock:
-        decided, alone = (core.run(table, recording=when, probabilities=True) for when in (recording, 0))
+        decided, alone = (
+            core.run(table, recording=when, probabilities=True, compared=bool(when))
+            for when in (recording, 0)
+        )
         structure = Structure(core, ())
         leaves, reveals = inspection.follow_row(core.engine, core.encode(table))
         routes = [structure.read(core, tree, leaf) for tree, leaf in enumerate(leaves)]
         paths = [[_step(core, row, n.condition, n.id) for n in route if n.condition] for route in routes]
         group = core.task.groups(table).decoded()[0]
-        threshold = _threshold(core, group) if recording else None
+        threshold = None if decided.compared is None else float(decided.compared[1, 0])
         positive = core.task.positive
 
     probabilities = alone.probabilities[0].tolist()
@@ -148,11 +150,6 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
         threshold=threshold,
         parity_score=score / (score + rival or 1) if recording else None,
     )
-
-
-def _threshold(core: Core, group: Hashable) -> float:
-    code = core.vocabulary.groups.codes.get(group, 0)
-    return core.engine.ledgers()[code - 1][2] if code else _UNSHIFTED
 
 
 def _step(core: Core, row: Mapping[Any, Any], taken: Condition, node: int) -> Step:

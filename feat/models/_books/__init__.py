@@ -1,0 +1,1 @@
+"""Parity's books as Python sees them: their rule, their figures, and sharing them between workers."""

@@ -1,0 +1,186 @@
+"""One worker's part in books that many share.
+
+The engine steers by a scale model of everyone's books: each count times this worker's share of the traffic.
+So each worker repays its share of a debt. If each repaid all of it, they would overshoot many times over.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat.models._books import tally as tallies
+from feat.models._books.rule import Rule
+from feat.models._books.tally import COUNTED, Counts, Tally
+
+_REMEMBERED_SAVES = 32
+_SHARE_MEMORY = 0.5  # what the estimate of a worker's share keeps of earlier rounds
+
+
+@dataclass
+class _Round:
+    """What has come in since this worker last had news of its own, or last heard from the same worker."""
+
+    workers: set[str] = field(default_factory=set)
+    issued: int = 0
+    labelled: int = 0
+    weight: float = 0  # the entries that the engine's integrals now stand for
+    own_issued: int = 0
+    own_labelled: int = 0
+
+
+@dataclass(frozen=True)
+class Steering:
+    """What the engine should hold after a merge."""
+
+    counts: Tally
+    n_labels: float
+    lag: float | None  # in place of the one that it measured
+
+
+class Worker:
+    """Each method takes `engine`: the engine's counts as they are now."""
+
+    def __init__(self, engine: Tally, others: Mapping[str, Tally]) -> None:
+        self.name = secrets.token_hex(8)
+        self.others = dict(others)
+        self.covers: tuple[str, ...] = ()
+        self._original = engine.version == 0
+        self._own = Tally(ages=tallies.ages_of(others.values()))  # as at the last merge
+        self._baseline = engine  # likewise
+        self._round = _Round()
+        self._own_entries = self._all_entries = 0.0
+
+    @staticmethod
+    def inheriting(engine: Tally) -> "Worker":
+        """For a copy of books that have never been shared. Every copy gives them the same name."""
+        inherited = replace(engine, inherited=True, ages=tallies.ages_of([engine]))
+        return Worker(engine, {_name_of(engine): inherited} if engine.version else {})
+
+    def note_save(self, engine: Tally) -> None:
+        """Its rows up to now will come back from copies as an inherited tally."""
+        name = _name_of(engine)
+        if self.own(engine, 1).version and name not in self.covers:
+            self.covers = (*self.covers, name)[-_REMEMBERED_SAVES:]
+
+    def own(self, engine: Tally, fade: float) -> Tally:
+        """Its tally at the last merge, and what the engine has added since."""
+        news = {name: engine.traffic[name] - self._baseline.traffic[name] for name in COUNTED}
+        kept, spent_kept = fade ** news["n_entries"], fade ** news["n_spent"]
+        own, baseline, nothing = dict(self._own.ledgers), dict(self._baseline.ledgers), [0.0] * 6
+        return Tally(
+            {name: self._own.traffic[name] + news[name] for name in COUNTED},
+            [
+                (group, _since(counts, baseline.get(group, nothing), own.get(group, nothing), kept))
+                for group, counts in engine.ledgers
+            ],
+            _since(engine.spent, self._baseline.spent, self._own.spent, spent_kept),
+            (self._own.ages[0] + news["n_entries"], self._own.ages[1] + news["n_spent"]),
+            engine.fingerprint if self._original else 0,
+            covers=self.covers,
+        )
+
+    def tallies(self, engine: Tally, fade: float) -> dict[str, Tally]:
+        own = self.own(engine, fade)
+        return self.others | {self.name: own} if own.version else dict(self.others)
+
+    def merge(self, engine: Tally, merged: Mapping[str, Tally], rule: Rule) -> Steering | None:
+        """`merged` includes this worker's tallies. None means that it holds nothing new."""
+        others = {name: each for name, each in merged.items() if name != self.name}
+        news = {
+            name: _gain(each, self.others.get(name, Tally()))
+            for name, each in others.items()
+            if each.version > self.others.get(name, Tally()).version
+        }
+        if not news:
+            return None
+        own = self.own(engine, rule.fade)
+        share = self._note_round(_gain(own, self._own), news, len(merged))
+        total = tallies.total([own, *others.values()], rule.fade)
+        sources = [(others[name], gain["n_entries"] + gain["n_spent"]) for name, gain in news.items()]
+        ledgers, spent = _steered(total, [(engine, self._round.weight), *sources], share)
+        self._round.weight += sum(weight for _, weight in sources)
+        self.others, self._own = others, own.aged(total.ages, rule.fade)
+        n_labels = share * min(total.traffic["n_entries"], rule.horizon or np.inf)
+        return Steering(replace(engine, ledgers=ledgers, spent=spent), n_labels, self._lag(rule))
+
+    def rename(self, spelling: Callable[[Hashable], Hashable]) -> None:
+        self.others = {name: each.renamed(spelling) for name, each in self.others.items()}
+        self._own, self._baseline = self._own.renamed(spelling), self._baseline.renamed(spelling)
+
+    def start_from(self, engine: Tally) -> None:
+        """The engine has taken what `merge` gave."""
+        self._baseline = engine
+
+    def _note_round(
+        self, own: Mapping[str, int], news: Mapping[str, Mapping[str, int]], n_known: int
+    ) -> float:
+        """Returns this worker's share of the entries lately."""
+        if own["n_issued"] or own["n_labelled"] or not self._round.workers.isdisjoint(news):
+            self._round = _Round(own_issued=own["n_issued"], own_labelled=own["n_labelled"])
+            self._round.weight = own["n_entries"] + own["n_spent"]
+            self._own_entries = _SHARE_MEMORY * self._own_entries + own["n_entries"]
+            self._all_entries = _SHARE_MEMORY * self._all_entries + own["n_entries"]
+        for name, gain in news.items():
+            self._round.workers.add(name)
+            self._round.issued += gain["n_issued"]
+            self._round.labelled += gain["n_labelled"]
+            is_history = name not in self.others and self._own_entries  # which says nothing of its pace
+            self._all_entries += (
+                min(gain["n_entries"], self._own_entries) if is_history else gain["n_entries"]
+            )
+        if self._own_entries >= 1:
+            return max(self._own_entries / self._all_entries, 0.25 / n_known)
+        return 1 / (len(news) if len(news) > 1 else n_known)
+
+    def _lag(self, rule: Rule) -> float | None:
+        """Where one worker decides and another gets the labels, news takes a round to travel."""
+        apart = not (self._round.own_issued and self._round.own_labelled)
+        if apart and (rule.needs_labels or (rule.blind and self._round.labelled + self._round.own_labelled)):
+            return self._round.issued + self._round.own_issued
+        return None
+
+
+def _name_of(engine: Tally) -> str:
+    return hashlib.sha256(repr(engine).encode()).hexdigest()[:16]
+
+
+def _gain(later: Tally, earlier: Tally) -> dict[str, int]:
+    return {name: later.traffic[name] - earlier.traffic[name] for name in COUNTED}
+
+
+def _since(now: Counts, baseline: Counts, own: Counts, kept: float) -> Counts:
+    found = []
+    for at in range(0, len(now), 3):
+        n, granted = (max(now[i] + (own[i] - baseline[i]) * kept, 0.0) for i in (at, at + 1))
+        if kept == 1:  # the counts are whole, but for the scale model's rounding
+            n, granted = (float(round(x)) if abs(x - round(x)) < 1e-6 else x for x in (n, granted))
+        found += [n, min(granted, n), now[at + 2]]
+    return found
+
+
+def _steered(
+    total: Tally, sources: list[tuple[Tally, float]], share: float
+) -> tuple[list[tuple[Hashable, Counts]], Counts]:
+    """The scale model. Its integrals are a mean of the workers', so that their thresholds stay together."""
+    places = {group: at for at, (group, _) in enumerate(total.ledgers)}
+
+    def as_array(tally: Tally) -> NDArray[np.float64]:
+        table = np.zeros((len(places) + 1, 2, 3))
+        for group, counts in tally.ledgers:
+            table[places[group]].flat = counts
+        table[-1, 0] = tally.spent
+        return table
+
+    model = as_array(total) * share
+    sums, weights = np.zeros((2, len(places) + 1, 2))
+    for source, weight in sources:
+        table = as_array(source)
+        counted = (table[..., 0] > 0) * weight + 1e-9 * (table[..., 2] != 0)  # fitted shifts have no rows yet
+        sums, weights = sums + counted * table[..., 2], weights + counted
+    model[..., 2] = np.divide(sums, weights, out=np.zeros_like(sums), where=weights > 0)
+    *rows, last = model.reshape(-1, 6).tolist()
+    return list(zip(places, rows, strict=True)), last[:3]
