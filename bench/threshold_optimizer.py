@@ -75,6 +75,8 @@ def measure(seeds: int) -> list[dict[str, Any]]:
             ours = ShiftedDecisionBoundary(GivenScores(), protected=True)
             theirs = optimizer(estimator=GivenScores(), constraints="demographic_parity", prefit=True)
             runs[name, "ShiftedDecisionBoundary"].append(_measure(ours, held, test))
+            both = ShiftedDecisionBoundary(GivenScores(), protected=True, shift="both")
+            runs[name, 'the same, shift="both"'].append(_measure(both, held, test))
             runs[name, "ThresholdOptimizer"].append(_measure(theirs, held, test, random_state=seed))
     return [
         {"learner": learner, "method": method}

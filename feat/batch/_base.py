@@ -10,7 +10,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from feat._errors import InputError
-from feat.batch._inputs import Flags, Sides, TwoClasses, count_rows, find_groups, sensitive_table, sides_of
+from feat.batch._inputs import (
+    Coding,
+    Flags,
+    Sides,
+    TwoClasses,
+    count_rows,
+    find_groups,
+    sensitive_table,
+    sides_of,
+)
 from feat.batch._learners import fit_copy, is_fitted
 from feat.batch._paper_learners import paper_learner
 from feat.batch._streams import is_stream_model, sensitive_inside, task_of
@@ -34,6 +43,7 @@ class Wrapper(ClassifierMixin, BaseEstimator):
     estimator: Any
     protected: Any
     positive: Any
+    _coding: Coding | None = None  # older pickles have none
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> float:
         """The accuracy of `predict`."""
@@ -69,6 +79,7 @@ class Wrapper(ClassifierMixin, BaseEstimator):
         sensitive = self._sensitive(X, sensitive_features)
         protected = task.arguments()["protected"] if self.protected is None else self.protected
         self._groups = find_groups(sensitive, protected, positive)
+        self._coding = Coding.of(self._groups, sensitive)
         self.classes_, self.positive_ = self._labels.classes, self._labels.positive
         self.protected_ = self._groups.arguments()["protected"]
         return Rows(positive, sensitive, sides_of(self._groups, sensitive))
@@ -80,7 +91,10 @@ class Wrapper(ClassifierMixin, BaseEstimator):
     def _groups_at_prediction(self, X: Any, sensitive_features: Any) -> tuple[Table, Sides]:
         check_is_fitted(self)
         sensitive = self._sensitive(X, sensitive_features)
-        return sensitive, sides_of(self._groups, sensitive)
+        sides = sides_of(self._groups, sensitive)
+        if self._coding is not None:
+            self._coding.check(self._groups, sensitive, sides)
+        return sensitive, sides
 
     def _is_trained(self, prefit: bool | str) -> bool:
         if not isinstance(prefit, bool | np.bool_) and prefit != "auto":

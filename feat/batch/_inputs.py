@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._convert import as_column, as_labels, as_table
 from feat.data._spelling import fold, listing
 from feat.data._table import Categorical, Table
-from feat.data._task import Task, plain
+from feat.data._task import Below, Task, plain
+from feat.data._values import USUAL, value_key
 
 Flags = NDArray[np.bool_]
 Sides = NDArray[np.signedinteger]  # PRIVILEGED, PROTECTED, or -1 where the group is unknown
 PRIVILEGED, PROTECTED = 0, 1
+_RARE = 0.05  # a smaller share of rows with a new value is a rare group, not another coding
+_ENOUGH_ROWS = 20
 
 
 @contextmanager
@@ -150,6 +153,45 @@ def find_groups(sensitive: Table, protected: Any, positive: Flags) -> Task:
                 f"protected={protected!r} matches {amount} row. The values are {listing(values)}."
             )
     return task
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How `fit` saw the groups written. Written otherwise, every row would pass for privileged."""
+
+    values: list[Any]  # under `Below`, the least and the greatest
+
+    @staticmethod
+    def of(task: Task, sensitive: Table) -> "Coding":
+        values = used_values(Task(task.sensitive).groups(sensitive))
+        return Coding(values[:1] + values[-1:] if isinstance(task.protected, Below) else values)
+
+    def check(self, task: Task, sensitive: Table, sides: Sides) -> None:
+        groups, known = Task(task.sensitive).groups(sensitive), np.count_nonzero(sides >= 0)
+        if isinstance(task.protected, Below):
+            low, high = (USUAL.number(value) or 0 for value in self.values)
+            is_new = [not low <= (USUAL.number(value) or 0) <= high for value in groups.values]
+            suspect = (
+                known >= _ENOUGH_ROWS and np.count_nonzero(groups.mapped(is_new, False, bool)) > known / 2
+            )
+        else:
+            keys = set(map(value_key, self.values))
+            is_new = [value_key(value) not in keys for value in groups.values]
+            n_new = np.count_nonzero(groups.mapped(is_new, False, bool) & (sides == PRIVILEGED))
+            suspect = n_new > _RARE * known or (n_new > 0 and not (sides == PROTECTED).any())
+        if suspect:
+            new = used_values(
+                Categorical(np.where(groups.mapped(is_new, False, bool), groups.codes, -1), groups.values)
+            )
+            seen = (
+                " to ".join(map(repr, self.values))
+                if isinstance(task.protected, Below)
+                else listing(self.values)
+            )
+            warn(
+                f"sensitive_features holds {listing(new)}, but in fit it held {seen}. Only "
+                f"{task.arguments()['protected']!r} is protected, so code the groups as in fit."
+            )
 
 
 def sides_of(task: Task, sensitive: Table) -> Sides:

@@ -194,7 +194,49 @@ def test_tables_and_groups_of_any_kind_agree(table):
 
 def test_a_missing_or_new_group_gets_the_unshifted_threshold():
     model, _ = shifted([-0.2, -0.9, 0.5, -0.5], [1, 0, 1, 0], list("FFMM"))
-    assert model.predict([[-0.2]] * 3, sensitive_features=["F", None, "X"]).tolist() == [1, 0, 0]
+    with pytest.warns(FeatWarning, match="holds 'X', but in fit it held 'F', 'M'"):
+        assert model.predict([[-0.2]] * 3, sensitive_features=["F", None, "X"]).tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("protected", "fitted", "same", "recoded"),
+    [
+        ("F", ["F", "M"], [" f", "M"], [1, 0]),
+        ("F", ["F", "M"], ["M", "M"], ["female", "M"]),
+        (1, [1, 0], [True, False], [1, 2]),
+        (Below(25), [20, 60], [22, 61], [-1.2, 0.8]),
+    ],
+)
+def test_groups_coded_otherwise_than_in_fit_are_reported(protected, fitted, same, recoded):
+    X, y = np.linspace(-1, 1, 40)[:, None], np.arange(40) >= 20
+    model = ShiftedDecisionBoundary(FirstColumn(), protected=protected)
+    model.fit(X, y, sensitive_features=fitted * 20).predict(X, sensitive_features=same * 20)
+    with pytest.warns(FeatWarning, match="code the groups as in fit"):
+        model.predict(X, sensitive_features=recoded * 20)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.lists(st.tuples(CONFIDENCES, st.integers(0, 1), st.sampled_from(["F", "M", None])), max_size=14),
+    epsilon=st.sampled_from([None, 0, 0.1234, 0.4321]),
+)
+@pytest.mark.filterwarnings("ignore:The best pair of shifts", "ignore:Many protected rows tie")
+def test_both_shifts_equal_a_search_over_all_pairs(rows, epsilon):
+    rows = [(-0.25, 0, "F"), (0.25, 1, "M"), *rows]
+    confidence, y, sex = map(list, zip(*rows, strict=True))
+
+    def cost(decisions):
+        mistakes, bias = outcome(decisions, y, sex)
+        penalty = abs(bias) if epsilon is None else np.inf if abs(bias) > epsilon else 0
+        return Fraction(mistakes, len(y)) + penalty
+
+    limits = [-np.inf, *confidence]
+    best = min(cost([c > {"F": f, "M": m, None: 0}[s] for c, _, s in rows]) for f in limits for m in limits)
+    model, X = shifted(confidence, y, sex, epsilon=epsilon, shift="both")
+    decisions = model.predict(X, sensitive_features=sex)
+    mistakes, bias = outcome(decisions, y, sex)
+    assert cost(decisions) == best
+    assert (model.error_, model.bias_) == (mistakes / len(y), float(bias))
 
 
 def test_the_groups_are_routed_through_a_pipeline_and_a_search():
