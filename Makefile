@@ -7,8 +7,9 @@ BUILD_INPUTS := pyproject.toml setup.py $(shell find feat_core -name '*.px[di]' 
 .PHONY: demo test lint bench sanitize clean
 
 demo: .venv/with-plot
-	$(BIN)/feat evaluate adult
-	$(BIN)/feat compare adult --seeds 3
+	@mkdir -p build
+	$(BIN)/feat compare adult --models ht,feat,fairtree --seeds 3 --report build/demo.html
+	@echo "ht is a plain tree. The page with the figures is $(CURDIR)/build/demo.html"
 
 test: .venv/with-dev
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
@@ -17,6 +18,7 @@ lint: .venv/with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint feat_core tests
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 bench: .venv/with-bench

@@ -1,1 +1,6 @@
 """Streams, readers, data sets and generators."""
+
+from feat.data._table import Batch, Categorical, Table
+from feat.data._values import Conventions
+
+__all__ = ["Batch", "Categorical", "Conventions", "Table"]

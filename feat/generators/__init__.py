@@ -19,7 +19,16 @@ and a `proxy` that betrays the group. The `label` is 1 at the rate `positive_rat
 (1000, 'label')
 """
 
-from feat.generators._biased import abrupt, bias_drift, gradual, interactions, recurring, share_drift, steady
+from feat.generators._biased import (
+    Options,
+    abrupt,
+    bias_drift,
+    gradual,
+    interactions,
+    recurring,
+    share_drift,
+    steady,
+)
 from feat.generators._combining import join, with_bias
 from feat.generators._standard import (
     StandardOptions,
@@ -33,6 +42,7 @@ from feat.generators._standard import (
 )
 
 __all__ = [
+    "Options",
     "StandardOptions",
     "abrupt",
     "agrawal",

@@ -4,6 +4,7 @@ To add a parameter, declare it in its class with its default, and give it an ent
 A `Literal` or a `bool` is checked by its type. Anything else needs an entry in `_RULES`.
 """
 
+import contextvars
 import functools
 import inspect
 import math
@@ -14,7 +15,7 @@ from typing import Any, Literal, TypeVar, dataclass_transform, get_args, get_ori
 
 import numpy as np
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._cells import is_missing
 from feat.data._spelling import listing, suggestion
 from feat.data._task import Task, plain
@@ -72,6 +73,14 @@ _RULES: dict[str, _Rule] = {
     "epsilon": _FRACTION,
     "chunk_size": _whole(2, 10**8),
 }
+# The parameters that do nothing unless another allows it, with that other and the values that do not.
+_IDLE_WHEN: dict[str, tuple[str, Collection[Any]]] = {
+    "learning_rate": ("leaf_prediction", ("mc", "nb", "nba")),
+    "swap": ("adaptive", (False,)),
+    "tolerance": ("parity", (None,)),
+    "shift": ("parity", (None,)),
+}
+_REBUILDING = contextvars.ContextVar("rebuilding", default=False)
 
 
 class _Value:
@@ -122,12 +131,35 @@ def _initialiser(cls: type, parameters: Mapping[str, Parameter]) -> Callable[...
     def __init__(self: Any, /, **given: Any) -> None:
         self._params = checked(self, given)
         self._start()
+        if not _REBUILDING.get():
+            _warn_of_idle(self._params, parameters)
 
     signature = inspect.Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *parameters.values()])
     vars(__init__)["__signature__"] = signature.replace(return_annotation=None)
     __init__.__annotations__ = {name: each.annotation for name, each in parameters.items()} | {"return": None}
     __init__.__module__, __init__.__qualname__ = cls.__module__, f"{cls.__name__}.__init__"
     return __init__
+
+
+def _warn_of_idle(params: Mapping[str, Any], declared: Mapping[str, Parameter]) -> None:
+    for name, (other, values) in _IDLE_WHEN.items():
+        if name in params and params[name] != declared[name].default and params[other] in values:
+            warn(
+                f"{name}={params[name]!r} does nothing while {other}={params[other]!r}. "
+                f"Leave it out, or change {other}."
+            )
+
+
+def build(recipe: Mapping[str, Any]) -> Any:
+    """The untrained model that a saved one started as. What its maker was warned of is not said again."""
+    kind = KINDS[recipe["kind"]]
+    older = {name: value for name, value in BEFORE_IT_EXISTED.items() if name in kind._PARAMETERS}
+    wrapped = [build(recipe["model"])] if "model" in recipe else []
+    token = _REBUILDING.set(True)
+    try:
+        return kind(*wrapped, **older | recipe["params"])
+    finally:
+        _REBUILDING.reset(token)
 
 
 def _taking_notion(initialise: Callable[..., None]) -> Callable[..., None]:

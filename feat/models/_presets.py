@@ -1,7 +1,7 @@
 """Models by name."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, overload
 
 from feat._errors import InputError
 from feat.data._spelling import listing
@@ -25,6 +25,12 @@ _PRESETS: dict[str, tuple[Callable[..., StreamModel], dict[str, Any]]] = {
 MODEL_NAMES = tuple(_PRESETS)
 
 
+@overload
+def make(name: Literal["fairtree"], /, **params: Any) -> FairTree: ...
+@overload
+def make(name: Literal["fairforest"], /, **params: Any) -> FairForest: ...
+@overload
+def make(name: str, /, **params: Any) -> StreamModel: ...
 def make(name: str, /, **params: Any) -> StreamModel:
     """The model with one of `MODEL_NAMES`.
 

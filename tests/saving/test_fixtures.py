@@ -18,8 +18,6 @@ FOLDER = Path(__file__).parent / "fixtures"
 FILES = sorted(FOLDER.glob("*/*.feat"))
 CURRENT = sorted(FOLDER.glob(f"v{VERSION}/*.feat"))
 PICKLES = {path.parent: pickle.loads(lzma.decompress(path.read_bytes())) for path in FOLDER.glob("*/*.xz")}
-
-pytestmark = pytest.mark.filterwarnings("ignore::feat.FeatWarning")  # some are at their memory cap
 every_fixture = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
