@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 BUILD_INPUTS := pyproject.toml setup.py $(shell find feat_core -name '*.px[di]' -o -name '*.pyx' -o -name '*.h')
 
-.PHONY: demo test lint bench sanitize clean
+.PHONY: demo test test-floors lint bench sanitize clean
 
 demo: .venv/with-plot
 	@mkdir -p build
@@ -13,6 +13,18 @@ demo: .venv/with-plot
 
 test: .venv/with-dev
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+# The oldest versions that pyproject.toml allows, which need Python 3.11. river would pull in a newer SciPy.
+FLOORS := .venv-floors
+test-floors:
+	$(PYTHON) -m venv --clear $(FLOORS)
+	sed -n '/^dependencies/,/^dev =/p' pyproject.toml | grep -oE '"[^"]+>=[0-9.]+"' \
+		| sed -E 's/"//g; s/\[.*\]//; s/>=/==/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[plot,sklearn,dask,excel]" \
+		build Cython fairlearn hypothesis openpyxl pandas polars pytest pytest-xdist setuptools
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --no-deps river
+	PATH="$(CURDIR)/$(FLOORS)/bin:$$PATH" $(FLOORS)/bin/pytest -n auto --dist loadfile \
+		-W ignore -W error::feat.FeatWarning $(ARGS)
 
 lint: .venv/with-dev
 	$(BIN)/ruff check .
@@ -35,7 +47,7 @@ sanitize: .venv/with-dev
 		../../$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
 clean:
-	rm -rf .venv build dist *.egg-info feat_core/*.so feat_core/*/*.so
+	rm -rf .venv .venv-floors build dist *.egg-info feat_core/*.so feat_core/*/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

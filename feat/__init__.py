@@ -7,6 +7,7 @@ from feat import datasets, generators
 from feat._errors import FeatWarning, InputError
 from feat._version import __version__ as __version__
 from feat.data._stream import Stream
+from feat.data._table import Batch
 from feat.data._task import Below, Task
 from feat.evaluation._compare import compare
 from feat.evaluation._comparison import Comparison
@@ -18,7 +19,7 @@ from feat.metrics._window import WindowReport
 from feat.models._adwin import ADWIN
 from feat.models._base import StreamModel
 from feat.models._events import DriftEvent
-from feat.models._explain.explanation import Explanation
+from feat.models._explain.explanation import Explanation, Step
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
 from feat.models._parity import Parity
@@ -32,6 +33,7 @@ __all__ = [
     "FEAT",
     "FEI",
     "MODEL_NAMES",
+    "Batch",
     "Below",
     "Comparison",
     "DriftEvent",
@@ -45,6 +47,7 @@ __all__ = [
     "Monitor",
     "Parity",
     "Report",
+    "Step",
     "Stream",
     "StreamModel",
     "Task",

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # these come from a write, which knows no file's name
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # these come from a write, which knows no file's name
 
 
 def is_replaceable(path: str | os.PathLike[str]) -> bool:
@@ -56,7 +56,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
     except OSError as error:
-        if error.filename is None and error.errno in _NO_ROOM:
+        if error.filename is None and error.errno in NO_ROOM:
             error.filename = name
         raise
 

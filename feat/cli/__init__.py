@@ -7,9 +7,10 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from feat._errors import InputError
+from feat._files import NO_ROOM
 from feat._version import __version__
 from feat.cli._output import notice
 
@@ -41,6 +42,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(argv: Sequence[str]) -> int:
+    if sys.stdout is None:
+        raise InputError("Standard output is closed. To discard the results, send it to /dev/null.")
     parser = _parser()
     args = parser.parse_args(argv or ["--help"])
     with warnings.catch_warnings():
@@ -52,8 +55,21 @@ def _run(argv: Sequence[str]) -> int:
 
 def _described(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        # Every other output is a file, and names itself.
+        name = error.filename or ("standard output" if error.errno in NO_ROOM else None)
+        return f"{name}: {error.strerror}" if name else error.strerror
     return str(error)
+
+
+def _drop_unwritable(stream: TextIO | None) -> None:
+    """Python flushes both streams on exit. Were that to fail again, it would spoil the exit status."""
+    if stream is None:
+        return
+    try:
+        stream.flush()
+    except OSError:
+        with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -62,12 +78,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     >>> main(["no-such-command"])
     2
     """
+    if sys.stderr is None:  # closed, and print would then mix notices with the results
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
-        # Python flushes standard output on exit, which would fail again.
-        with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
         return _BROKEN_PIPE
     except KeyboardInterrupt:
         notice("interrupted")
@@ -78,3 +93,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         notice("error: out of memory. A model can be capped with --set max_bytes=N.")
         return 1
+    finally:
+        _drop_unwritable(sys.stdout)
+        _drop_unwritable(sys.stderr)

@@ -57,7 +57,8 @@ def print_table(table: TextTable) -> None:
 
 
 def notice(message: str) -> None:
-    print(f"feat: {printable(message)}", file=sys.stderr)
+    with contextlib.suppress(OSError):  # that nobody hears it is no reason to stop the work
+        print(f"feat: {printable(message)}", file=sys.stderr)
 
 
 @contextlib.contextmanager

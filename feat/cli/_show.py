@@ -46,6 +46,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("Give --export or --importances, not both.")
     if not args.export and (args.tree, args.max_depth) != (None, None):
         raise InputError("--tree and --max-depth need --export text, json or dot.")
+    if not args.importances and (flags := _source_flags(args)):
+        notice(f"{listing(flags)} describe the rows of --importances SOURCE, and do nothing without it.")
     model = feat.load(args.path)
     if args.export:
         print_text(getattr(model, f"export_{args.export}")(tree=args.tree, max_depth=args.max_depth))
@@ -56,6 +58,13 @@ def run(args: argparse.Namespace) -> None:
         return
     for table in _tables(args.path, model, description):
         print_table(table)
+
+
+def _source_flags(args: argparse.Namespace) -> list[str]:
+    parser = argparse.ArgumentParser()
+    add_source_arguments(parser)
+    given = (name for name, default in vars(parser.parse_args([])).items() if getattr(args, name) != default)
+    return [f"--{name.replace('_', '-')}" for name in given]
 
 
 def _measured(model: StreamModel, args: argparse.Namespace) -> dict[str, dict[Any, float]]:

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import FeatWarning, InputError, import_extra
+from feat._errors import FeatWarning, InputError, import_extra, warn
 from feat.compat._models import checked
-from feat.data._convert import as_labels, as_table
+from feat.data._convert import as_labels, as_table, check_index
 from feat.data._spelling import listing
 from feat.data._table import Name, Table
 from feat.models._base import StreamModel
@@ -23,7 +23,7 @@ from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d  # 
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
-from feat.batch._inputs import as_input_errors, label_array, sensitive_table, sorted_values  # noqa: E402
+from feat.batch._inputs import as_input_errors, label_array, sensitive_table, sorted_values, used_values  # noqa: E402
 from feat.batch._streams import sensitive_inside, untrained, with_sensitive  # noqa: E402
 
 __all__ = ["Classifier"]
@@ -88,15 +88,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         state = type(self)(self.model) if first else self  # a refused first call must leave no trace
         rows = state._rows(X, reset=first)
         n_rows = len(as_table(rows))
+        check_index(X, y=y, sample_weight=sample_weight)
+        mask = np.ma.getmaskarray(y).reshape(-1) if np.ma.is_masked(y) else None
         with as_input_errors():
             y = column_or_1d(y, warn=True)
-            assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
+            y = y if mask is None else np.ma.masked_array(y, mask)
+            present = y if mask is None else y.compressed()
+            assert_all_finite(present, input_name="y")
+            check_classification_targets(present)
         labels = as_labels(y, n_rows)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        declared = {*getattr(state, "_declared", ()), *labels.values}
+        weights = None if sample_weight is None else np.asanyarray(sample_weight)
+        declared = {*getattr(state, "_declared", ()), *used_values(labels)}
         declared.update(() if classes is None else as_labels(classes, len(classes)).values)
         model = self._first_model(n_rows, declared, sensitive_features) if first else self.model_
+        check_index(X, sensitive_features=sensitive_features)
+        if sensitive_features is not None and not model.task.sensitive:
+            warn("The model began to learn without groups, so it ignores sensitive_features. Call fit.")
         model.learn_many(with_sensitive(model.task, rows, sensitive_features), labels, weights)
         state.model_, state._declared = model, declared
         return self._adopt(state) if first else self
@@ -116,6 +123,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> float:
         """The accuracy of `predict`."""
+        check_index(X, y=y, sample_weight=sample_weight)
         decisions = self.predict(X, sensitive_features=sensitive_features)
         return float(accuracy_score(y, decisions, sample_weight=sample_weight))
 
@@ -169,6 +177,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _rows_to_predict(self, X: Any, sensitive_features: Any) -> Any:
         model = self._trained()
+        check_index(X, sensitive_features=sensitive_features)
         rows = with_sensitive(model.task, self._rows(X, reset=False), sensitive_features)
         if (
             model.task.sensitive
@@ -201,6 +210,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 
 def _checked_array(X: Any) -> NDArray[Any]:
+    if np.ma.is_masked(X):  # scikit-learn would drop the mask, and show what lies under it
+        return np.ma.masked_array(_checked_array(X.data), X.mask)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or else the numbers beside the text would become text too
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._spelling import listing
 from feat.evaluation._report import Report
 
@@ -65,6 +65,8 @@ def mcnemar(
     >>> round(mcnemar([[716, 110], [173, 15193]]).statistic, 3)
     13.583
     """
+    if group != "protected" and not isinstance(first, Report):
+        warn("group picks rows from two reports, and does nothing to arrays or a table. Pick them yourself.")
     if isinstance(first, Report) and isinstance(second, Report):
         table = _pairs(*_paired_decisions(first, second, group))
     elif second is not None:

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from feat._terminal import printable
 from feat.data._table import Categorical, Column, as_categorical, join_columns
 
 COLUMNS = ("row", "group", "label", "prediction", "score")
@@ -15,7 +16,8 @@ _NO_ROWS: tuple[Any, ...] = (
     *[Categorical(np.empty(0, np.int32), ())] * 3,
     np.empty(0),
 )
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+# A number, or signs with nothing to act on, such as the labels + and -.
+_NO_FORMULA = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+|%)?|[-+/ ]+|[=@]")
 
 
 def group_name(group: Hashable) -> str:
@@ -29,7 +31,7 @@ def csv_cell(value: Hashable) -> str:
     """A value as a CSV cell. An apostrophe goes before text that a spreadsheet would run as a formula."""
     text = group_name(value).encode(errors="backslashreplace").decode()
     formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    if formula and not _NUMBER.fullmatch(text):
+    if formula and not _NO_FORMULA.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if re.search('[",;\t\r\n]', text) else text
 
@@ -39,7 +41,8 @@ class CsvWriter:
 
     def __init__(self, file: BinaryIO, names: Sequence[Hashable] = COLUMNS) -> None:
         self._file = file
-        file.write(",".join(map(csv_cell, names)).encode() + b"\n")
+        self._cell = (lambda value: printable(csv_cell(value))) if file.isatty() else csv_cell
+        file.write(",".join(map(self._cell, names)).encode() + b"\n")
 
     def add(self, *columns: Column) -> None:
         import pyarrow as pa
@@ -51,7 +54,7 @@ class CsvWriter:
         cells = []
         for column in columns:
             if isinstance(column, Categorical):
-                values = pa.array([csv_cell(value) for value in column.values], text)
+                values = pa.array([self._cell(value) for value in column.values], text)
                 cells.append(values.take(pa.array(column.codes, mask=column.codes < 0)))
             else:
                 cells.append(pa.array(column, from_pandas=True).cast(text))

@@ -1,15 +1,15 @@
 """Results as text: the tables and number formats that the terminal and the HTML page share."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+from feat._terminal import printable as printable
 
 # Called with the work done so far and its total, which is None when unknown.
 Progress = Callable[[float, float | None], None]
 
 UNDEFINED = "n/a"
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,6 @@ class TextTable:
     rows: Sequence[Sequence[str]]
     caption: str = ""
     n_labels: int = 1
-
-
-def printable(value: object) -> str:
-    """Text in which the characters that would steer a terminal are spelled out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def number(value: float | None, spec: str = ",.0f") -> str:

@@ -1,0 +1,75 @@
+"""What `help` and an editor show is what the estimators take, and no argument is taken to no effect."""
+
+import doctest
+import inspect
+import typing
+
+import pytest
+from support.saved_bytes import split
+
+import feat
+from feat.models._parameters import BEFORE_IT_EXISTED, KINDS
+from feat_core._bindings import options
+
+
+def built(kind, **params):
+    return kind(feat.FairTree(), **params) if kind is feat.Parity else kind(**params)
+
+
+@pytest.mark.parametrize("kind", KINDS.values())
+def test_the_signature_lists_every_parameter_with_its_default(kind):
+    shown = inspect.signature(kind).parameters
+    model = built(kind)
+    assert {name: shown[name].default for name in model._params} == model._params
+    assert set(typing.get_type_hints(kind.__init__)) >= set(model._params)
+    assert doctest.DocTestParser().get_examples(kind.__doc__)
+
+
+def test_the_options_shown_are_those_of_the_engine():
+    hints = typing.get_type_hints(feat.FEAT.__init__)
+    assert set(typing.get_args(hints["criterion"])) == set(options.CRITERIA)
+    assert set(typing.get_args(hints["leaf_prediction"])) == set(options.LEAF_MODELS)
+
+
+def test_each_parameter_that_the_first_files_lack_says_what_they_get(pytestconfig):
+    held = {"parity"}
+    for path in (pytestconfig.rootpath / "tests/saving/fixtures/v1").glob("*.feat"):
+        held |= set(split(path.read_bytes())[0]["model"]["params"])
+    for name in ("FEAT", "FEI", "FairForest", "FairTree", "Parity"):
+        assert set(KINDS[name]._PARAMETERS) - held <= set(BEFORE_IT_EXISTED)
+
+
+@pytest.mark.parametrize("kind", [feat.FairTree, feat.FairForest, feat.Parity])
+@pytest.mark.parametrize("name", ["parity", "notion"])
+def test_parity_has_two_names(kind, name):
+    for model in built(kind, **{name: "opportunity"}), built(kind).clone(**{name: "opportunity"}):
+        report = feat.evaluate(model, feat.datasets.german())
+        deserving = sum(round(group.rows * group.label_rate) for group in report.groups.values())
+        assert sum(books["rows"] for books in model.groups.values()) == pytest.approx(deserving, abs=2)
+        assert model.parity == model.params["parity"] == "opportunity"
+    with pytest.raises(feat.InputError, match="one option"):
+        built(kind, parity="statistical", notion="opportunity")
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [
+        (feat.FairTree, {"tolerance": 0.05, "parity": None}),
+        (feat.FEAT, {"learning_rate": 0.5}),
+        (feat.HoeffdingTree, {"swap": "paper"}),
+    ],
+)
+def test_a_parameter_that_does_nothing_says_so(kind, params):
+    with pytest.warns(feat.FeatWarning, match=f"{next(iter(params))}=.* does nothing while"):
+        kind(**params)
+
+
+def test_evaluate_runs_the_row_calls_of_a_subclass():
+    class Generous(feat.FEAT):
+        def predict_one(self, x):
+            return ">50K"
+
+    model = Generous()
+    report = feat.evaluate(model, feat.datasets.adult().head(300))
+    assert [group.positive_rate for group in report.groups.values()] == [1, 1]
+    assert (model.n_rows, report.bytes) == (300, model.n_bytes)
