@@ -23,6 +23,7 @@ from feat.batch._inputs import (
 from feat.batch._learners import fit_copy, is_fitted
 from feat.batch._paper_learners import paper_learner
 from feat.batch._streams import is_stream_model, sensitive_inside, task_of
+from feat.data._convert import check_index
 from feat.data._table import Table
 
 
@@ -73,6 +74,7 @@ class Wrapper(ClassifierMixin, BaseEstimator):
     def _read(self, X: Any, y: Any, sensitive_features: Any) -> Rows:
         """Settle the positive label and the protected group, by default as a stream model has them."""
         self.__dict__.pop("estimator_", None)  # a fit that fails must not leave half of two models
+        check_index(X, y=y, sensitive_features=sensitive_features)
         task, n_rows = task_of(self.estimator), count_rows(X)
         self._labels = TwoClasses.of(y, n_rows, task.positive if self.positive is None else self.positive)
         positive = self._labels.flags(y, n_rows)

@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 
 from feat._errors import InputError, warn
 from feat.data._convert import as_column, as_labels, as_table
-from feat.data._spelling import fold, listing
+from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import Below, Task, plain
 from feat.data._values import USUAL, value_key
@@ -78,7 +78,7 @@ def label_array(labels: Sequence[Any]) -> NDArray[Any]:
 def position_of(label: Hashable, labels: Sequence[Any] | NDArray[Any], what: str) -> int:
     """Where `label` is among `labels`, whatever its spelling."""
     known = [plain(other) for other in labels]
-    for spell in (plain, fold):
+    for spell in (plain, value_key):
         spelled = [spell(other) for other in known]
         if spell(label) in spelled:
             return spelled.index(spell(label))

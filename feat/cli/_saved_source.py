@@ -14,13 +14,15 @@ from feat.data._spelling import fold, listing
 from feat.data._stream import Stream
 from feat.data._table import Batch, Name, Table
 from feat.data._task import Below, Task, find_name
+from feat.data._values import value_key
 from feat.datasets import NAMES
 from feat.generators._catalogue import GENERATORS
 from feat.models._base import StreamModel
-from feat.models._facts import features_of, parity_of, remarks_of
+from feat.models._dates import source_columns
+from feat.models._facts import conventions_of, features_of, parity_of, remarks_of
 
 _STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most
-_LISTS = ("ignore", "categorical", "missing")
+_LISTS = ("ignore", "categorical")
 
 
 def remark(model: StreamModel, key: str, kind: Any, default: Any = None) -> Any:
@@ -37,7 +39,8 @@ def remember(model: StreamModel, stream: Stream) -> None:
     remarks, settings = remarks_of(model), stream.settings
     settings = settings.get("chain", [settings])[0]  # the flags are the same for every part
     remarks["target"] = stream.target
-    remarks.update({key: settings[key] for key in ("weight", "default_missing") if key in settings})
+    if "weight" in settings:
+        remarks["weight"] = settings["weight"]
     for key in _LISTS:
         if values := [*remembered_names(model, key), *settings.get(key, ())]:
             remarks[key] = list(dict.fromkeys(values))
@@ -55,9 +58,10 @@ def open_for(
         args.sensitive = None
     if learning and args.weight is None:
         args.weight = remark(model, "weight", str | int)
+    conventions = conventions_of(model)
     if not any(name in NAMES or name in GENERATORS for name in sources):
-        args.missing = [*remembered_names(model, "missing"), *(args.missing or ())] or None
-        args.default_missing = args.default_missing and remark(model, "default_missing", bool, True)
+        args.missing = [*conventions.missing, *(args.missing or ())] or None
+        args.default_missing = args.default_missing and conventions.default_missing
     features = features_of(model)
     # Any cell is a valid category, so a column that will be left out cannot stop the reading.
     categorical = [
@@ -75,6 +79,7 @@ def open_for(
         target=target,
         categorical=categorical,
         numeric=[name for name, categories in features.items() if categories is None],
+        conventions=conventions,
     )
     if learning and target is not None and fold(stream.target) != fold(target):
         raise _another_task(args.path, "target", target, stream.target)
@@ -100,7 +105,7 @@ def without(table: Table, names: Iterable[Name]) -> Table:
 
 def check_columns(model: StreamModel, table: Table, source: str) -> None:
     """Refuses a source that is for some other model, and says which columns one lacks."""
-    known = features_of(model)
+    known = source_columns(features_of(model), table.columns)
     given = set(map(fold, table.columns))
     lacking = [name for name in known if fold(name) not in given]
     if known and given and len(lacking) == len(known):
@@ -118,8 +123,8 @@ def _refuse_another_task(saved: Task, given: Task, path: str) -> None:
         protected = task.protected
         return {
             "sensitive": fold(task.sensitive),
-            "protected": protected if isinstance(protected, Below | None) else set(map(fold, protected)),
-            "positive": fold(task.positive),
+            "protected": protected if isinstance(protected, Below | None) else set(map(value_key, protected)),
+            "positive": value_key(task.positive),
         }
 
     own, other = spelling_free(saved), spelling_free(given)

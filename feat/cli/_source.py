@@ -15,6 +15,7 @@ from feat.data._spelling import fold, listing, suggestion
 from feat.data._stream import Stream
 from feat.data._table import Name, Table
 from feat.data._task import Below, Task
+from feat.data._values import USUAL, Conventions
 from feat.datasets._catalogue import DATA_SETS, open_data_set, own_roles
 
 _GENERATED_ROWS = 200_000  # taken from an endless generator when --rows does not say
@@ -74,7 +75,8 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         dest="default_missing",
         help="?, NA and the like are values",
     )
-    add("--member", metavar="NAME", help="the file to read in a zip archive, or a pattern such as '*.csv'")
+    add("--date-format", metavar="FORMAT", help="for dates that do not start with the year: %%d/%%m/%%Y")
+    add("--member", metavar="NAME", help="a workbook's sheet or a zip archive's file, or a pattern: '*.csv'")
 
 
 def open_stream(
@@ -88,11 +90,12 @@ def open_stream(
     target: Name | None = None,
     categorical: Iterable[Name] = (),
     numeric: Iterable[Hashable] = (),
+    conventions: Conventions = USUAL,
 ) -> Stream:
     """The stream that SOURCE and the flags describe. It does not warn: the command prints its `notices`.
 
     `seed` shuffles finite data and seeds a generator. `live` hands on a pipe's rows as they arrive.
-    `task`, `target`, `categorical` and `numeric` are a saved model's, and apply where no flag does.
+    The arguments from `task` on are a saved model's, and apply where no flag does.
     """
     from feat.generators._catalogue import GENERATORS
 
@@ -116,7 +119,7 @@ def open_stream(
     conduct = {"_warns": False, "_checks_task": need_target, "_strict": task is None or task == Task()}
     if not built_in:
         roles = _with_saved(_roles(args, task, need_target), task, target, categorical)
-        roles = replace(roles, numeric=frozenset(map(fold, numeric)))
+        roles = replace(roles, numeric=frozenset(map(fold, numeric)), conventions=conventions)
         paths = [path for name in names for path in _paths(name, [*DATA_SETS, *GENERATORS])]
         stream = Stream._of(paths, roles, options, None, **conduct)._arranged(seed)
     elif flags := replace(options, live=False, on_bad_row="error").given():

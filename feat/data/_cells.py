@@ -1,6 +1,5 @@
 """One column of NumPy or Python values as a `Column`, with NumPy alone."""
 
-import enum
 import numbers
 import sys
 from collections.abc import Hashable, Sequence
@@ -17,16 +16,16 @@ from feat.data._values import (
     DURATION_TYPES,
     NULL_TYPES,
     NUMBER_TYPES,
+    TEXT_TYPES,
     TIME_TYPES,
-    is_known_by_text,
     is_missing,
+    is_usable,
     kept_apart,
     plain,
 )
 from feat_core._bindings.text_codes import code_objects
 
 _FEW = 6  # up to this many values, one comparison a value is faster than sorting or hashing
-_TEXT = (str, bytes, bool, np.bool_, enum.Enum)
 
 
 def objects(cells: Sequence[Any]) -> NDArray[np.object_]:
@@ -158,7 +157,7 @@ def _object_column(cells: NDArray[np.object_], what: str) -> Column:
     items = cells.tolist()
     types = set(map(type, items))
     present = {kind for kind in types if kind.__name__ not in NULL_TYPES}
-    if not all(map(_is_usable, present)):
+    if not all(map(is_usable, present)):
         raise _unusable(cells, what)
     if any(issubclass(kind, TIME_TYPES + DURATION_TYPES) for kind in present):
         return _object_column(objects([_without_time_types(value) for value in items]), what)
@@ -188,14 +187,10 @@ def _without_time_types(value: Any) -> Any:
 
 
 def _is_number(kind: type) -> bool:
-    return issubclass(kind, NUMBER_TYPES) and not issubclass(kind, _TEXT)
-
-
-def _is_usable(kind: type) -> bool:
-    return issubclass(kind, _TEXT + NUMBER_TYPES + TIME_TYPES + DURATION_TYPES) or is_known_by_text(kind)
+    return issubclass(kind, NUMBER_TYPES) and not issubclass(kind, TEXT_TYPES)
 
 
 def _unusable(cells: NDArray[np.object_], what: str) -> InputError:
-    row = next((r for r, cell in enumerate(cells) if not (_is_usable(type(cell)) or is_missing(cell))), 0)
+    row = next((r for r, cell in enumerate(cells) if not (is_usable(type(cell)) or is_missing(cell))), 0)
     kind = type(cells[row]).__name__
     return InputError(f"{what} holds a {kind} in row {row}. Use numbers, text, booleans, dates or None.")

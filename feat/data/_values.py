@@ -22,6 +22,7 @@ from feat.data import _times
 from feat.data._numbers import read_number
 from feat.data._spelling import fold
 
+TEXT_TYPES = (str, bytes, bool, np.bool_, enum.Enum)
 NUMBER_TYPES = (numbers.Real, Decimal)
 TIME_TYPES = (dt.date, dt.time, np.datetime64)
 DURATION_TYPES = (dt.timedelta, np.timedelta64)
@@ -61,6 +62,17 @@ def is_known_by_text(kind: type) -> bool:
     return any(base.__name__ in _KNOWN_BY_TEXT for base in kind.__mro__)
 
 
+@functools.lru_cache(256)
+def is_usable(kind: type) -> bool:
+    """Whether a cell may be of this type."""
+    allowed = (*TEXT_TYPES, *NUMBER_TYPES, *TIME_TYPES, *DURATION_TYPES)
+    return (
+        issubclass(kind, allowed)
+        or kind.__name__ in NULL_TYPES - {"MaskedConstant"}
+        or is_known_by_text(kind)
+    )
+
+
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it stands for."""
     if not isinstance(value, np.generic):
@@ -80,7 +92,8 @@ def category(value: Any) -> Hashable:
     if type(value) in (str, int, bool, bytes, Verbatim):
         return value
     if isinstance(value, enum.Enum):
-        return value.value if type(value.value) is str else value.name or str(value)
+        is_its_value = type(value.value) is str or isinstance(value, int)  # pandas makes an IntEnum an int
+        return category(value.value) if is_its_value else value.name or str(value)
     if isinstance(value, TIME_TYPES):
         return _times.iso_text(value)
     if isinstance(value, DURATION_TYPES):
@@ -120,8 +133,8 @@ def is_same(value: Hashable, wanted: Hashable) -> bool:
     """Whether a value of the data is one that the user named."""
     if isinstance(value, tuple) and isinstance(wanted, tuple):
         return len(value) == len(wanted) and all(map(is_same, value, wanted))
-    if isinstance(value, enum.Enum) and not isinstance(wanted, enum.Enum) and is_same(value.value, wanted):
-        return True
+    if isinstance(value, enum.Enum) and not isinstance(wanted, enum.Enum):
+        return is_same(value.value, wanted) or is_same(value.name, wanted)
     if isinstance(value, Verbatim) or isinstance(wanted, Verbatim):
         return str(value) == str(wanted)
     return value_key(value) == value_key(wanted)
@@ -210,6 +223,12 @@ class Conventions:
             return True
         return bool(self.missing_numbers) and as_code(text) in self.missing_numbers
 
+    # Compiled code reaches all the rules through one object.
+    value_key = staticmethod(value_key)
+    category = staticmethod(category)
+    is_usable = staticmethod(is_usable)
+    part_names = staticmethod(_times.part_names)
+
     def key(self, value: Any) -> Hashable:
         """The `value_key` of a category, or None if it is missing."""
         return None if self.is_missing(value) else value_key(value)
@@ -247,6 +266,13 @@ class Conventions:
             return moment
         found = _times.read_moment(text)
         return found[0] if found else None
+
+    def parts(self, value: Any) -> tuple[float, ...] | None:
+        """A value of a column of dates as its features, NaN if it is missing, and None if it is no date."""
+        if (moment := self.moment(value)) is not None:
+            return _times.parts_of(moment)
+        is_absent = self.is_missing(value, among_numbers=True) or (isinstance(value, str) and value == "NaT")
+        return _times.NO_PARTS if is_absent else None
 
     def reads(self, value: Any) -> Reads:
         """What a column is whose first value is this one, which is not missing."""

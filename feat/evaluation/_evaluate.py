@@ -9,6 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from feat._errors import FeatWarning, InputError
 from feat._files import replacing
 from feat.data._spelling import suggestion
 from feat.data._stream import Stream
-from feat.data._table import Batch
+from feat.data._table import Batch, settled
 from feat.data._task import Task, find_name
 from feat.data._task_check import TaskCheck
+from feat.data._values import USUAL
 from feat.evaluation._cautions import cautions_of
 from feat.evaluation._other_learners import OutsideSession, node_count, open_session, runs_compiled
 from feat.evaluation._report import Report
@@ -28,6 +30,7 @@ from feat.metrics._predictions import CsvWriter, KeptPredictions
 from feat.metrics._results import EVENTS
 from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
+from feat.models._facts import conventions_of
 from feat.reporting._text import Progress
 from feat_core._bindings.batch_loop import TRACE_FIELDS
 
@@ -134,14 +137,17 @@ class Evaluation:
                 self._check = None
         if first + len(batch) == self._stream.n_rows:
             self._refuse_mismatch(first + len(batch))
-        groups = self._task.groups(batch.features)
+        conventions = conventions_of(self._model) if isinstance(self._model, StreamModel) else USUAL
+        if conventions.missing:
+            batch = replace(batch, labels=settled(batch.labels, conventions))
+        groups = self._task.groups(batch.features, conventions)
         if self._session is None:
             if self._is_ours:
                 warn_of_absent_categorical(self._model, self._stream, batch)
             self._session = open_session(self._model, self._task, self._delay)
         marks = self._tally.window_ends(len(batch))
         outcome = self._session.step(batch, scores=self._counts_scores or sink is not None, marks=marks)
-        self._tally.add(groups, batch.labels, outcome.predictions, batch.features.loose)
+        self._tally.add(groups, batch.labels, outcome.predictions)
         if self._counts_scores:
             self._scores.add(outcome.scores, batch.labels)
         self._extend_trace(first + marks, outcome.trace + self._offsets)

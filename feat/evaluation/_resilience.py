@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._spelling import fold, listing
+from feat.data._spelling import listing
 from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Task
+from feat.data._values import value_key
 from feat.evaluation._evaluate import check_count
 from feat.evaluation._other_learners import open_session
 from feat.generators._random_bias import PROTECTED_VALUE, RandomBias, check_eta, free_name
@@ -48,7 +49,7 @@ class _Biaser:
     def apply(self, batch: Batch) -> tuple[Batch, Flags, Flags]:
         """The biased batch, and whether each row is protected and is truly positive."""
         labels, features = batch.labels, batch.features
-        self.labels |= {fold(label): label for label in labels.values}
+        self.labels |= {value_key(label): label for label in labels.values}
         positive = labels.mapped([self._task.is_positive(label) for label in labels.values], False, bool)
         bias = RandomBias.draw(positive, self._eta, self._draws)
         if self.column is None:
@@ -108,7 +109,7 @@ def stream_resilience(
         if relabel:
             granted = relabeler.apply(granted, protected)
         counts += np.bincount((4 * protected + 2 * deserving + granted)[batch.labels.codes >= 0], minlength=8)
-    if biaser.labels and fold(positive) not in biaser.labels:
+    if biaser.labels and value_key(positive) not in biaser.labels:
         raise InputError(
             f"positive={positive!r} matches no row. The labels are {listing(biaser.labels.values())}."
         )

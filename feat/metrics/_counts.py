@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._spelling import fold, listing
+from feat.data._spelling import listing
 from feat.data._table import Categorical
 from feat.data._task import TWO_GROUPS, Task
+from feat.data._values import value_key
 from feat_core._bindings.counting import N_OUTCOMES, N_ROLES, count_outcomes, occurring
 from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS
 
@@ -27,18 +28,18 @@ class _Names:
         self._ids_by_spelling: dict[Hashable, int] = {}
         self._kind, self._limit = kind, limit
 
-    def lookup(self, column: Categorical, labels: Codes, any_spelling: bool = False) -> tuple[Codes, Codes]:
+    def lookup(self, column: Categorical, labels: Codes) -> tuple[Codes, Codes]:
         """The column's codes, and the id of each code + 1. A value gets an id once a labelled row has it."""
         codes = np.ascontiguousarray(column.codes, np.int32)
         ids = np.array([0, *(self._ids.get(value, 0) for value in column.values)], np.int32)
         for code in occurring(codes, labels, (ids[1:] == 0).view(np.uint8)):
             value = column.values[code]
-            ids[code + 1] = self._ids.get(value) or self._new_id(value, any_spelling)
+            ids[code + 1] = self._ids.get(value) or self._new_id(value)
         return codes, ids
 
-    def _new_id(self, value: Hashable, any_spelling: bool) -> int:
-        key = fold(value)
-        if any_spelling and key in self._ids_by_spelling:
+    def _new_id(self, value: Hashable) -> int:
+        key = value_key(value)
+        if key in self._ids_by_spelling:
             return self._ids_by_spelling[key]
         if len(self.values) == self._limit:
             raise InputError(f"There are more than {self._limit:,} {self._kind}: {listing(self.values, 5)}.")
@@ -79,13 +80,13 @@ class Tally:
         ends[-1] = n_rows
         return ends
 
-    def add(self, groups: Categorical, labels: Categorical, predictions: Categorical, loose: bool) -> None:
+    def add(self, groups: Categorical, labels: Categorical, predictions: Categorical) -> None:
         """Count the next rows. Those with no label take their place in a window, and count for nothing."""
         labelled = np.ascontiguousarray(labels.codes, np.int32)
         columns = (
             *self.groups.lookup(groups, labelled),
-            *self.classes.lookup(Categorical(labelled, labels.values), labelled, loose),
-            *self.classes.lookup(predictions, labelled, loose),
+            *self.classes.lookup(Categorical(labelled, labels.values), labelled),
+            *self.classes.lookup(predictions, labelled),
         )
         if new := self.classes.values[len(self._is_positive) - 1 :]:
             self._is_positive += map(self.task.is_positive, new)

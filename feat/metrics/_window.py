@@ -109,7 +109,7 @@ _REFUSED = object()
 def _tally(task: Task, groups: Categorical, labels: Categorical, decisions: Categorical) -> Tally:
     tally = Tally(task, max(len(labels), 1), 1)
     if len(labels):
-        tally.add(groups, labels, decisions, loose=True)
+        tally.add(groups, labels, decisions)
     return tally
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat._files import replacing
-from feat.data._convert import as_labels, as_table, as_weights
+from feat.data._convert import as_labels, as_table, as_weights, check_index
 from feat.data._table import Name
 from feat.data._task import Task
 from feat.models import _compiled, _file_format, _snapshot
@@ -106,6 +106,7 @@ class StreamModel(_Explaining):
         core = self._core
         table = as_table(X)
         labels, weights = as_labels(y, len(table)), as_weights(w, len(table))
+        check_index(X, y=y, w=w)
         with core.lock:
             core.require_task(type(self).__name__, self._recording)
             check_columns(core, X, table, learning=True, shifting=bool(self._recording))

@@ -1,18 +1,20 @@
 """Checks a batch against what a model knows, and hands its arrays to the engine without copying them."""
 
 import math
-import numbers
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name, Table, as_categorical
 from feat.data._task import Task
+from feat.data._times import Moments, seconds
+from feat.data._values import Reads, value_key
+from feat.models._dates import date_features, is_dated, source_columns
 from feat_core._bindings.array_rows import survey
 from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 
@@ -44,8 +46,11 @@ class Binder:
     weights: NDArray[np.float64] | None
     row_name: Callable[[int], str]
     room_for_names: int
+    told: set[Hashable]  # the topics that the model has warned of
 
     def source(self, *, with_groups: bool, admits_groups: bool) -> NamedSource:
+        if self.labels is not None:
+            self.labels = self._without_blanks(self.labels)
         columns = self._typed_columns()
         source = NamedSource(self.vocabulary, len(self.table), len(columns))
         arrays = {name: cells for name, (cells, _) in columns.items() if not isinstance(cells, Categorical)}
@@ -66,7 +71,7 @@ class Binder:
             is_positive = [self.task.is_positive(value) for value in values]
             source.set_labels(_native(self.labels.codes), values, is_positive, self.weights)
         if with_groups and self.task.sensitive:
-            groups = self.task.groups(self.table)
+            groups = self.task.groups(self.table, self.vocabulary.rules)
             values = self._terms(
                 groups, self.vocabulary.groups, MAX_GROUPS if admits_groups else None, "groups"
             )
@@ -79,42 +84,75 @@ class Binder:
         features = self.vocabulary.features
         names: Sequence[Any] = _respelled(list(given), features) if self.table.loose else list(given)
         columns: dict[Name, tuple[Column, bool]] = {}
-        for name, cells in sorted(
-            zip(names, given.values(), strict=True), key=lambda pair: name_key(pair[0])
-        ):
-            if name in self.ignored:
-                continue
-            feature = features.get(name)
-            is_categorical = feature.categorical if feature else self._starts_as_categories(name, cells)
-            if not isinstance(cells, Categorical):
-                exact = is_categorical and cells.dtype == np.uint64
-                cells = as_categorical(cells) if exact else _native(cells)
-            elif not is_categorical:
-                cells = self._numbers(name, cells)
-            elif cells.mixed:
-                self._refuse_infinite_values(name, cells)
-            columns[name] = cells, is_categorical
-        return columns
+        for name, cells in zip(names, given.values(), strict=True):
+            reads = None if name in self.ignored else self._reads(name, cells)
+            if reads is Reads.TIME:
+                for part, numbers in self._date_features(name, cells).items():
+                    columns.setdefault(part, (numbers, part in features and features[part].categorical))
+            elif reads is Reads.NUMBER:
+                columns[name] = self._numbers(name, cells), False
+            elif reads is Reads.CATEGORY:
+                columns[name] = self._categories(name, cells), True
+        return dict(sorted(columns.items(), key=lambda pair: name_key(pair[0])))
 
-    def _starts_as_categories(self, name: Name, cells: Column) -> bool:
-        """A new column's first learned value sets its type."""
+    def _reads(self, name: Name, cells: Column) -> Reads | None:
+        """A new column's first learned value sets its type. None if the column can have no effect."""
+        features = self.vocabulary.features
+        if name in features:
+            return Reads.CATEGORY if features[name].categorical else Reads.NUMBER
+        if is_dated(name, features):
+            return Reads.TIME
         if name in self.categorical:
-            return True
+            return Reads.CATEGORY
         if not isinstance(cells, Categorical):
-            return False
-        if not cells.mixed or self.labels is None:
-            return True
+            return Reads.NUMBER
+        first = self._first_learned(cells)
+        if first is None:
+            return Reads.CATEGORY if cells.mixed else None  # infinity is refused in any column
+        reads = self.vocabulary.rules.reads(first)
+        is_declared = self.table.loose if isinstance(first, str) else not cells.mixed
+        return Reads.CATEGORY if reads is Reads.NUMBER and is_declared else reads
+
+    def _first_learned(self, cells: Categorical) -> Hashable:
+        if self.labels is None:
+            return None
         learned = (cells.codes >= 0) & (self.labels.codes >= 0)
         if self.weights is not None:
             learned &= self.weights > 0
-        return not learned.any() or isinstance(
-            cells.values[cells.codes[learned.argmax()]], str | bytes | bool
-        )
+        while learned.any():
+            code = cells.codes[learned.argmax()]
+            if not self.vocabulary.rules.is_missing(cells.values[code]):
+                return cells.values[code]
+            learned &= cells.codes != code
+        return None
 
-    def _numbers(self, name: Name, cells: Categorical) -> NDArray[np.float64]:
-        values: list[Any] = [fold(value) if self.table.loose else value for value in cells.values]
-        is_text = [not isinstance(value, numbers.Number) for value in values]
-        wrong = cells.mapped(is_text, False, bool)
+    def _date_features(self, name: Name, cells: Column) -> dict[Name, NDArray[Any]]:
+        features, odd = date_features(name, cells, self.vocabulary.rules)
+        if odd is not None:
+            self._warn_once(
+                ("dates", name),
+                f"Column {name!r} holds dates or times, so {odd!r} counts as missing. Write them as in "
+                "2024-01-31 09:30, or name the column in categorical=.",
+            )
+        return {part: numbers for part, numbers in features.items() if part not in self.ignored}
+
+    def _categories(self, name: Name, cells: Column) -> Column:
+        if not isinstance(cells, Categorical):
+            return as_categorical(cells) if cells.dtype == np.uint64 else _native(cells)
+        if cells.mixed:
+            self._refuse_infinite_values(name, cells)
+        return cells
+
+    def _numbers(self, name: Name, cells: Column) -> NDArray[Any]:
+        rules = self.vocabulary.rules
+        if not isinstance(cells, Categorical):
+            if rules.missing_numbers:
+                cells = np.where(np.isin(cells, rules.missing_numbers), np.nan, cells)
+            return _native(cells)
+        if isinstance(cells.values, Moments):  # as format version 1 learned the column of `order_by`
+            return cells.mapped(seconds(cells.values.instants - np.datetime64(0, "s")), np.nan, np.float64)
+        numbers = list(map(rules.number, cells.values))
+        wrong = cells.mapped([number is None for number in numbers], False, bool)
         if wrong.any():
             row = int(wrong.argmax())
             text = cells.values[cells.codes[row]]
@@ -122,8 +160,35 @@ class Binder:
                 f"Column {name!r} is numeric, but {self.row_name(row)} holds {text!r}. "
                 "Give None or NaN for a missing value, or name the column in categorical=."
             )
-        floats = [math.nan if text else _as_float(value) for value, text in zip(values, is_text, strict=True)]
-        return cells.mapped(floats, np.nan, np.float64)
+        return cells.mapped(
+            [math.nan if number is None else number for number in numbers], np.nan, np.float64
+        )
+
+    def _without_blanks(self, labels: Categorical) -> Categorical:
+        """A blank label is missing, unless it is a class already, or the only other side of a tick box."""
+        rules, known = self.vocabulary.rules, self.vocabulary.classes.codes
+        is_blank = [
+            value not in known and rules.is_missing(value) and not self.task.is_positive(value)
+            for value in labels.values
+        ]
+        if not any(is_blank):
+            return labels
+        used = np.unique(labels.codes[labels.codes >= 0]).tolist()
+        others = {*known, *(labels.values[code] for code in used if not is_blank[code])}
+        if len(set(map(value_key, others))) == 1 and "" in [labels.values[code] for code in used]:
+            is_blank[labels.values.index("")] = False
+            self._warn_once(
+                "blank label",
+                f"The label '' is learned as a class, since the only other is {others.pop()!r}. If it means "
+                "no label, give None. If it is a class, name it in classes=.",
+            )
+        codes = [-1 if blank else code for code, blank in enumerate(is_blank)]
+        return replace(labels, codes=labels.mapped(codes, -1, np.int32))
+
+    def _warn_once(self, topic: Hashable, message: str) -> None:
+        if topic not in self.told:
+            self.told.add(topic)
+            warn(message)
 
     def _refuse_infinite_values(self, name: Name, cells: Categorical) -> None:
         infinite = cells.mapped([isinstance(v, float) and math.isinf(v) for v in cells.values], False, bool)
@@ -146,16 +211,15 @@ class Binder:
         else:
             cells = as_categorical(cells)
             array, values, first = _native(cells.codes), list(cells.values), 0
-        feature = self.vocabulary.features.get(name)
-        if self.table.loose and feature and not feature.full:
-            values = _respelled(values, feature.codes)
         source.add_column(name, array, values, first)
 
     def _terms(self, cells: Categorical, known: Terms, limit: int | None, what: str) -> list[Hashable]:
-        values = _respelled(list(cells.values), known.codes) if self.table.loose else list(cells.values)
+        values = list(cells.values)
         if limit is not None and len(values) + len(known.values) > min(limit, self.room_for_names):
             used = np.unique(cells.codes[cells.codes >= 0]).tolist()
-            count = len(known.values) + sum(values[code] not in known.codes for code in used)
+            count = len(known.values) + len(
+                {value_key(values[code]) for code in used if self.vocabulary.find(known, values[code]) < 0}
+            )
             if count > limit:
                 cure = "Is the target continuous?" if what == "labels" else "Name the protected values."
                 raise InputError(f"There are {count:,} {what}, but a model takes at most {limit:,}. {cure}")
@@ -166,22 +230,15 @@ class Binder:
         return values
 
 
-def _respelled(values: list[Any], known: dict[Any, Any]) -> list[Any]:
-    """A file's values as the model first learned them."""
-    if not known or all(value in known for value in values):
-        return values
-    spellings = {fold(value): value for value in reversed(known)}
-    return [value if value in known else spellings.get(fold(value), value) for value in values]
+def _respelled(names: list[Name], features: dict[Any, Any]) -> list[Name]:
+    """A file's columns as the model first learned them."""
+    if not features or all(name in features for name in names):
+        return names
+    spellings = {fold(name): name for name in reversed(source_columns(features, names))}
+    return [name if name in features else spellings.get(fold(name), name) for name in names]
 
 
 def _native(array: NDArray[Any]) -> NDArray[Any]:
     if array.dtype.char in _NATIVE_TYPES and array.dtype.isnative and array.flags.aligned:
         return array
     return array.astype(np.int64 if np.can_cast(array.dtype, np.int64) else np.float64)
-
-
-def _as_float(value: Any) -> float:
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf

@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from feat._errors import InputError
 from feat.data._spelling import listing, suggestion
 from feat.data._task import Below, find_name, plain
+from feat.data._times import part_names
+from feat.data._values import Reads
 from feat.models._core import REVIEW_ROW, Core
+from feat.models._dates import is_dated
 from feat_core._bindings.api_rows import Opened
 
 _UNLEARNED, _LEFT_OUT, _NUMBERS, _NEW_GROUP = -1, -2, -1, -2  # as in feat_core._bindings.api_rows
@@ -70,7 +73,8 @@ class _Calls:
 
     def tables(self) -> tuple[NDArray[np.int32], ...]:
         vocabulary = self.core.vocabulary
-        if lacking := [label for label in vocabulary.classes.values if label not in self.labels]:
+        classes = self._classes()
+        if lacking := [label for code, label in enumerate(vocabulary.classes.values) if code not in classes]:
             raise InputError(f"The model knows labels that labels lacks: {listing(lacking)}.")
         columns, codes = [], list[int]()
         for name, values in zip(self.names, self.values, strict=True):
@@ -79,16 +83,25 @@ class _Calls:
             absent = _LEFT_OUT if vocabulary.full or name in self.core.ignored else _UNLEARNED
             count = _NUMBERS if values is None else len(values)
             columns.append((feature.index if feature else absent, len(codes), count))
+            found = [vocabulary.find(feature, value) if feature else _UNLEARNED for value in values or ()]
             unknown = 0 if feature and feature.full else _UNLEARNED
-            codes += [feature.codes.get(value, unknown) if feature else unknown for value in values or ()]
-        classes = [vocabulary.classes.codes.get(label, 0) - 1 for label in self.labels]
-        labels = [self.labels.index(label) for label in vocabulary.classes.values]
+            codes += [unknown if code < 0 else code for code in found]
+        labels = [classes.index(code) for code in range(len(vocabulary.classes.values))]
         return tuple(np.array(table, np.int32) for table in (columns, codes, classes, labels))
+
+    def _classes(self) -> list[int]:
+        """For each of the caller's labels, the model's class from 0, or -1."""
+        vocabulary = self.core.vocabulary
+        return [max(vocabulary.find(vocabulary.classes, label), 0) - 1 for label in self.labels]
 
     def _check_kind(self, name: Any, values: list[Any] | None) -> None:
         feature = self.core.vocabulary.features.get(name)
         is_text = values is not None and all(isinstance(value, str | bytes | bool) for value in values)
         is_categorical = feature.categorical if feature else is_text or name in self.core.categorical
+        rules, features = self.core.vocabulary.rules, self.core.vocabulary.features
+        is_new_text = not feature and name not in self.core.categorical and is_text
+        if is_dated(name, features) or (is_new_text and Reads.TIME in map(rules.reads, values or ())):
+            raise InputError(f"Column {name!r} holds dates. List {listing(part_names(name))} in its place.")
         if is_categorical and values is None:
             raise InputError(f"Column {name!r} holds categories, so list its values in categories=.")
         if values is not None and not is_categorical:
@@ -96,18 +109,19 @@ class _Calls:
 
     def group(self, cells: list[float]) -> int:
         row = self._row(cells)
-        group = self.core.task.group_of(tuple(row[self.names[i]] for i in self.sensitive))
-        codes = self.core.vocabulary.groups.codes
-        return codes[group] - 1 if group in codes else _NEW_GROUP
+        vocabulary = self.core.vocabulary
+        group = self.core.task.group_of(tuple(row[self.names[i]] for i in self.sensitive), vocabulary.rules)
+        code = 0 if group is None else vocabulary.find(vocabulary.groups, group)
+        return _NEW_GROUP if code < 0 else code - 1
 
     def ask(self, cells: list[float], issues: bool) -> int:
         call = getattr(self.model, "decide_one", None) if issues else None
         label = (call or self.model.predict_one)(self._row(cells))
-        return -1 if label is None else self.labels.index(label)
+        return -1 if label is None else self._classes().index(self.core.vocabulary.classes.codes[label] - 1)
 
     def probabilities(self, cells: list[float]) -> list[float]:
-        found = self.model.predict_proba_one(self._row(cells))
-        return [found.get(label, 0.0) for label in self.labels]
+        found = list(self.model.predict_proba_one(self._row(cells)).values())
+        return [0.0 if code < 0 else found[code] for code in self._classes()]
 
     def teach(self, cells: list[float], label: int, weight: float, decision: int | None) -> None:
         decided = decision is not None and hasattr(self.model, "decide_one")

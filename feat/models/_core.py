@@ -1,6 +1,5 @@
 """One engine with its dictionaries, its task and its lock. The public models are thin faces on this."""
 
-import numbers
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,8 @@ from numpy.typing import NDArray
 from feat._errors import InputError, warn
 from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
-from feat.data._task import TWO_GROUPS, Task, find_name, plain
+from feat.data._task import TWO_GROUPS, Task, find_name
+from feat.data._values import USUAL, Conventions, is_usable, joined_message, kept_apart, plain
 from feat.models._binding import Binder, Spellings
 from feat.models._books.keeper import Keeper
 from feat.models._books.rule import Rule
@@ -26,7 +26,8 @@ from feat_core._bindings.small_batches import SmallBatches
 from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
-_NUMBER_TYPES = (np.integer, np.floating, np.bool_)
+# Not np.integer, which durations are too.
+_NUMBER_TYPES = (np.floating, *(np.dtype(code).type for code in "l?ibhqLIBHQ"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Core:
         self.settings = settings
         self.lock = Lock()
         self.engine = Engine(settings.engine)
-        self.vocabulary = Vocabulary(self.engine)
+        self.vocabulary = Vocabulary(self.engine, USUAL)
         self.task = Task()
         self.parity: Mapping[str, Any] | None = None
         self.keeper: Keeper | None = None
@@ -56,6 +57,7 @@ class Core:
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
         self.categorical = Spellings(settings.categorical)
         self.ignored = Spellings(())
+        self.told: set[Hashable] = set()  # the topics of the warnings that it has given
         self.engine.set_threads(settings.n_threads)
 
     def start(self) -> "Core":
@@ -67,7 +69,7 @@ class Core:
             raise InputError(
                 f"classes names more labels than a model of this max_bytes takes, which is {most:,}."
             )
-        for label in classes:
+        for label in kept_apart(classes):
             self.vocabulary.add_class(label, self.task.is_positive(label))
         if classes and self.task.positive is not None and self.engine.positive < 0:
             found = listing(classes)
@@ -88,7 +90,7 @@ class Core:
         self.ignored = Spellings(ignored)
         if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
-        self.encoder.set_task(task.sensitive, self.ignored, _group_finder(task))
+        self.encoder.set_task(task.sensitive, self.ignored, _group_finder(task, self.vocabulary.rules))
 
     def adopt(self, offered: Task) -> None:
         """Takes from a stream's task whatever the model's own leaves open."""
@@ -99,6 +101,13 @@ class Core:
             task = replace(task, positive=offered.positive)
         if task != self.task:
             self.set_task(task)
+
+    def learn_conventions(self, conventions: Conventions) -> None:
+        """Keeps how a file writes its values, so that later rows are read alike wherever they come from."""
+        rules = self.vocabulary.rules.with_those_of(conventions)
+        if rules != self.vocabulary.rules:
+            self.vocabulary.set_rules(rules)
+            self.set_task(self.task)
 
     def set_parity(self, parity: Mapping[str, Any]) -> None:
         self.parity = parity
@@ -131,8 +140,10 @@ class Core:
         row_name: Callable[[int], str] = "row {}".format,
     ) -> NamedSource:
         """The table as the engine reads it. The caller holds the lock until it is done with it."""
+        if labels is not None and table.conventions is not USUAL:
+            self.learn_conventions(table.conventions)
         known = (self.vocabulary, self.task, self.categorical, self.ignored)
-        binder = Binder(*known, table, labels, weights, row_name, self.settings.room_for_names)
+        binder = Binder(*known, table, labels, weights, row_name, self.settings.room_for_names, self.told)
         learning = labels is not None
         return binder.source(with_groups=learning or bool(recording), admits_groups=learning or issues)
 
@@ -204,8 +215,10 @@ class Core:
         with self.lock:
             notices = self.vocabulary.notices.copy()
             self.vocabulary.notices.clear()
-        for name, is_category in notices:
-            if is_category:
+        for name, matter in notices:
+            if isinstance(matter, tuple):
+                warn(joined_message("The labels" if name is None else f"Column {name!r}", *matter))
+            elif matter:
                 warn(
                     f"Column {name!r} has more categories than the model keeps, so new ones count as "
                     "missing. If it is an id, leave it out."
@@ -239,12 +252,10 @@ class Core:
             warn(f"{start} none is protected. Is protected={task.arguments()['protected']!r} right?")
 
 
-def _group_finder(task: Task) -> Callable[[dict[Any, Any]], Hashable]:
+def _group_finder(task: Task, rules: Conventions) -> Callable[[dict[Any, Any]], Hashable]:
     def group_of(x: dict[Any, Any]) -> Hashable:
         names = [find_name(name, x) for name in task.sensitive]
         values = tuple(None if name is None else plain(x[name]) for name in names)
-        if not all(isinstance(value, str | numbers.Real | None) for value in values):
-            return UNUSUAL
-        return None if any(value is None or value != value for value in values) else task.group_of(values)
+        return task.group_of(values, rules) if all(is_usable(type(value)) for value in values) else UNUSUAL
 
     return group_of

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from feat.data._table import Name
+from feat.data._values import Conventions
 from feat.models._base import StreamModel
 from feat_core._bindings.options import RECORDING
 
@@ -13,6 +14,11 @@ def features_of(model: StreamModel) -> dict[Name, list[Hashable] | None]:
     with model._core.lock:
         features = model._core.vocabulary.features
         return {name: list(each.values) if each.categorical else None for name, each in features.items()}
+
+
+def conventions_of(model: StreamModel) -> Conventions:
+    """How the files that it has learned from write their values."""
+    return model._core.vocabulary.rules
 
 
 def parity_of(model: StreamModel) -> dict[str, Any] | None:

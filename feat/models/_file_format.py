@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from feat._errors import InputError
 from feat.data._task import Below
+from feat.data._values import Verbatim, is_known_by_text
 from feat_core._saving.archive import VERSION
 
 _MAGIC = b"\x89FEAT\r\n\x1a"  # a transfer in text mode would change it
@@ -73,6 +74,10 @@ def _to_json(value: Any) -> Any:
         return {key: _to_json(item) for key, item in value.items()}
     if kind is tuple:
         return {"$tuple": _to_json(list(value))}
+    if kind is Verbatim:
+        return {"$verbatim": str(value)}
+    if is_known_by_text(kind):
+        return str(value)
     if kind is Below:
         return {"$below": value.limit if type(value.limit) is int else float(value.limit)}
     if kind in (bytes, float):
@@ -91,6 +96,7 @@ def _from_json(value: Any) -> Any:
     readers: dict[str, Any] = {
         "$tuple": tuple,
         "$below": Below,
+        "$verbatim": Verbatim,
         "$bytes": bytes.fromhex,
         "$float": float.fromhex,
     }

@@ -12,6 +12,7 @@ from feat.data._spelling import listing, suggestion
 from feat.data._table import Categorical, Table
 from feat.data._task import find_name
 from feat.models._core import Core
+from feat.models._dates import source_columns
 from feat_core._bindings.small_batches import typed_labels
 
 
@@ -39,7 +40,8 @@ def check_columns(core: Core, X: Any, table: Table, *, learning: bool, shifting:
     is_dicts = isinstance(X, list | tuple | np.ndarray) and all(isinstance(row, Mapping) for row in X[:1])
     if isinstance(X, Table) or is_dicts or not len(table):
         return
-    known, given = core.vocabulary.features, table.columns
+    given = table.columns
+    known = dict.fromkeys(source_columns(core.vocabulary.features, given))
     if known and given and known.keys().isdisjoint(given):
         raise InputError(f"The model knows the columns {listing(known)}, but X has {listing(given)}.")
     if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 2):

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from feat._errors import InputError
 from feat.data._convert import as_labels, as_table
-from feat.data._values import is_missing
 from feat.models._base import StreamModel
 from feat.models._inputs import label_array, one_row
 from feat.models._parameters import estimator
@@ -127,7 +126,9 @@ class _Deciding(StreamModel):
         positive = self.task.positive
         if isinstance(decision, Hashable) and positive is not None and decision == positive:
             return 1
-        known = isinstance(decision, Hashable) and decision in self._core.vocabulary.classes.codes
-        if not (known or is_missing(decision) or self.task.is_positive(decision)):
+        vocabulary = self._core.vocabulary
+        with self._core.lock:
+            known = isinstance(decision, Hashable) and vocabulary.find(vocabulary.classes, decision) > 0
+        if not (known or vocabulary.rules.is_missing(decision) or self.task.is_positive(decision)):
             raise InputError(f"decision must be a label that decide_one returned, not {decision!r}.")
         return int(self.task.is_positive(decision))

@@ -1,11 +1,13 @@
 """A core as a header of plain values and the engine's bytes, and back. It knows no estimator."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from feat.data._task import TWO_GROUPS, Task
+from feat.data._values import Conventions
 from feat.models._core import Core
 from feat_core._saving import model_state
 
@@ -22,6 +24,7 @@ def take(core: Core) -> tuple[dict[str, Any], bytes]:
             "features_full": vocabulary.full,
             "classes": list(vocabulary.classes.values),
             "groups": list(vocabulary.groups.values),
+            "conventions": asdict(vocabulary.rules),
             "remarks": dict(core.remarks),
         }
         return header, np.frombuffer(model_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
@@ -36,12 +39,21 @@ def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -
     if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
         raise ValueError("a feature has no name")
     core.vocabulary.restore(header["features"], header["classes"], header["groups"], header["features_full"])
+    core.vocabulary.set_rules(_conventions(header))
     task = Task.of(**header["task"])
     if task.protected is not None and tuple(header["groups"]) != TWO_GROUPS:
         raise ValueError("its groups do not match its task")
     positives = [code for code, label in enumerate(header["classes"]) if task.is_positive(label)]
-    if core.engine.positive not in (positives or [-1]):
+    # Version 1 matched fewer spellings, and may have found no positive label where there is one now.
+    if core.engine.positive not in [*positives, *([-1] if version == 1 or not positives else [])]:
         raise ValueError("its positive label does not match its task")
     core.set_task(task)
     core.remarks = dict(header["remarks"])
     return core
+
+
+def _conventions(header: Mapping[str, Any]) -> Conventions:
+    if "conventions" in header:
+        return Conventions(**header["conventions"])
+    remarks = header["remarks"]  # version 1 kept these two for the command line alone
+    return Conventions(tuple(map(str, remarks.get("missing", ()))), remarks.get("default_missing", True))

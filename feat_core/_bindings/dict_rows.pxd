@@ -27,6 +27,8 @@ cdef enum Use:        # what a row is encoded for
 
 cdef enum Role:
     NUMBER, CATEGORY, IGNORED, UNLEARNED_COLUMN, ODD_NAME
+    MARKED_NUMBER     # some numbers stand for a missing value
+    DATE
 
 
 cdef enum:
@@ -44,6 +46,7 @@ cdef class Key:
     cdef object name  # the object that was last seen, of those that are equal
     cdef Role role
     cdef Feature feature
+    cdef list parts   # a date's features, with None for one that is not learned yet
     cdef int32_t index
     cdef int32_t sensitive  # its place among the sensitive columns, or −1
 
@@ -86,8 +89,10 @@ cdef class RowEncoder:
     cdef int check_keys(self) except -1
     cdef Key key_of(self, name)
     cdef int put_number(self, Key key, value) except -1
+    cdef int put_date(self, Key key, value) except -1
     cdef int put_category(self, Key key, value) except -1
     cdef int pass_over(self, Key key, value) except -1
+    cdef bint is_category(self, value) except -1
     cdef bint read_number(self, value, double* number) except -1
     cdef int32_t code_of(self, Terms terms, int32_t column, value) except -2
     cdef int32_t group_code(self, dict x) except -3

@@ -1,5 +1,5 @@
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
+from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check, PyFloat_CheckExact
 from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check, PyLong_CheckExact
@@ -88,11 +88,13 @@ cdef class RowEncoder:
     cdef bint encode_label(self, y, w, Rows* rows, Py_ssize_t row) except -1:
         cdef int32_t code = recall(self.recent, <PyObject*>y, LABELS)
         cdef double weight = 0
-        if not code and (PyUnicode_Check(y) or self.read_number(y, &weight)):
+        if not code and self.is_category(y):
             code = self.code_of(self.vocabulary.classes, LABELS, y)
         if code <= 0 or not self.read_number(w, &weight) or not 0 < weight <= 1e12:
             return False
         rows.labels[row], rows.weights[row] = code - 1, weight
+        if len(self.vocabulary.joined):
+            self.vocabulary.announce()
         return True
 
     cdef bint look_up_again(self, list categories, int32_t* codes) except -1:
@@ -115,7 +117,7 @@ cdef class RowEncoder:
         self.check_keys()
         keys = [self.key_of(name) for name in names]
         for key in keys:
-            n_features += key.feature is not None
+            n_features += key.feature is not None if key.role != DATE else len(key.parts) - key.parts.count(None)
             n_sensitive += key.sensitive >= 0
         whole = n_features == self.n_features and n_sensitive == len(self.sensitive)
         return keys if whole and len(set(keys)) == len(keys) else None
@@ -138,11 +140,11 @@ cdef class RowEncoder:
             self.sensitive_cells[key.sensitive] = value
         if value is None or key.role == IGNORED:
             return 0
-        if key.role == NUMBER:
+        if key.role == NUMBER or key.role == MARKED_NUMBER:
             return self.put_number(key, value)
         if key.role == CATEGORY:
             return self.put_category(key, value)
-        return self.pass_over(key, value)
+        return self.put_date(key, value) if key.role == DATE else self.pass_over(key, value)
 
     cdef int finish(self, Rows* rows, Py_ssize_t row, dict x) except -1:
         """`x` is the dict, if the row is one."""
@@ -172,8 +174,13 @@ cdef class RowEncoder:
                 key.role = IGNORED
             elif key.feature is not None:
                 key.role, key.index = CATEGORY if key.feature.categorical else NUMBER, key.feature.index
+                if key.role == NUMBER and self.vocabulary.rules.missing_numbers:
+                    key.role = MARKED_NUMBER
+            elif isinstance(name, (str, int)):
+                key.parts = [self.vocabulary.features.get(part) for part in self.vocabulary.rules.part_names(name)]
+                key.role = DATE if any(key.parts) else UNLEARNED_COLUMN
             else:
-                key.role = UNLEARNED_COLUMN if isinstance(name, (str, int)) else ODD_NAME
+                key.role = ODD_NAME
             key.sensitive = self.sensitive.index(name) if name in self.sensitive else -1
             if plain:
                 self.keys[name] = key
@@ -182,40 +189,62 @@ cdef class RowEncoder:
 
     cdef int put_number(self, Key key, value) except -1:
         cdef double number = 0
-        if self.read_number(value, &number):
-            self.numbers[key.index] = clamped(number)
-        else:
+        if key.role == MARKED_NUMBER or not self.read_number(value, &number):
+            found = self.vocabulary.rules.number(value)
+            if found is None or isinf(found):
+                self.fit = ODD
+                return 0
+            number = found
+        self.numbers[key.index] = clamped(number)
+        return 0
+
+    cdef int put_date(self, Key key, value) except -1:
+        cdef Feature feature
+        cdef double number
+        numbers = self.vocabulary.rules.parts(value)
+        if numbers is None:
             self.fit = ODD
+            return 0
+        for feature, number in zip(key.parts, numbers):
+            if feature is not None and not feature.categorical:
+                self.numbers[feature.index] = number
+            elif number == number:
+                self.fit = ODD
         return 0
 
     cdef int put_category(self, Key key, value) except -1:
         cdef int32_t code = recall(self.recent, <PyObject*>value, key.index)
-        cdef double number = 0
-        if not code and not PyUnicode_Check(value) and not self.read_number(value, &number):
+        if not code and not self.is_category(value):
             self.fit = ODD
             return 0
         if not code:
             code = self.code_of(key.feature, key.index, value)
-        if code >= 0 or number != number or key.feature.full:
+        if code >= 0 or key.feature.full:
             self.codes[key.index] = max(code, 0)
         elif self.use != TO_LEARN:
             self.fit = min(self.fit, PARTLY_KNOWN)
-        elif type(value) in (str, int, bool):
+        else:
             self.new_categories = self.new_categories or []
             self.new_categories.append((name_key(key.feature.name), key.feature, value))
             self.fit = min(self.fit, NEW)
-        else:
-            self.fit = ODD
         return 0
 
     cdef int pass_over(self, Key key, value) except -1:
         """A value in a column that the model does not know. Only the table path admits a column."""
-        cdef double number = 0
-        if key.role == ODD_NAME or not (PyUnicode_Check(value) or self.read_number(value, &number)):
+        if key.role == ODD_NAME or not self.is_category(value):
             self.fit = ODD
-        elif number == number and not self.vocabulary.full:
-            self.fit = ODD if self.use == TO_LEARN else min(self.fit, PARTLY_KNOWN)
+        elif self.use != TO_LEARN:
+            self.fit = min(self.fit, PARTLY_KNOWN)
+        elif not self.vocabulary.full and not self.vocabulary.rules.is_missing(value):
+            self.fit = ODD
         return 0
+
+    cdef inline bint is_category(self, value) except -1:
+        """Whether a column of categories would take it."""
+        cdef double number = 0
+        if PyUnicode_Check(value) or self.read_number(value, &number):
+            return True
+        return not isinf(number) and self.vocabulary.rules.is_usable(type(value))
 
     cdef inline bint read_number(self, value, double* number) except -1:
         cdef int overflow = 0
@@ -230,13 +259,11 @@ cdef class RowEncoder:
         return not overflow and not isinf(number[0])
 
     cdef int32_t code_of(self, Terms terms, int32_t column, value) except -2:
-        """From 1, or −1 if it is new."""
-        cdef PyObject* code = PyDict_GetItemWithError(terms.codes, value)
-        if code == NULL:
-            return -1
-        cdef int32_t found = <object>code
-        self.remember(value, column, found)
-        return found
+        """From 1. 0 if it is missing, and −1 if it is new."""
+        cdef int32_t code = self.vocabulary.find(terms, value)
+        if code > 0:
+            self.remember(value, column, code)
+        return code
 
     cdef int32_t group_code(self, dict x) except -3:
         cells = self.sensitive_cells[0] if len(self.sensitive) == 1 else tuple(self.sensitive_cells)
@@ -251,7 +278,7 @@ cdef class RowEncoder:
             group = self.group_of(dict(zip(self.sensitive, self.sensitive_cells)) if x is None else x)
             if group is None or group is UNUSUAL:
                 return NO_GROUP if group is None else ODD_GROUP
-            code = self.vocabulary.groups.codes.get(group, 0) - 1
+            code = self.vocabulary.find(self.vocabulary.groups, group) - 1
             if code < 0:
                 self.fit = min(self.fit, PARTLY_KNOWN)
                 return NO_GROUP if self.use == TO_SHIFT else ODD_GROUP

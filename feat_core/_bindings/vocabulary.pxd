@@ -10,6 +10,10 @@ cdef class Terms:
     cdef readonly dict codes  # from 1
     cdef readonly bint full   # takes no new value
     cdef int64_t bytes
+    cdef dict keys            # from what all the spellings of a value share to its code
+    cdef Py_ssize_t n_keyed   # the values in `keys`, which is filled when a value is not in `codes`
+    cdef dict spellings       # other spellings met lately, with their codes; 0 for missing
+    cdef bint told            # of two spellings
 
     cdef int32_t append(self, value) except -1
 
@@ -26,11 +30,19 @@ cdef class Vocabulary:
     cdef readonly Terms classes
     cdef readonly Terms groups
     cdef readonly bint full       # takes no new feature
-    cdef readonly list notices    # (name, whether it was a category that did not fit), for the caller to take
+    # For the caller to take: (name, whether it was a category that did not fit), or (name, two spellings of a
+    # value), where the labels have no name.
+    cdef readonly list notices
+    cdef list joined              # notices of spellings, which wait until the model next learns
+    cdef readonly object rules    # what values mean: see `Rules` in the stub
     cdef list name_keys
     cdef object is_sensitive
 
     cdef Feature add_feature(self, name, bint categorical)
+    cpdef int32_t find(self, Terms terms, value) except -2
+    cdef object key_of(self, Terms terms, value)
+    cdef int32_t find_key(self, Terms terms, value, key) except -2
+    cdef int announce(self) except -1
     cdef int32_t add_category(self, Feature feature, value) except -1
     cpdef int32_t add_class(self, label, bint positive) except -1
     cpdef int32_t add_group(self, group) except -1

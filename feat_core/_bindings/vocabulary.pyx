@@ -1,4 +1,5 @@
 from bisect import bisect
+from enum import Enum
 
 from libc.stdlib cimport free
 
@@ -15,6 +16,10 @@ MAX_CLASSES = _schema.MAX_CLASSES
 MAX_GROUPS = _schema.MAX_GROUPS
 MAX_CATEGORIES = _schema.MAX_CATEGORIES
 MAX_FEATURES = 50_000
+
+cdef enum:
+    MOST_SPELLINGS = 512  # remembered for one column
+    LONGEST_SPELLING = 100
 
 
 def name_key(name):
@@ -33,10 +38,17 @@ cdef int64_t entry_bytes(value) except -1:
     return 96 + (len(value) if isinstance(value, bytes) else 0)
 
 
+cdef inline bint is_builtin(value) noexcept:
+    """A subclass may be equal to such a value and yet mean another."""
+    return type(value) is str or type(value) is int or type(value) is bool or type(value) is float
+
+
 cdef class Terms:
     def __cinit__(self):
         self.values = []
         self.codes = {}
+        self.keys = {}
+        self.spellings = {}
 
     cdef int32_t append(self, value) except -1:
         self.values.append(value)
@@ -50,13 +62,56 @@ cdef class Feature(Terms):
 
 
 cdef class Vocabulary:
-    def __cinit__(self, Engine engine not None):
-        self.engine = engine
+    def __cinit__(self, Engine engine not None, rules):
+        self.engine, self.rules = engine, rules
         self.features = {}
         self.classes = Terms()
         self.groups = Terms()
         self.notices = []
+        self.joined = []
         self.name_keys = []
+
+    def set_rules(self, rules):
+        cdef Feature feature
+        self.rules = rules
+        for feature in self.features.values():
+            feature.spellings.clear()
+
+    cpdef int32_t find(self, Terms terms, value) except -2:
+        """The code of a value in any spelling. 0 is a missing category, and UNLEARNED a new value."""
+        code = terms.codes.get(value)
+        if code is None and is_builtin(value):
+            code = terms.spellings.get(value)
+        return self.find_key(terms, value, self.key_of(terms, value)) if code is None else code
+
+    cdef object key_of(self, Terms terms, value):
+        """None for a missing category. Whether a label or a group is missing is settled before it gets here."""
+        return self.rules.key(value) if isinstance(terms, Feature) else self.rules.value_key(value)
+
+    cdef int32_t find_key(self, Terms terms, value, key) except -2:
+        for known in terms.values[terms.n_keyed:]:
+            known_key = self.rules.value_key(known)
+            terms.keys.setdefault(known if known_key == known else known_key, terms.n_keyed + 1)
+            terms.n_keyed += 1
+        cdef int32_t code = 0 if key is None else terms.keys.get(key, UNLEARNED)
+        if code == UNLEARNED and isinstance(value, Enum):  # a file may hold its name or its number
+            code = terms.keys.get(self.rules.value_key(value.name), UNLEARNED)
+            code = terms.keys.get(value.value, code) if type(value.value) is int else code
+        if code == UNLEARNED:
+            return code
+        if is_builtin(value) and not (type(value) is str and len(value) > LONGEST_SPELLING):
+            if len(terms.spellings) == MOST_SPELLINGS:
+                terms.spellings.clear()
+            terms.spellings[value] = code
+        if code and type(key) is str and type(value) is str and not terms.told and terms is not self.groups:
+            terms.told = True
+            self.joined.append((getattr(terms, "name", None), (terms.values[code - 1], value)))
+        return code
+
+    cdef int announce(self) except -1:
+        self.notices += self.joined
+        self.joined = []
+        return 0
 
     def mark_sensitive(self, is_sensitive):
         """Says which columns, now and later, FEI's ranker must not see."""
@@ -93,9 +148,10 @@ cdef class Vocabulary:
     cdef int32_t add_category(self, Feature feature, value) except -1:
         """Its code, or 0 if there is no room for it."""
         cdef Model* model = &self.engine.model
-        cdef int32_t code = feature.codes.get(value, 0)
-        if code or feature.full:
-            return code
+        cdef int32_t code = self.find(feature, value)
+        if code >= 0 or feature.full:
+            return max(code, 0)
+        value = self.rules.category(value)
         cdef int64_t cost = entry_bytes(value)
         if (
             len(feature.values) == _schema.MAX_CATEGORIES
@@ -111,8 +167,9 @@ cdef class Vocabulary:
         return code
 
     cpdef int32_t add_class(self, label, bint positive) except -1:
-        if label in self.classes.codes:
-            return self.classes.codes[label]
+        cdef int32_t code = self.find(self.classes, label)
+        if code > 0:
+            return code
         if positive and self.engine.model.schema.positive >= 0:
             return self.engine.model.schema.positive + 1  # another spelling of the positive label
         if len(self.classes.values) == MAX_CLASSES:
@@ -122,8 +179,9 @@ cdef class Vocabulary:
         return self.classes.append(label)
 
     cpdef int32_t add_group(self, group) except -1:
-        if group in self.groups.codes:
-            return self.groups.codes[group]
+        cdef int32_t code = self.find(self.groups, group)
+        if code > 0:
+            return code
         if len(self.groups.values) == MAX_GROUPS:
             raise ValueError(f"A model takes at most {MAX_GROUPS:,} groups.")
         require(_model.add_group(&self.engine.model))
@@ -167,6 +225,8 @@ cdef class NamedSource(Source):
     cdef Py_ssize_t column_room
     cdef list names
     cdef list values         # for each column
+    cdef list twins          # for each column, what `look_up` returned
+    cdef dict label_twins
     cdef list label_values
     cdef list label_is_positive
     cdef list group_values
@@ -174,6 +234,7 @@ cdef class NamedSource(Source):
     def __init__(self, Vocabulary vocabulary not None, Py_ssize_t n_rows, Py_ssize_t n_columns):
         super().__init__(n_rows, n_columns)
         self.vocabulary, self.column_room, self.names, self.values = vocabulary, n_columns, [], []
+        self.twins = []
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -193,18 +254,19 @@ cdef class NamedSource(Source):
         self.n_columns += 1
         self.names.append(name)
         self.values.append(values)
-        if values is not None:
-            look_up(column, Terms() if feature is None else feature, values, first)
+        terms = Feature() if feature is None and values is not None else feature
+        self.twins.append(None if values is None else self.look_up(column, terms, values, first))
 
     def set_labels(self, codes, list values, list is_positive, const double[::1] weights=None):
         self.labels, self.label_values, self.label_is_positive = self.view(codes), values, is_positive
-        look_up(&self.labels, self.vocabulary.classes, values, 0)
+        self.label_twins = self.look_up(&self.labels, self.vocabulary.classes, values, 0)
+        self.vocabulary.announce()
         if weights is not None:
             self.weights = <const double*>self.view(weights).data
 
     def set_groups(self, codes, list values):
         self.groups, self.group_values = self.view(codes), values
-        look_up(&self.groups, self.vocabulary.groups, values, 0)
+        self.look_up(&self.groups, self.vocabulary.groups, values, 0)
 
     cdef int admit_group(self, Py_ssize_t row) except -1:
         cdef Py_ssize_t at = self.value_at(&self.groups, row) if self.groups.codes != NULL else 0
@@ -217,6 +279,7 @@ cdef class NamedSource(Source):
         if at == 0 or (self.weights != NULL and self.weights[row] == 0):
             return 0
         self.labels.codes[at] = self.vocabulary.add_class(self.label_values[at - 1], self.label_is_positive[at - 1])
+        self.share_code(&self.labels, at, self.vocabulary.classes, self.label_values, self.label_twins)
         self.admit_group(row)
         for i in range(self.n_columns):
             self.admit_cell(i, row)
@@ -236,18 +299,37 @@ cdef class NamedSource(Source):
         if column.codes[at] == UNLEARNED:
             feature = self.vocabulary.features[self.names[i]]
             column.codes[at] = self.vocabulary.add_category(feature, self.values[i][at - 1])
+            self.share_code(column, at, feature, self.values[i], self.twins[i])
             if feature.full:
-                look_up(column, feature, self.values[i], column.first)
+                for at in range(column.n_values + 1):
+                    column.codes[at] = max(column.codes[at], 0)
         return 0
 
-
-cdef int look_up(Column* column, Terms terms, list values, int64_t first) except -1:
-    cdef int64_t capacity = 0
-    cdef Py_ssize_t i
-    cdef object unknown = 0 if terms.full else UNLEARNED
-    if column.codes == NULL:
+    cdef dict look_up(self, Column* column, Terms terms, list values, int64_t first):
+        """Gives each value its code. Returns, for a new value that has several spellings, the places of all."""
+        cdef int64_t capacity = 0
+        cdef Py_ssize_t at
+        cdef dict firsts = {}, twins = {}
         require(reserve(&column.codes, &capacity, len(values) + 1, sizeof(int32_t)))
-    column.first, column.n_values = first, len(values)
-    for i in range(len(values)):
-        column.codes[i + 1] = terms.codes.get(values[i], unknown)
-    return 0
+        column.first, column.n_values = first, len(values)
+        for at in range(1, len(values) + 1):
+            value = values[at - 1]
+            code = terms.codes.get(value)
+            if code is None:
+                key = self.vocabulary.key_of(terms, value)
+                code = self.vocabulary.find_key(terms, value, key)
+            if code == UNLEARNED and terms.full:
+                code = 0
+            elif code == UNLEARNED and firsts.setdefault(key, at) != at:
+                twins[at] = twins.setdefault(firsts[key], [firsts[key]])
+                twins[at].append(at)
+            column.codes[at] = code
+        return twins
+
+    cdef int share_code(self, Column* column, Py_ssize_t at, Terms terms, list values, dict twins) except -1:
+        """From the row that learns a value, its other spellings are known too."""
+        cdef Py_ssize_t other
+        for other in twins.get(at, ()):
+            column.codes[other] = self.vocabulary.find(terms, values[other - 1])
+            self.vocabulary.announce()
+        return 0

@@ -140,6 +140,7 @@ def test_probabilities_stay_finite(name):
     "pair",
     [(-1, 1), (False, True), ("", " Yes"), (3, 10**12), (2**63, 2**70), (0.5, 2.0), (0, "one"), (b"n", b"y")],
 )
+@pytest.mark.filterwarnings("ignore:The label '' is learned as a class")
 def test_labels_come_back_as_given(name, pair):
     labels = [pair[label == "yes"] for label in LABELS[:400]]
     model = trained(name, ROWS[:400], labels, positive=pair[1])

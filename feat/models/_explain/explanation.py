@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from feat._json import jsonable
-from feat.data._cells import is_missing
 from feat.data._table import Categorical, Name
-from feat.data._task import plain
+from feat.data._values import plain
 from feat.models._core import Core
+from feat.models._dates import with_date_features
 from feat.models._explain.structure import Condition, Node, Structure, rounded, spelled
 from feat.models._inputs import one_row
 from feat_core._bindings import inspection
@@ -111,7 +111,7 @@ class Explanation:
 
 
 def explain(core: Core, x: Any, recording: int) -> Explanation:
-    table = one_row(x)
+    table = with_date_features(one_row(x), core.vocabulary)
     row = {
         name: plain((cells.decoded() if isinstance(cells, Categorical) else cells)[0])
         for name, cells in table.columns.items()
@@ -125,7 +125,7 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
         leaves, reveals = inspection.follow_row(core.engine, core.encode(table))
         routes = [structure.read(core, tree, leaf) for tree, leaf in enumerate(leaves)]
         paths = [[_step(core, row, n.condition, n.id) for n in route if n.condition] for route in routes]
-        group = core.task.groups(table).decoded()[0]
+        group = core.task.groups(table, core.vocabulary.rules).decoded()[0]
         threshold = None if decided.compared is None else float(decided.compared[1, 0])
         positive = core.task.positive
 
@@ -155,10 +155,17 @@ def explain(core: Core, x: Any, recording: int) -> Explanation:
 def _step(core: Core, row: Mapping[Any, Any], taken: Condition, node: int) -> Step:
     feature, value = core.vocabulary.features[taken.feature], row.get(taken.feature)
     fallback = None
-    if is_missing(value):
+    code = core.vocabulary.find(feature, value) if feature.categorical else -1
+    if code > 0:
+        value = feature.values[code - 1]
+    elif core.vocabulary.rules.is_missing(value, among_numbers=not feature.categorical):
         value, fallback = None, "missing"
-    elif feature.categorical and (
-        value != taken.value if taken.operator == "==" else value not in feature.codes
+    elif not feature.categorical and not isinstance(value, int):
+        value = core.vocabulary.rules.number(value)
+    if (
+        feature.categorical
+        and not fallback
+        and (value != taken.value if taken.operator == "==" else code < 0)
     ):
         fallback = "unseen"
     return Step(taken.feature, taken.operator, taken.value, value, fallback, node)

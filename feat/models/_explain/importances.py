@@ -14,6 +14,7 @@ from feat.data._spelling import fold, listing
 from feat.data._table import Batch, Categorical, Name, Table
 from feat.data._task import Task
 from feat.models._core import Core
+from feat.models._dates import with_date_features
 from feat.models._explain.structure import Structure, gap_between
 
 Importances = dict[str, dict[Name, float]]
@@ -22,6 +23,7 @@ Importances = dict[str, dict[Name, float]]
 def by_shuffling(core: Core, X: Any, y: Any, n_repeats: int, seed: int) -> Importances:
     table, labels, offered = _rows(X, y)
     with core.lock:  # held throughout, so that every figure is of one and the same model
+        table = with_date_features(table, core.vocabulary)
         columns = _model_columns(core, table)
         judge = _Judge(core, table, labels, offered)
         accuracy, cells = judge.measure(table)
@@ -74,11 +76,15 @@ class _Judge:
             matches = (code for code, label in enumerate(structure.classes) if offered.is_positive(label))
             structure.positive = next(matches, -1)
         structure.has_protected = task.protected is not None
-        self._groups = task.groups(table)
-        key = fold if table.loose else lambda label: label
-        codes = {key(label): code for code, label in enumerate(structure.classes)}
-        self._truth = labels.mapped([codes.get(key(label), -2) for label in labels.values], -2, np.int32)
-        self._n_labelled = int(np.count_nonzero(labels.codes >= 0))
+        self._groups = task.groups(table, core.vocabulary.rules)
+        vocabulary = core.vocabulary
+        with core.lock:
+            codes = [vocabulary.find(vocabulary.classes, label) for label in labels.values]
+        self._truth = labels.mapped([code - 1 for code in codes], -2, np.int32)
+        is_blank = [
+            code < 0 and vocabulary.rules.is_missing(v) for code, v in zip(codes, labels.values, strict=True)
+        ]
+        self._n_labelled = int(np.count_nonzero(~labels.mapped(is_blank, True, bool)))
         if (self._truth < 0).all():
             raise InputError(f"No row has one of the model's labels, which are {listing(structure.classes)}.")
 

@@ -22,6 +22,13 @@ def plain_lines(cells: Sequence[Any]) -> str | None:
     return lines if _PLAIN_LINES.fullmatch(lines) and lines.count("\n") == len(cells) else None
 
 
+def sole_decimal_mark(text: str) -> str | None:
+    """The mark in a plain number that cannot be a thousands separator."""
+    point, comma = read_number(text, "."), read_number(text, ",")
+    number = point or comma
+    return None if not number or not number.plain or (point and comma) else "." if point else ","
+
+
 class NumberFormat:
     """One file's decimal mark and thousands separators. `decimal` is None until a number depends on it."""
 

@@ -131,6 +131,13 @@ class Columns:
         reader = self._in_file[name]
         return reader.kind is Kind.NUMBERS and reader.plain
 
+    def may_be_number(self, name: Name) -> bool:
+        """Whether the column has no kind yet, and would be numeric if all its cells were plain numbers."""
+        reader = self._in_file.get(name)
+        return bool(
+            reader and not (reader.kind or reader.categorical or reader.names_groups or reader.date_format)
+        )
+
     def may_hide_padding(self, name: Name) -> bool:
         """Whether pyarrow would drop leading zeros that nobody has been told of."""
         return self.is_wanted(name) and self.is_plain_number(name) and self._in_file[name].padded is None
@@ -152,8 +159,14 @@ class Columns:
         if raw.weights is not None:
             weights = raw.weights[rows] * (1 if weights is None else weights)
         written = self.number_format
+        formats = (
+            each.date_format for each in self._readers.values() if each.holds_times and each.date_format
+        )
         conventions = replace(
-            self.markers, decimal=written.decimal, thousands=min(written.groups, default=None)
+            self.markers,
+            decimal=written.decimal,
+            thousands=min(written.groups, default=None),
+            date_format=next(formats, self.markers.date_format),
         )
         features = replace(batch.features, loose=True, conventions=conventions)
         yield Batch(features, batch.labels, weights, rows + self._next_position)
@@ -278,6 +291,7 @@ class Columns:
                     name, "early", f"began with nothing but {listing(early)}, read as missing there only"
                 )
             odd = [value for value in column.values if str(value).casefold() in self.markers.among_numbers]
+            odd = [value for value in odd if value != "-" or "+" not in column.values]
             if odd and (name == schema.target or name in schema.sensitive):
                 self._say(
                     name, "marker", f"holds {listing(odd)}, read as a value. If it is none, use --missing"

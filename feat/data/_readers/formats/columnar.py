@@ -13,6 +13,7 @@ from feat.data._readers.cells.table_reader import Columns
 from feat.data._table import Column, Name
 
 _CELLS_AT_ONCE = 1 << 20
+_FEWEST_ROWS = 64
 
 # A file's schema, and its batches given the columns wanted and their length. With each comes the share read.
 Opened = tuple[Any, Callable[[list[str] | None, int], Iterator[tuple[Any, float | None]]]]
@@ -75,7 +76,7 @@ def _read(opened: Opened, content: Content, columns: Columns) -> Iterator[RawRow
     start = 0
     share: float | None = 0
     content.fraction = lambda: share
-    length = max(_CELLS_AT_ONCE // max(len(wanted), 1), 64)
+    length = max(_CELLS_AT_ONCE // max(len(wanted), 1), _FEWEST_ROWS)
     for batch, share in batches(list(map(str, wanted)) if by_name else None, length):  # noqa: B007
         batch.validate(full=True)
         arrays = dict(zip(batch.schema.names if by_name else own, batch.columns, strict=True))

@@ -1,6 +1,7 @@
 """The fast way through a block of delimited lines: pyarrow, for as long as nothing is unusual."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,11 +11,14 @@ from pyarrow import csv
 from feat.data._arrow import numbers_of, text_categories
 from feat.data._readers.bytes.text import Block
 from feat.data._readers.cells.column_reader import null_spellings
+from feat.data._readers.cells.numbers import sole_decimal_mark
 from feat.data._readers.cells.table_reader import Columns
 from feat.data._table import Column, Name
 from feat_core._bindings.text_scan import columns_with_padding
 
 _WORDS = pa.string()
+_NARROW = 64  # columns
+_GLANCE = 4  # lines
 _PIECE_BYTES = 1 << 20  # what one of pyarrow's threads takes at a time
 
 
@@ -27,14 +31,17 @@ def parse_block(
     if not data or (quoted and _has_odd_quotes(data, separator, quote)):
         return None
     wanted = {str(index): name for index, name in enumerate(names) if columns.is_wanted(name)}
-    decimal = columns.number_format.decimal
+    hoped, decimal = _likely_numbers(data, names, columns, separator)
     # Until the decimal mark is known only whole numbers are safe: 1.234 could be either.
     number = pa.float64() if decimal else pa.int64()
-    typed = {key: number if columns.is_plain_number(name) else _WORDS for key, name in wanted.items()}
-    if separator.isascii() and any(map(columns.may_hide_padding, names)):
+    typed = {
+        key: number if name in hoped or columns.is_plain_number(name) else _WORDS
+        for key, name in wanted.items()
+    }
+    if hoped or any(map(columns.may_hide_padding, names)):
         # Read as text this once, so that the column's reader sees the zeros and warns.
         for index in columns_with_padding(data, ord(separator), ord(quote)):
-            if index < len(names) and columns.may_hide_padding(names[index]):
+            if index < len(names) and (names[index] in hoped or columns.may_hide_padding(names[index])):
                 typed[str(index)] = _WORDS
     untyped = dict.fromkeys(wanted, _WORDS)
     threads = pa.cpu_count() > 1 and len(names) < 1000 and len(data) > _PIECE_BYTES
@@ -65,6 +72,33 @@ def parse_block(
             for key, name in wanted.items()
         }, table.num_rows
     return None
+
+
+def _likely_numbers(
+    data: bytes, names: Sequence[Name], columns: Columns, separator: str
+) -> tuple[set[Name], str | None]:
+    """A wide table's columns of no kind yet that start with numbers, and the decimal mark that those show.
+
+    Its first block has too many cells to judge one by one. A column that pyarrow can parse needs no judging.
+    """
+    decimal = columns.number_format.decimal
+    if len(names) <= _NARROW or not any(map(columns.may_be_number, names)):
+        return set(), decimal
+    lines = [line.decode().split(separator) for line in data.split(b"\n", _GLANCE)[:-1]]
+    lines = [cells for cells in lines if len(cells) == len(names)]
+    nulls = null_spellings(columns.markers)
+    starts = {
+        name: [cell for cell in cells if cell not in nulls]
+        for name, cells in zip(names, zip(*lines, strict=True), strict=False)
+        if columns.may_be_number(name)
+    }
+    for name, cells in starts.items() if decimal is None else ():
+        if decimal := next(filter(None, map(sole_decimal_mark, cells)), None):
+            del starts[name]  # it stays text, and settles the mark in the usual way
+            break
+    fraction = rf"([{decimal}][0-9]+)?([eE][+-]?[0-9]+)?" if decimal else ""
+    pattern = re.compile(rf"(?!0[0-9])[+-]?[0-9]+{fraction}")
+    return {name for name, cells in starts.items() if all(map(pattern.fullmatch, cells))}, decimal
 
 
 def _owned(data: bytes) -> pa.Buffer:

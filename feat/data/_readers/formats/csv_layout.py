@@ -19,7 +19,7 @@ from feat.data._values import stripped
 # In order of preference: a comma is the likeliest to be inside a cell.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
-_SAMPLE_CELLS = 20_000
+_SAMPLE_CELLS = 10_000
 _SNIFFED_BYTES = 1 << 15
 _EXCEL_HINT = re.compile(rb'"?sep=([^"\n\x80-\xff])"?[,;\t]*\n', re.IGNORECASE)
 
@@ -74,7 +74,7 @@ def find_layout(block: Block, columns: Columns, separator: str | None) -> Layout
 
 def _split(block: Block, separator: str | None, expected: set[Hashable]) -> tuple[str, list[Row]]:
     """The separator, and the first rows. Lines that have none may be in columns aligned with spaces."""
-    mark = separator or _sniffed(block)
+    mark = separator or _sniffed(block, expected)
     rows = _sample(block, mark)
     n_named = [_n_named(cells, expected) for _, cells in rows[:30] if len(cells) > 1 or cells is rows[0][1]]
     if separator or _usual_width(rows)[0] > 1 or any(n_named):
@@ -84,10 +84,17 @@ def _split(block: Block, separator: str | None, expected: set[Hashable]) -> tupl
     return (" ", spaced) if width > 1 and count > 0.8 * len(spaced) else (",", _sample(block, ","))
 
 
-def _sniffed(block: Block) -> str:
+def _sniffed(block: Block, expected: set[Hashable]) -> str:
+    """One of the separators that set off the most of the columns that the user named."""
     lines = block.data[:_SNIFFED_BYTES].decode(errors="ignore").split("\n")
-    sample = "\n".join(line for line in (lines[:-1] or lines)[:_SAMPLE_ROWS] if line.strip())
-    marks = [mark for mark in _SEPARATORS if mark in sample] or [","]
+    lines = [line for line in (lines[:-1] or lines)[:_SAMPLE_ROWS] if line.strip()]
+    sample = "\n".join(lines)
+    n_named = {
+        mark: max(_n_named([cell.strip(' "') for cell in line.split(mark)], expected) for line in lines[:30])
+        for mark in _SEPARATORS
+        if mark in sample
+    }
+    marks = [mark for mark, count in n_named.items() if count == max(n_named.values())] or [","]
     if len(marks) == 1:  # loading the sniffer takes as long as reading 500,000 rows
         return marks[0]
     import clevercsv

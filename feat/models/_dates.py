@@ -1,0 +1,62 @@
+"""A column of dates or times as the features that a model learns from it."""
+
+from collections.abc import Collection, Container, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat.data._spelling import fold
+from feat.data._table import Column, Name, Table, as_categorical
+from feat.data._times import NO_PARTS, PARTS, Moments, part_names
+from feat.data._values import Conventions
+from feat_core._bindings.vocabulary import Vocabulary
+
+
+def is_dated(name: Name, features: Container[Any]) -> bool:
+    """Whether a model has learned the column as dates. Every date or time has an hour."""
+    return name not in features and f"{PARTS[0]}({name})" in features
+
+
+def source_columns(features: Collection[Name], given: Iterable[Name] = ()) -> list[Name]:
+    """The columns that the features come from. `given` are those of a table, which may have the parts."""
+    start, given = f"{PARTS[0]}(", list(given)
+    dated = [str(name)[len(start) : -1] for name in features if str(name).startswith(start)]
+    if not dated:
+        return list(features)
+    positions = {str(name): name for name in given if isinstance(name, int)}
+    folded = set(map(fold, given))
+    sources = {
+        part: positions.get(column, column)
+        for column in dated
+        for part in part_names(column)
+        if column not in features and fold(part) not in folded
+    }
+    return list(dict.fromkeys(sources.get(name, name) for name in features))  # type: ignore[call-overload]
+
+
+def date_features(name: Name, cells: Column, rules: Conventions) -> tuple[dict[Name, NDArray[Any]], Any]:
+    """The features, and one of the values that are no dates and so count as missing, or None."""
+    cells = as_categorical(cells)
+    odd = None
+    if isinstance(cells.values, Moments):
+        parts = cells.values.parts
+    else:
+        # A slice of a long column still lists all of its values.
+        used = np.unique(cells.codes[cells.codes >= 0])
+        values = [cells.values[code] for code in used.tolist()]
+        found = list(map(rules.parts, values))
+        odd = values[found.index(None)] if None in found else None
+        parts = np.full((len(PARTS), len(cells.values) + 1), np.nan)
+        parts[:, used] = np.array([each or NO_PARTS for each in found]).reshape(-1, len(PARTS)).T
+    return dict(zip(part_names(name), (part[cells.codes] for part in parts), strict=True)), odd
+
+
+def with_date_features(table: Table, vocabulary: Vocabulary) -> Table:
+    """The table with its features in place of each column that the model knows as dates."""
+    columns: dict[Name, Column] = {}
+    for name, cells in table.columns.items():
+        is_dates = is_dated(name, vocabulary.features)
+        columns |= date_features(name, cells, vocabulary.rules)[0] if is_dates else {name: cells}
+    return replace(table, columns=columns)

@@ -1,0 +1,175 @@
+"""One random table, in every format and container that feat reads, gives the same model."""
+
+import bz2
+import csv
+import datetime as dt
+import gzip
+import io
+import json
+import lzma
+import random
+import uuid
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+from support.files import stream_of, use_small_blocks
+
+import feat
+
+TASK = {"positive": "yes", "sensitive": "group", "protected": "b"}
+IDS = [uuid.UUID(int=2**127 + number) for number in range(3)]
+KINDS = {
+    "whole": lambda draw: draw.randint(-5, 2000),
+    "real": lambda draw: round(draw.gauss(0, 10), 2),
+    "text": lambda draw: draw.choice(["Zürich", "a, b", 'say "no"', "L'Aquila", "NA", "x;y"]),
+    "flag": lambda draw: draw.random() < 0.3,
+    "day": lambda draw: dt.date(2023, 1, 1) + dt.timedelta(draw.randrange(500)),
+    "stamp": lambda draw: dt.datetime(2023, 1, 1) + dt.timedelta(minutes=draw.randrange(10**6)),
+    "clock": lambda draw: dt.time(draw.randrange(24), 30),
+    "wait": lambda draw: dt.timedelta(draw.randint(1, 9), 60 * draw.randrange(1440)),
+    "key": lambda draw: draw.choice(IDS),
+}
+
+
+def random_rows(draw):
+    makers = {name: KINDS[name] for name in draw.sample(list(KINDS), draw.randint(6, len(KINDS)))}
+    rows = []
+    for _ in range(240):
+        row = {name: None if draw.random() < 0.1 else make(draw) for name, make in makers.items()}
+        row |= {"score": round(draw.random(), 2), "group": draw.choice(["a", "a", "b", None])}
+        row["y"] = None if draw.random() < 0.05 else ["no", "yes"][row["score"] > draw.gauss(0.5, 0.1)]
+        rows.append(row)
+    return rows
+
+
+def mapped(rows, change):
+    return [{name: change(cell) for name, cell in row.items()} for row in rows]
+
+
+def as_text(cell):
+    return cell if isinstance(cell, int | float | None) else str(cell)
+
+
+def written(write):
+    file = io.BytesIO()
+    write(file)
+    return file.getvalue()
+
+
+def delimited(rows, separator, decimal="."):
+    file = io.StringIO()
+    writer = csv.DictWriter(file, rows[0], delimiter=separator)
+    writer.writeheader()
+    writer.writerows(
+        mapped(rows, lambda cell: str(cell).replace(".", decimal) if type(cell) is float else cell)
+    )
+    return file.getvalue()
+
+
+def arff(rows):
+    def quoted(cell):
+        return "?" if cell is None else str(cell) if type(cell) in (int, float) else repr(str(cell))
+
+    types = {"whole": "integer", "real": "real", "score": "real", "wait": "real", "group": "{a,b}"}
+    types["stamp"] = "date 'yyyy-MM-dd HH:mm:ss'"
+    header = "".join(f"@attribute {name} {types.get(name, 'string')}\n" for name in rows[0])
+    rows = mapped(rows, lambda cell: cell.total_seconds() if isinstance(cell, dt.timedelta) else cell)
+    return f"@relation r\n{header}@data\n" + "".join(
+        ",".join(map(quoted, row.values())) + "\n" for row in rows
+    )
+
+
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in [list(rows[0]), *(row.values() for row in rows)]:
+        book.active.append([str(cell) if isinstance(cell, uuid.UUID) else cell for cell in row])
+    return written(book.save)
+
+
+def zipped(content):
+    def write(file):
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("rows", content)
+
+    return written(write)
+
+
+PACKERS = [
+    gzip.compress,
+    bz2.compress,
+    lzma.compress,
+    zipped,
+    lambda data: pa.compress(data, "zstd", asbytes=True),
+]
+
+
+def files(rows, table):
+    return {
+        "csv": delimited(rows, ",").encode(),
+        "european": delimited(rows, ";", ",").encode("cp1252"),
+        "tsv": delimited(rows, "\t").encode("utf-16"),
+        "pandas csv": pd.DataFrame(rows).to_csv().encode(),
+        "arff": arff(rows).encode(),
+        "jsonl": "".join(json.dumps(row) + "\n" for row in mapped(rows, as_text)).encode(),
+        "parquet": written(lambda file: pyarrow.parquet.write_table(table, file, row_group_size=100)),
+        "feather": written(lambda file: pyarrow.feather.write_feather(table, file, chunksize=100)),
+        "xlsx": workbook(rows),
+    }
+
+
+def containers(rows, table):
+    frame = table.to_pandas()
+    blank = mapped(rows, lambda cell: "" if cell is None else as_text(cell))
+    return {
+        "dicts as JSON gives them": blank,
+        "columns": {name: [row[name] for row in rows] for name in rows[0]},
+        "structured array": frame.to_records(index=False),
+        "pandas": frame,
+        "pandas objects": pd.DataFrame(rows, dtype=object),
+        "pandas nullable": frame.convert_dtypes(),
+        "pandas on Arrow": table.to_pandas(types_mapper=pd.ArrowDtype),
+        "pandas categories": frame.astype(
+            {name: "category" for name in ("text", "key", "day", "y") if name in frame}
+        ),
+        "polars": pl.from_arrow(table),
+        "arrow": table,
+        "arrow batches": table.to_reader(70),
+    }
+
+
+def summary(model, rows):
+    return model.n_rows, model.n_nodes, model.groups, model.predict_proba_many(rows).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.* looks like an id")
+@pytest.mark.parametrize("seed", range(3))
+def test_every_format_and_container_gives_the_same_model(seed, monkeypatch):
+    draw = random.Random(seed)
+    use_small_blocks(monkeypatch, draw.choice([4000, 1 << 20]))
+    rows = random_rows(draw)
+    table = pa.Table.from_pylist(
+        mapped(rows, lambda cell: str(cell) if isinstance(cell, uuid.UUID) else cell)
+    )
+    features = [{name: cell for name, cell in row.items() if name != "y"} for row in rows]
+    by_row = feat.FairTree(grace_period=30, **TASK)
+    for x, row in zip(features, rows, strict=True):
+        by_row.learn_one(x, row["y"])
+    expected = summary(by_row, features)
+    assert len(np.unique(expected[-1])) > 100
+
+    streams = {
+        name: feat.Stream(source, target="y", **TASK) for name, source in containers(rows, table).items()
+    }
+    for name, content in files(rows, table).items():
+        streams[name] = stream_of(draw.choice([bytes, *PACKERS])(content), target="y", **TASK)
+    for name, stream in streams.items():
+        model = by_row.clone()
+        feat.evaluate(model, stream)
+        assert summary(model, features) == expected, name

@@ -1,0 +1,183 @@
+"""What spreadsheets, R, pandas and Weka really write."""
+
+import datetime as dt
+import io
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pytest
+from support.files import TASK, as_csv, loans, pairs, read, stream_of, use_small_blocks
+
+from feat import FeatWarning, InputError, Stream
+
+ROWS = loans()
+CLEAN = as_csv(ROWS)
+FRAME = pd.DataFrame(ROWS)
+
+
+@pytest.fixture(params=[None, 300, 64])
+def any_block_size(request, monkeypatch):
+    if request.param:
+        use_small_blocks(monkeypatch, request.param)
+
+
+def written(write, *arguments, **options):
+    file = io.BytesIO()
+    write(*arguments, file, **options)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return written(book.save)
+
+
+def cells(rows):
+    return [list(rows[0]), *(list(row.values()) for row in rows)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b,a,y\n1,2,3,no\n",
+        "@relation r\n"
+        + "".join(f"@attribute {n} real\n" for n in "aba")
+        + "@attribute y {no}\n@data\n1,2,3,no",
+        written(pyarrow.feather.write_feather, pa.table([[1], [2], [3], ["no"]], list("abay"))),
+    ],
+    ids=["csv", "arff", "feather"],
+)
+def test_a_name_that_comes_twice(content):
+    with pytest.warns(FeatWarning, match="'a.1' is another column named 'a'"):
+        assert read(content, target="y") == [({"a": 1, "b": 2, "a.1": 3}, "no")]
+    assert read(content, target="y", ignore="a") == [({"b": 2}, "no")]
+    with pytest.raises(InputError, match="not clear which is the sensitive column"):
+        read(content, target="y", sensitive="a")
+
+
+@pytest.mark.parametrize("index", [range(1, 41), [f"case {7 * row % 40}" for row in range(40)]])
+@pytest.mark.parametrize(
+    "dialect", [{}, {"index_label": False}, {"index_label": False, "sep": " ", "quoting": 2}]
+)
+def test_row_names_are_left_out(index, dialect):
+    stream = stream_of(FRAME.set_axis(index).to_csv(**dialect), **TASK)
+    assert list(stream) == pairs(ROWS)
+    assert "Row names, left out: 0." in stream.notices[0]
+
+
+def test_a_first_column_with_no_name_is_kept_if_it_is_data():
+    assert read(",y\n0.5,a\n1.5,b\n", target="y") == [({0: 0.5}, "a"), ({0: 1.5}, "b")]
+    assert read(",y\n2,a\n1,b\n", target="y", order_by=0) == [({0: 1}, "b"), ({0: 2}, "a")]
+    with pytest.raises(InputError, match="has 3 cells"):
+        read("x,y\n1,5,a\n1,7,b\n", target="y")
+
+
+def test_a_pandas_index_is_a_column_only_when_it_is_named_in_the_task():
+    frame = FRAME.set_axis(pd.Index(range(80, 0, -2), name="case"))
+    table = pa.Table.from_pandas(frame.set_axis(frame.index.to_numpy()).rename_axis("case"))
+    for source in (frame, table, written(frame.to_parquet), written(pyarrow.feather.write_feather, table)):
+        make = stream_of if isinstance(source, bytes) else Stream
+        assert list(make(source, **TASK)) == pairs(ROWS)
+    for source in (frame, table, written(pyarrow.feather.write_feather, table)):
+        make = stream_of if isinstance(source, bytes) else Stream
+        assert list(make(source, **TASK, order_by="case", ignore="case")) == pairs(ROWS)[::-1]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["1700,9.5,3,,,Total\n", "Grand total:,9.5,3,,,\n", "Total,9.5,3,,,\n,,,,,\nAverage,1.5,3,,,\n\n"],
+)
+def test_closing_totals_are_left_out(ending, any_block_size):
+    with pytest.warns(FeatWarning, match="line 42 looks like a row of totals"):
+        assert read(CLEAN + ending, **TASK) == pairs(ROWS)
+
+
+@pytest.mark.parametrize("summary", ["15", "0.5"])
+def test_the_sum_or_mean_of_the_labels_is_no_class(summary):
+    with pytest.warns(FeatWarning, match="line 32 looks like a row of totals"):
+        assert {y for _, y in read("x,y\n" + "5,0\n7,1\n" * 15 + f"180,{summary}\n", target="y")} == {0, 1}
+
+
+def test_a_value_named_total_is_data(any_block_size):
+    for losses in (["Total", *["Partial"] * 30, "Total"], [*["Partial"] * 5, "Total", *["Partial"] * 30]):
+        content = "loss,y\n" + "".join(f"{loss},a\n" for loss in losses)
+        assert [x["loss"] for x, _ in read(content, target="y")] == losses
+
+
+def test_a_file_cut_inside_its_last_cell(any_block_size):
+    with pytest.warns(FeatWarning, match="line 42 looks cut short: it ends in 'ye'"):
+        assert read(CLEAN + "30,9.5,3,,Male,ye", **TASK) == pairs(ROWS)
+    assert read(CLEAN + "30,9.5,3,,Male,ye\n", **TASK)[-1][1] == "ye"
+
+
+@pytest.mark.parametrize("n_swallowed", [1, 20])
+def test_stray_quotes_that_swallow_rows(n_swallowed):
+    lines = [f"{'ab'[row % 2]},{row % 5},no" for row in range(40)]
+    lines[5], lines[5 + n_swallowed] = '"' + lines[5], lines[5 + n_swallowed].replace(",", '",', 1)
+    with pytest.warns(FeatWarning, match=f"line 7: a quote opens here and closes {n_swallowed} line"):
+        read("\n".join(["city,age,y", *lines]), target="y")
+    assert len(read('n,home,y\n1,"5 High St, Flat 2\nLeeds, UK",no\n', target="y")) == 1
+
+
+def test_a_sheet_is_found_by_its_columns():
+    titled = [["Loans"], [], *([None, *row] for row in cells(ROWS))]
+    book = workbook(Notes=[["About", "this"]], Loans=titled, Empty=[])
+    assert read(book, **TASK) == pairs(ROWS)
+    months = workbook(Jan=cells(ROWS[:15]), Feb=cells(ROWS[15:]))
+    with pytest.raises(InputError, match=r"several sheets: 'Jan', 'Feb'.*--member"):
+        read(months, **TASK)
+    assert read(months, member="feb", **TASK) == pairs(ROWS[15:])
+    assert read(months, member="*", **TASK) == pairs(ROWS)
+
+
+def test_a_sheets_cells_keep_their_types_and_places():
+    rows = [["at", "took", "share", "y"], [dt.datetime(2024, 1, 31, 9), dt.timedelta(days=2), 1.234, 1]]
+    expected = [({"at": "2024-01-31 09:00:00", "took": 172_800, "share": 1.234}, 1)]
+    assert read(workbook(S=rows), target="y") == read(workbook(S=rows), target="y", decimal=",") == expected
+    with pytest.raises(InputError, match="sheet 'S', line 5, column 'x': 'old' is not a number"):
+        read(workbook(S=[[], ["x", "y"], [1, "a"], [2, "a"], ["old", "a"]]), target="y")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [pa.compress(CLEAN.encode(), "zstd", asbytes=True), written(FRAME.to_feather), workbook(S=cells(ROWS))],
+    ids=["zstd", "feather", "xlsx"],
+)
+def test_a_cut_binary_file_is_refused(content):
+    assert read(content, **TASK) == pairs(ROWS)
+    with pytest.raises(InputError, match=r"cut short|cannot be opened"):
+        read(content[:-25], **TASK)
+
+
+def arff(attribute, rows):
+    return f"@relation r\n@attribute s {attribute}\n@attribute y {{n,p}}\n@data\n{rows}\n"
+
+
+@pytest.mark.parametrize(
+    ("attribute", "rows", "values"),
+    [
+        ("{a,A,b}", "A,n\na,n\nB,p", ["A", "a", "B"]),
+        ("{1,1.0}", "1.0,n\n1,n", ["1.0", "1"]),
+        ("{' a',a}", "' a',n\n a,n", [" a", "a"]),
+        ("{'?',a}", "?,n\n'?',n\n?,p", [None, "?", None]),
+        ("{a}", "'?',n\na,n", [None, "a"]),
+        ("string", "?,n\n" * 30 + "'?',n", [None] * 30 + ["?"]),
+        ("{'',a}", "{1 p}\n{0 a}\n{0 ?}\n'',n", ["", "a", None, ""]),
+        ("{a,b} {1.0}", "b,n", ["b"]),
+        ("date \"dd/MM/yy 'at' h a\"", "'02/01/01 at 1 PM',n", ["2001-01-02T13:00:00"]),
+    ],
+)
+def test_arff_values_are_as_declared(attribute, rows, values, any_block_size):
+    assert [x.get("s") for x, _ in read(arff(attribute, rows))] == values
+
+
+def test_an_arff_attributes_weight_is_not_silently_dropped():
+    with pytest.warns(FeatWarning, match="attribute 's' has the weight 0.5"):
+        assert read(arff("numeric {0.5}", "3,n")) == [({"s": 3}, "n")]
