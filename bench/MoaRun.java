@@ -9,11 +9,10 @@ import java.nio.DoubleBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import moa.classifiers.Classifier;
-import moa.classifiers.meta.AdaptiveRandomForest;
-import moa.classifiers.trees.HoeffdingTree;
 import moa.core.Measurement;
 import moa.core.SizeOf;
 import moa.core.Utils;
@@ -23,34 +22,49 @@ import moa.options.ClassOption;
  * Times a MOA classifier, test-then-train, on rows that are already in memory.
  *
  * <p>Arguments: a file of little-endian doubles, row by row with the label last; each column's number
- * of categories (0 for numeric), joined by commas; the learner; the least number of passes; and the
- * seconds to go on for. Passes also go on while they still get faster. Prints one JSON object.
+ * of categories (0 for numeric), joined by commas; the learner; the least number of passes; the seconds to
+ * go on for; and the seconds of warming up, on the first rows. Short passes also go on while they still
+ * get faster. Prints one JSON object.
  */
 public class MoaRun {
+    static final int WARM_UP_ROWS = 5000;
+    static final double LONG_PASS = 1.5; // seconds, in which the compiler has done its work
+
     public static void main(String[] args) throws Exception {
         InstancesHeader header = header(args[1].split(","));
         Instance[] rows = read(Path.of(args[0]), header);
         int leastPasses = Integer.parseInt(args[3]);
         double budget = Double.parseDouble(args[4]);
 
+        Instance[] first = Arrays.copyOf(rows, Math.min(rows.length, WARM_UP_ROWS));
+        long warm = System.nanoTime() + (long) (1e9 * Double.parseDouble(args[5]));
+        while (System.nanoTime() < warm) {
+            testThenTrain(fresh(args[2], header), first);
+        }
+
         List<Double> passes = new ArrayList<>();
         Classifier model = null;
         int correct = 0;
         boolean warming = true;
         for (double spent = 0; warming || passes.size() < leastPasses || spent < budget; ) {
-            model = (Classifier) ClassOption.cliStringToObject(args[2], Classifier.class, null);
-            model.setModelContext(header);
-            model.prepareForUse();
+            model = fresh(args[2], header);
             System.gc();
             long start = System.nanoTime();
             correct = testThenTrain(model, rows);
             double seconds = (System.nanoTime() - start) / 1e9;
-            warming = passes.isEmpty() || seconds < 0.95 * Collections.min(passes);
+            warming = seconds < LONG_PASS && (passes.isEmpty() || seconds < 0.95 * Collections.min(passes));
             passes.add(seconds);
             spent += seconds;
         }
         System.out.println("{\"passes\": " + passes + ", \"correct\": " + correct
             + ", \"nodes\": " + nodes(model) + ", \"bytes\": " + SizeOf.fullSizeOf(model) + "}");
+    }
+
+    static Classifier fresh(String learner, InstancesHeader header) throws Exception {
+        Classifier model = (Classifier) ClassOption.cliStringToObject(learner, Classifier.class, null);
+        model.setModelContext(header);
+        model.prepareForUse();
+        return model;
     }
 
     static int testThenTrain(Classifier model, Instance[] rows) {
@@ -94,14 +108,15 @@ public class MoaRun {
 
     static long nodes(Classifier model) {
         long total = 0;
-        if (model instanceof HoeffdingTree) {
+        Classifier[] trees = (Classifier[]) model.getSublearners();
+        if (trees == null) {
             for (Measurement measurement : model.getModelMeasurements()) {
                 if (measurement.getName().equals("tree size (nodes)")) {
                     total += (long) measurement.getValue();
                 }
             }
         } else {
-            for (Classifier tree : ((AdaptiveRandomForest) model).getSublearners()) {
+            for (Classifier tree : trees) {
                 total += nodes(tree);
             }
         }

@@ -1,109 +1,123 @@
-"""Time feat beside MOA, river and samlb, and check the speed targets."""
+"""Run the benchmarks, each part in a process of its own, and list the targets that were missed."""
 
 import argparse
-import shutil
+import json
+import subprocess
 import sys
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict
-from pathlib import Path
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
-import feat
-from bench import _chart, _machine, _output, _tables
-from bench._settings import FAMILY_OF
-from bench._suite import PEERS, Suite
-from bench._targets import Target, targets
-from bench._workloads import MAIN, STREAMS
-
-_PARTS = ("throughput", "latency", "scaling", "file")
-_FILE_ROWS, _QUICK_FILE_ROWS = 5_000_000, 500_000
+from bench import _machine, _options, _output
+from bench._output import Table
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    args = _arguments(argv)
-    suite = Suite(args.models, args.quick)
-    if {"throughput", "latency"} & set(args.parts):
-        suite.find_peers(args.peers)
-    if "throughput" in args.parts:
-        for stream in args.streams:
-            suite.run_throughput(stream)
-    if "latency" in args.parts:
-        suite.run_latency()
-    if "scaling" in args.parts:
-        suite.run_scaling()
-    found = targets(suite.results)
-    file = _measure_file(args.quick) if "file" in args.parts else None
-    if file:
-        ratio = file["feat_rows_per_second"] / file["pyarrow_rows_per_second"]
-        found.append(Target("feat evaluate", f"CSV, {file['rows']:,} rows", "pyarrow parsing it", 0.5, ratio))
-
-    machine = _machine.describe()
-    machine["versions"] |= {peer.name: peer.version for peer in suite.peers}
-    record = {
-        "machine": machine,
-        "package": str(Path(feat.__file__).parent),
-        "targets": [asdict(target) | {"status": target.status} for target in found],
-        "results": [result.record() for result in suite.results],
-        "latency": suite.latency,
-        "scaling": suite.scaling,
-        "file": file,
-        "missing": suite.missing,
-    }
-    _output.publish("throughput", args, _tables.tables(suite, found), record)
-    if suite.results and not args.no_chart:
-        _write_chart(suite, _machine.sentence(machine), args)
-    return int(args.check and not (found and all(target.status == "met" for target in found)))
+@dataclass(frozen=True)
+class Part:
+    module: str
+    options: tuple[str, ...] = ()  # those of `_SHARED` that it takes
+    timed: bool = True  # so it needs the machine to itself
+    usual: bool = True  # so it runs unless others are named
 
 
-def _measure_file(quick: bool) -> dict[str, Any]:
-    from bench import file_scale
+_NARROWING = ("streams", "models", "peers")
+_SHARED = (*_NARROWING, "base", "no-chart")
+PARTS = {
+    "throughput": Part("throughput", _NARROWING),
+    "classic": Part("classic", (*_NARROWING, "no-chart")),
+    "speedup": Part("speedup", ("streams", "models", "base")),
+    "latency": Part("latency", ("models", "peers")),
+    "scaling": Part("scaling", ("models",)),
+    "file": Part("file_scale"),
+    "costs": Part("costs"),
+    "recovery": Part("recovery", timed=False),
+    "fairness": Part("fairness", timed=False),
+    "feat_paper": Part("feat_paper", timed=False),
+    "stream_resilience": Part("stream_resilience", timed=False),
+    "memory_cap": Part("memory_cap", usual=False),
+    "threshold_optimizer": Part("threshold_optimizer", usual=False),
+}
 
-    _output.progress("a large CSV file")
-    return file_scale.measure(_QUICK_FILE_ROWS if quick else _FILE_ROWS)
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    seconds: float
+    status: int
+    targets: list[dict[str, Any]]
+    missing: list[str]
+
+    @property
+    def unmet(self) -> list[dict[str, Any]]:
+        return [target for target in self.targets if target["status"] != "met"]
 
 
-def _write_chart(suite: Suite, caption: str, args: argparse.Namespace) -> None:
-    path = args.out / "throughput.png"
-    try:
-        _chart.draw(suite.results, caption, path)
-    except ImportError as error:
-        _output.progress(f"No chart. {error}")
-        return
-    _output.progress(f"Wrote {path}")
-    if args.update_docs:
-        shutil.copyfile(path, _output.PAGE.with_name(path.name))
+def run(name: str, args: argparse.Namespace) -> Outcome:
+    part = PARTS[name]
+    command = [sys.executable, "-m", f"bench.{part.module}", "--out", str(args.out)]
+    for option in ("quick", "update-docs", *part.options):
+        value = getattr(args, option.replace("-", "_"))
+        if isinstance(value, list):
+            value = ",".join(value) or "none"
+        command += [] if not value else [f"--{option}"] if value is True else [f"--{option}", value]
+    saved = args.out / f"{part.module}.json"
+    saved.unlink(missing_ok=True)  # or an earlier run's verdicts would pass for this one's
+    _output.progress(f"== {name}")
+    start = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    seconds = time.perf_counter() - start
+    saved.with_suffix(".md").write_text(done.stdout, encoding="utf-8")
+    print(f"## {name}\n\n{done.stdout}", flush=True)
+    record = json.loads(saved.read_text(encoding="utf-8")) if saved.exists() else {}
+    return Outcome(name, seconds, done.returncode, record.get("targets", []), list(record.get("missing", ())))
+
+
+def _summary(outcomes: Sequence[Outcome]) -> list[Table]:
+    parts = [
+        (
+            each.name,
+            f"{each.seconds:.0f}",
+            f"{len(each.targets) - len(each.unmet)} of {len(each.targets)}" if each.targets else "",
+            f"FAILED with status {each.status}" if each.status else "done",
+            ", ".join(each.missing),
+        )
+        for each in outcomes
+    ]
+    unmet = [(each.name, *_described(target)) for each in outcomes for target in each.unmet]
+    return [
+        Table("Targets not met", ("Part", "What", "Measured", "Target", "Status"), unmet),
+        Table("Parts", ("Part", "Seconds", "Targets met", "Run", "Missing"), parts),
+    ]
+
+
+def _described(target: dict[str, Any]) -> tuple[str, ...]:
+    bound = f"≥ {target['least']:g}" if target["most"] is None else f"≤ {target['most']:g}"
+    return target["what"], _output.figure(target["value"], ".2f"), bound, target["status"]
 
 
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _output.make_parser("bench", __doc__)
-    choices: dict[str, Collection[str]] = {
-        "streams": STREAMS,
-        "models": FAMILY_OF,
-        "peers": PEERS,
-        "parts": _PARTS,
-    }
-    for name, known in choices.items():
-        text = f"any of {','.join(known)}, or none (default: all)"
-        parser.add_argument(f"--{name}", type=_some_of(known), default=list(known), metavar="A,B", help=text)
-    parser.add_argument("--no-chart", action="store_true", help="do not draw the chart")
-    parser.set_defaults(streams=None)
-    args = parser.parse_args(argv)
-    if args.streams is None:
-        args.streams = list(MAIN if args.quick else STREAMS)
-    if args.update_docs and any(getattr(args, name) != list(known) for name, known in choices.items()):
-        parser.error("--update-docs replaces all the figures, so it needs the whole suite")
+    _options.add(parser, *_SHARED)
+    extra = " and ".join(name for name, part in PARTS.items() if not part.usual)
+    text = f"any of {', '.join(PARTS)} (default: all but {extra}, or those that the options above narrow)"
+    parser.add_argument("--parts", type=_options.some_of(PARTS), metavar="A,B", help=text)
+    args = _options.parse(parser, argv)
+    if args.parts is None:
+        given = {option for option in _NARROWING if getattr(args, option) is not None}
+        args.parts = [name for name, part in PARTS.items() if part.usual and given <= set(part.options)]
     return args
 
 
-def _some_of(known: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        names = [] if text == "none" else [name.strip().lower() for name in text.split(",")]
-        for name in names:
-            if name not in known:
-                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
-        return [name for name in known if name in names]
-
-    return parse
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _arguments(argv)
+    args.out.mkdir(parents=True, exist_ok=True)
+    outcomes = [run(name, args) for name in args.parts if PARTS[name].timed]
+    with ThreadPoolExecutor(_machine.usable_cores()) as pool:
+        outcomes += pool.map(lambda name: run(name, args), [n for n in args.parts if not PARTS[n].timed])
+    _output.show(_summary(outcomes))
+    return int(any(each.status or (args.check and each.unmet) for each in outcomes))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The throughput chart: one panel a stream, one bar a learner."""
+"""Accuracy against rows a second: one panel a stream, a colour a library and a mark a kind of learner."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,45 +6,64 @@ from typing import Any
 
 from bench import _ours
 from bench._timing import Result
-from feat._errors import import_extra
 
-_OURS, _PEER = "#0072b2", "#a6a6a6"
-_PANELS_ACROSS = 3
-_FAMILY_NAMES = {"plain": "tree", "adaptive": "adaptive tree", "forest": "forest"}
+_COLOURS = {_ours.LIBRARY: "#0072b2", "MOA": "#d55e00", "river": "#009e73", "samlb": "#777777"}
+_KINDS = {
+    "plain": ("o", "Hoeffding tree"),
+    "adaptive": ("s", "Adaptive tree"),
+    "efdt": ("D", "EFDT"),
+    "forest": ("^", "Forest of 10 trees"),
+    "patches": ("v", "Random patches, 10 trees"),
+}
 
 
-def draw(results: Sequence[Result], caption: str, path: Path) -> None:
-    shown = [result for result in results if result.library != _ours.LIBRARY or result.call == _ours.BATCH]
-    streams = list(dict.fromkeys(result.stream for result in shown))
-    across = min(len(streams), _PANELS_ACROSS)
-    down = -(-len(streams) // across)
-    size = (max(4.2 * across, 7), 3.9 * down + 0.8)
-    figure = import_extra("matplotlib.figure", "plot").Figure(figsize=size, layout="constrained")
-    for place, stream in enumerate(streams, 1):
-        _panel(figure.add_subplot(down, across, place), stream, [r for r in shown if r.stream == stream])
-    figure.suptitle("Test-then-train on one thread: thousands of rows a second (accuracy in brackets)")
-    figure.supxlabel(f"* On the first rows only.\n{caption}", fontsize=7, color="#555555", wrap=True)
+def draw(
+    results: Sequence[Result], last_label: dict[str, float], lengths: dict[str, int], path: Path
+) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    figure = Figure(figsize=(10.5, 6.4), layout="constrained")
+    panels = list(figure.subplots(2, 2, sharex=True).flat)
+    for axes, stream in zip(panels, lengths, strict=False):
+        _panel(axes, [r for r in results if r.stream == stream], last_label[stream], lengths[stream])
+    for axes in panels[len(lengths) :]:
+        axes.set_visible(False)
+
+    def entry(label: str, marker: str, colour: str = "black", **style: Any) -> Any:
+        return Line2D([], [], label=label, marker=marker, color=colour, **{"linestyle": ""} | style)
+
+    libraries = dict.fromkeys(result.library for result in results)
+    handles = [entry(name, "", _COLOURS[name], linestyle="-", linewidth=7) for name in libraries]
+    handles.append(entry("FairTree", "*", _COLOURS[_ours.LIBRARY], markersize=13))
+    handles.append(
+        entry("FairTree, recent=False", "*", _COLOURS[_ours.LIBRARY], markersize=13, fillstyle="none")
+    )
+    handles += [entry(label, marker) for marker, label in _KINDS.values()]
+    handles.append(entry("Repeat the last label", "", "#999999", linestyle=":"))
+    figure.legend(handles=handles, loc="outside right center", frameon=False, labelspacing=0.9)
+    figure.supxlabel("Rows a second on one thread", fontsize=11)
+    figure.supylabel("Accuracy, test-then-train, in percent", fontsize=11)
     figure.savefig(path, dpi=110)
 
 
-def _panel(axes: Any, stream: str, results: Sequence[Result]) -> None:
-    families = list(dict.fromkeys(result.family for result in results))
-    places = [index + 0.6 * families.index(result.family) for index, result in enumerate(results)]
-    ours = [result.library == _ours.LIBRARY for result in results]
-    rates = [result.rate / 1000 for result in results]
-    bars = axes.barh(places, rates, color=[_OURS if mine else _PEER for mine in ours])
-    labels = [
-        f"{rate:,.{int(rate < 10)}f} ({r.accuracy:.1%})" for rate, r in zip(rates, results, strict=True)
-    ]
-    axes.bar_label(bars, labels, padding=3, fontsize=8)
-    names = [
-        r.model if mine else f"{r.library} {_FAMILY_NAMES[r.family]}"
-        for r, mine in zip(results, ours, strict=True)
-    ]
-    all_rows = max(result.rows for result in results)
-    names = [name + "*" * (r.rows < all_rows) for name, r in zip(names, results, strict=True)]
-    axes.set_yticks(places, names, fontsize=9)
-    axes.set(xlim=(0, max(rates) * 1.6), xticks=[])
-    axes.set_title(stream, loc="left", fontweight="bold")
-    axes.invert_yaxis()
-    axes.spines[["top", "right", "bottom"]].set_visible(False)
+def _panel(axes: Any, results: Sequence[Result], last_label: float, length: int) -> None:
+    for result in results:
+        star = result.model.startswith("fairtree")
+        axes.plot(
+            result.rate,
+            100 * result.accuracy,
+            marker="*" if star else _KINDS[result.family][0],
+            markersize=14 if star else 7,
+            color=_COLOURS[result.library],
+            fillstyle="none" if result.model.endswith("no recent") else "full",
+            alpha=0.85,
+        )
+    axes.axhline(100 * last_label, color="#999999", linestyle=":")
+    rows = results[0].rows
+    axes.set_title(f"{results[0].stream.capitalize()}, {'first ' * (rows < length)}{rows:,} rows", loc="left")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(lambda rate, _: f"{rate / 1e6:g}M" if rate >= 1e6 else f"{rate / 1e3:g}k")
+    axes.margins(0.08)
+    axes.grid(color="#eeeeee")
+    axes.spines[["top", "right"]].set_visible(False)

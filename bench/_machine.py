@@ -10,7 +10,7 @@ from typing import Any
 _PACKAGES = ("numpy", "pyarrow")
 
 
-def describe() -> dict[str, Any]:
+def describe(peers: dict[str, str] | None = None) -> dict[str, Any]:
     import feat
     import feat_core
 
@@ -22,7 +22,7 @@ def describe() -> dict[str, Any]:
         "system": f"{platform.system()} {platform.machine()}",
         "simd": feat_core.simd_path(),
         "load": os.getloadavg()[1] if hasattr(os, "getloadavg") else None,  # shows a busy machine
-        "versions": versions,
+        "versions": versions | (peers or {}),
     }
 
 

@@ -9,14 +9,13 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from bench._output import OUT, progress
+from bench._output import CACHE, progress
 from bench._settings import N_TREES, Settings
 from bench._timing import Effort, MissingPeerError, Result
 from bench._workloads import Workload
 from feat._files import replacing
 
 _CAPYMOA = "0.15.1"
-_CACHE = OUT / "cache"
 _PROGRAM = Path(__file__).with_name("MoaRun.java")
 _JVM_OPTIONS = (
     "-XX:+UseParallelGC",
@@ -27,7 +26,14 @@ _JVM_OPTIONS = (
         for package in ("lang", "util", "util.concurrent.atomic")
     ),
 )
-_CLASSES = {"plain": "HoeffdingTree", "adaptive": "HoeffdingAdaptiveTree", "forest": "AdaptiveRandomForest"}
+_CLASSES = {
+    "plain": "HoeffdingTree",
+    "adaptive": "HoeffdingAdaptiveTree",
+    "efdt": "EFDT",
+    "forest": "AdaptiveRandomForest",
+    "patches": "StreamingRandomPatches",
+}
+_WARM_UP = 1.0  # seconds
 
 
 class Moa:
@@ -42,34 +48,31 @@ class Moa:
         if not self._jar.is_file():
             raise MissingPeerError(f"MOA_JAR names {given}, which is not a file")
         # Compiled apart: run from source, the compiler's own code would compete for the JIT.
-        _output_of(["javac", "-proc:none", "-cp", str(self._jar), "-d", str(_CACHE), str(_PROGRAM)])
+        _output_of(["javac", "-proc:none", "-cp", str(self._jar), "-d", str(CACHE), str(_PROGRAM)])
         java = _output_of(["java", "--version"]).splitlines()[0]
         self.version = f"{self._jar.name if given else f'from capymoa {_CAPYMOA}'} on {java}"
 
-    def run(self, family: str, work: Workload, settings: Settings, effort: Effort) -> Result:
+    def run(self, family: str, work: Workload, settings: Settings | None, effort: Effort) -> Result:
         with tempfile.TemporaryDirectory() as folder:
             rows, agent = Path(folder, "rows"), Path(folder, "agent.jar")
             work.matrix().astype("<f8").tofile(rows)
             with zipfile.ZipFile(agent, "w") as jar:
                 # MOA can weigh a model only when the agent inside its jar has been started.
                 jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: sizeof.agent.SizeOfAgent\n")
-            class_path = f"{self._jar}{os.pathsep}{_CACHE}"
+            class_path = f"{self._jar}{os.pathsep}{CACHE}"
             java = ["java", *_JVM_OPTIONS, f"-javaagent:{agent}", "-cp", class_path, _PROGRAM.stem]
             sizes = ",".join(map(str, work.n_categories()))
-            # One more pass than the others get, and more time: the first passes warm the JVM up.
-            arguments = [
-                rows,
-                sizes,
-                _learner(family, settings),
-                effort.passes + 1,
-                max(effort.seconds * 5, 2),
-            ]
+            arguments = [rows, sizes, _learner(family, settings), effort.passes, effort.seconds]
+            arguments.append(min(_WARM_UP, 2 * effort.seconds))
             found = json.loads(_output_of([*map(str, java + arguments)]).splitlines()[-1])
         figures = found["passes"], found["correct"] / work.n_rows, found["nodes"], found["bytes"]
         return Result(work.name, family, self.name, _CLASSES[family], "in the JVM", work.n_rows, *figures)
 
 
-def _learner(family: str, settings: Settings) -> str:
+def _learner(family: str, settings: Settings | None) -> str:
+    if settings is None:
+        forest = family in ("forest", "patches")
+        return f"meta.{_CLASSES[family]} -s {N_TREES}" if forest else f"trees.{_CLASSES[family]}"
     tree = f"-g {settings.grace_period} -c {settings.delta} -t {settings.tau}"
     if family != "forest":
         return f"trees.{_CLASSES[family]} {tree}"
@@ -80,10 +83,10 @@ def _learner(family: str, settings: Settings) -> str:
 
 
 def _fetched_jar() -> Path:
-    jar = _CACHE / f"moa-capymoa-{_CAPYMOA}.jar"
+    jar = CACHE / f"moa-capymoa-{_CAPYMOA}.jar"
     if not jar.exists():
         progress(f"Fetching MOA's jar from the capymoa {_CAPYMOA} wheel (60 MB)")
-        _CACHE.mkdir(parents=True, exist_ok=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             download = ["download", "--no-deps", "--only-binary=:all:", "--dest", folder]
             _output_of([sys.executable, "-m", "pip", *download, f"capymoa=={_CAPYMOA}"])

@@ -1,6 +1,7 @@
 """Tables for the terminal and the docs, and the options that every benchmark shares."""
 
 import argparse
+import fcntl
 import json
 import math
 import sys
@@ -13,7 +14,9 @@ from bench import _machine
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "bench" / "out"
+CACHE = OUT / "cache"
 PAGE = ROOT / "docs" / "benchmarks.md"
+README = ROOT / "README.md"
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,17 @@ class Table:
         """Padded so that it reads in a terminal too. Columns of figures are set to the right."""
         columns = list(zip(self.header, *self.rows, strict=True))
         widths = [max(3, *map(len, column)) for column in columns]
-        right = [all(not cell[:1].isalpha() for cell in column[1:]) for column in columns]
+        right = [all(not cell.lstrip("`")[:1].isalpha() for cell in column[1:]) for column in columns]
         rule = ["-" * (width - 1) + (":" if r else "-") for width, r in zip(widths, right, strict=True)]
         lines = [
             " | ".join(c.rjust(w) if r else c.ljust(w) for c, w, r in zip(row, widths, right, strict=True))
             for row in (self.header, rule, *self.rows)
         ]
         return f"**{self.title}**\n\n" + "\n".join(f"| {line} |" for line in lines)
+
+
+def missing_table(missing: dict[str, str]) -> Table:
+    return Table("Missing", ("What", "Why"), [(name, " ".join(why.split())) for name, why in missing.items()])
 
 
 def figure(value: float | None, form: str = ",.0f", scale: float = 1) -> str:
@@ -59,13 +66,21 @@ def show(tables: Sequence[Table], machine: dict[str, Any] | None = None) -> None
 def update_docs(
     name: str, tables: Sequence[Table], page: Path = PAGE, machine: dict[str, Any] | None = None
 ) -> None:
+    write_block(name, _text(tables, machine), page)
+
+
+def write_block(name: str, text: str, page: Path) -> None:
     """Rewrite what stands between `<!-- name:start -->` and `<!-- name:end -->`."""
     start, end = f"<!-- {name}:start -->", f"<!-- {name}:end -->"
-    before, _, rest = page.read_text(encoding="utf-8").partition(start)
-    _, found, after = rest.partition(end)
-    if not found:
-        raise SystemExit(f"{page} has no {start} followed by {end}.")
-    page.write_text(f"{before}{start}\n\n{_text(tables, machine)}\n\n{end}{after}", encoding="utf-8")
+    with page.open("r+", encoding="utf-8") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # parts that run side by side share pages
+        before, _, rest = file.read().partition(start)
+        _, found, after = rest.partition(end)
+        if not found:
+            raise SystemExit(f"{page} has no {start} followed by {end}.")
+        file.seek(0)
+        file.write(f"{before}{start}\n\n{text}\n\n{end}{after}")
+        file.truncate()
 
 
 def _text(tables: Sequence[Table], machine: dict[str, Any] | None) -> str:
@@ -99,7 +114,9 @@ def publish(
     path = args.out / f"{name}.json"
     path.write_text(json.dumps(_without_nan(record), indent=1) + "\n", encoding="utf-8")
     progress(f"Wrote {path}")
-    if args.update_docs:
+    if args.update_docs and docs != []:
+        if record.get("missing"):
+            raise SystemExit(f"{page.name} is left as it was, for want of {', '.join(record['missing'])}.")
         update_docs(name, tables if docs is None else docs, page, record["machine"])
 
 

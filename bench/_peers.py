@@ -20,17 +20,18 @@ class PythonPeer:
         self._module = _imported(module)
         self.version = importlib.metadata.version(self.name)
 
-    def make(self, family: str, settings: Settings) -> Any:
+    def make(self, family: str, settings: Settings | None, work: Workload) -> Any:
+        """Without `settings`, the learner has its own defaults."""
         raise NotImplementedError
 
     def inspect(self, holder: list[Any]) -> tuple[str, int | None, int | None]:
         """The back end, nodes and bytes of the model in `holder`, which has the only reference to it."""
         raise NotImplementedError
 
-    def run(self, family: str, work: Workload, settings: Settings, effort: Effort) -> Result:
+    def run(self, family: str, work: Workload, settings: Settings | None, effort: Effort) -> Result:
         rows, labels = work.coded_dicts, work.coded_labels
         passes, *holder, predictions = time_passes(
-            lambda: self.make(family, settings), lambda model: row_by_row(model, rows, labels), effort
+            lambda: self.make(family, settings, work), lambda model: row_by_row(model, rows, labels), effort
         )
         name = type(holder[0]).__name__.removesuffix("Classifier")
         call, nodes, size = self.inspect(holder)
@@ -39,14 +40,21 @@ class PythonPeer:
 
 
 class River(PythonPeer):
-    """No nominal attributes are declared, since that would move river's trees from Rust to Python."""
+    """Nominal attributes move its trees from Rust to Python, so they are declared only for accuracy."""
 
     name = "river"
 
     def __init__(self) -> None:
         super().__init__("river.tree")
 
-    def make(self, family: str, settings: Settings) -> Any:
+    def make(self, family: str, settings: Settings | None, work: Workload) -> Any:
+        if settings is None:
+            nominal = {"nominal_attributes": work.categorical or None}
+            if family == "forest":
+                return _imported("river.forest").ARFClassifier(N_TREES, seed=0, **nominal)
+            if family == "adaptive":
+                return self._module.HoeffdingAdaptiveTreeClassifier(seed=0, **nominal)
+            return self._module.HoeffdingTreeClassifier(**nominal)
         tree = {"grace_period": settings.grace_period, "delta": settings.delta, "tau": settings.tau}
         if family == "plain":
             return self._module.HoeffdingTreeClassifier(**tree)
@@ -71,7 +79,11 @@ class Samlb(PythonPeer):
     def __init__(self) -> None:
         super().__init__("samlb._samlb_core")
 
-    def make(self, family: str, settings: Settings) -> Any:
+    def make(self, family: str, settings: Settings | None, work: Workload) -> Any:
+        if settings is None:
+            names = {"plain": "HoeffdingTree", "adaptive": "HoeffdingAdaptiveTree", "forest": "ARF"}
+            learner = getattr(self._module, f"{names[family]}Classifier")
+            return learner(N_TREES) if family == "forest" else learner()
         # Its default depth of 20 is lifted, since no other library has a limit.
         tree = {"grace_period": settings.grace_period, "split_confidence": settings.delta, "max_depth": 1000}
         if family == "plain":

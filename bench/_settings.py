@@ -4,8 +4,14 @@ import math
 from dataclasses import dataclass
 
 import feat
+from bench._workloads import Workload
 
-FAMILIES = {"plain": ("ht",), "adaptive": ("hat", "feat", "fairtree"), "forest": ("fairforest",)}
+FAMILIES = {
+    "plain": ("ht",),
+    "adaptive": ("hat", "feat", "fairtree"),
+    "efdt": ("efdt",),
+    "forest": ("fairforest",),
+}
 FAMILY_OF = {model: family for family, models in FAMILIES.items() for model in models}
 N_TREES = 10
 
@@ -19,13 +25,13 @@ class Settings:
     max_features: int = 0
 
     @staticmethod
-    def of(family: str, n_features: int) -> "Settings":
+    def of(family: str, work: Workload) -> "Settings":
         """The defaults of feat's model, so that the peers follow when those change."""
-        params = feat.make(FAMILIES[family][0]).params
+        params = feat.make(FAMILIES[family][0], **work.params).params
         tree = params["grace_period"], params["delta"], params["tau"]
         if family != "forest":
             return Settings(*tree)
-        return Settings(*tree, params["lambda_value"], _count(params["max_features"], n_features))
+        return Settings(*tree, params["lambda_value"], _count(params["max_features"], len(work.features)))
 
 
 def _count(max_features: float | str | None, n_features: int) -> int:

@@ -1,39 +1,21 @@
 """The speed targets, each a ratio between two results of one run over the same rows."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from bench import _ours
+from bench._claims import Claim
 from bench._peers import RUST
 from bench._timing import Result
 from bench._workloads import MAIN
 
 PEERS = ("MOA", "river", "samlb")
+_TIMES_THE_PEER = {"ht": 30, "hat": 30, "feat": 30}
 
 
-@dataclass(frozen=True)
-class Target:
-    what: str
-    stream: str
-    against: str
-    least: float
-    ratio: float | None
-    absent: tuple[str, ...] = ()  # peers that did not run, and might have been faster
-
-    @property
-    def status(self) -> str:
-        if self.ratio is None:
-            return "not measured"
-        if self.ratio < self.least:
-            return "MISSED"
-        return f"unproven without {', '.join(self.absent)}" if self.absent else "met"
-
-
-def targets(results: Sequence[Result]) -> list[Target]:
+def targets(results: Sequence[Result]) -> list[Claim]:
     ours = [result for result in results if result.library == _ours.LIBRARY and result.stream in MAIN]
-    found = [target for result in ours for target in _targets_of(result, results)]
-    order = list(dict.fromkeys(target.what for target in found))
-    return sorted(found, key=lambda target: order.index(target.what))
+    return [claim for result in ours for claim in _targets_of(result, results)]
 
 
 def fastest(result: Result, results: Sequence[Result], where: Callable[[Result], bool]) -> Result | None:
@@ -47,12 +29,14 @@ def fastest_peer(result: Result, results: Sequence[Result]) -> Result | None:
     return fastest(result, results, lambda other: other.library != _ours.LIBRARY)
 
 
-def _targets_of(result: Result, results: Sequence[Result]) -> Iterator[Target]:
-    def against(other: Result | None, name: str, least: float, absent: tuple[str, ...] = ()) -> Target:
-        ratio = None if other is None else result.rate / other.rate
-        return Target(f"{result.model}, {result.call}", result.stream, name, least, ratio, absent)
+def _targets_of(result: Result, results: Sequence[Result]) -> Iterator[Claim]:
+    def against(other: Result | None, name: str, least: float, absent: tuple[str, ...] = ()) -> Claim:
+        ratio = math.nan if other is None else result.rate / other.rate
+        return Claim(
+            f"{result.model}, {result.call}, on {result.stream}: over {name}", ratio, least, absent=absent
+        )
 
-    if result.call == _ours.BATCH:
+    if result.call == _ours.BATCH and result.model in _TIMES_THE_PEER:
         ran = {
             other.library
             for other in results
@@ -60,16 +44,14 @@ def _targets_of(result: Result, results: Sequence[Result]) -> Iterator[Target]:
         }
         peer = fastest_peer(result, results)
         name = f"{peer.library} {peer.model}" if peer else "the fastest peer"
-        yield against(peer, name, 20, tuple(library for library in PEERS if library not in ran))
+        absent = tuple(library for library in PEERS if library not in ran)
+        yield against(peer, name, _TIMES_THE_PEER[result.model], absent)
     elif result.call == _ours.DICTS:
         if result.family == "plain":
             rust = fastest(result, results, lambda other: other.call == RUST)
             yield against(rust, "river's Rust tree", 2 if result.stream == "adult" else 1)
-    elif result.call != _ours.TEXT:
+    elif result.call == _ours.EVALUATE:
         bare = fastest(
             result, results, lambda other: (other.model, other.call) == (result.model, _ours.BATCH)
         )
-        if result.call == _ours.TWO_THREADS:
-            yield against(bare, "one thread", 1.6)
-        else:
-            yield against(bare, "bare prequential", 0.8)
+        yield against(bare, "bare prequential", 0.8)

@@ -17,12 +17,13 @@ class Effort:
 
     passes: int
     seconds: float
+    clock: Callable[[], float] = time.perf_counter
 
 
 @dataclass(frozen=True)
 class Result:
     stream: str
-    family: str  # plain, adaptive or forest
+    family: str  # the kind of learner: plain, adaptive, efdt, forest or patches
     library: str
     model: str
     call: str
@@ -35,6 +36,9 @@ class Result:
     @property
     def rate(self) -> float:
         return self.rows / min(self.passes)
+
+    def __str__(self) -> str:
+        return f"{self.stream}: {self.library} {self.model} ({self.call}) {self.rate:,.0f} rows/s"
 
     def record(self) -> dict[str, Any]:
         return asdict(self) | {"rows_per_second": self.rate}
@@ -63,9 +67,9 @@ def time_passes(
     while len(passes) < effort.passes or sum(passes) < effort.seconds:
         model, outcome = make(), None
         with without_collector():
-            start = time.perf_counter()
+            start = effort.clock()
             outcome = run(model)
-            passes.append(time.perf_counter() - start)
+            passes.append(effort.clock() - start)
     return passes, model, outcome
 
 

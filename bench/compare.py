@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bench._output import ROOT, Table, figure, percent, progress
+from bench import _builds
+from bench._output import ROOT, Table, figure, percent
 
 Run = dict[str, Any]  # what `python -m bench` writes as throughput.json
 
@@ -45,17 +46,16 @@ def _best(runs: Sequence[Run]) -> dict[tuple[Any, ...], dict[str, Any]]:
 
 def _build(commit: str, folder: Path) -> Path:
     """Install a commit beside a copy of this suite, so that both sides are measured by the same code."""
-    progress(f"Building {commit}")
-    folder.mkdir()
-    archive, site = folder / "source.tar.gz", folder / "site"
-    _call(["git", "archive", "--prefix=source/", "--output", archive, "--end-of-options", commit], ROOT)
-    _call([sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, archive], folder)
-    shutil.copytree(ROOT / "bench", site / "bench", ignore=shutil.ignore_patterns("out", "__pycache__"))
-    return site
+    try:
+        shutil.copytree(_builds.built(commit), folder)
+    except _builds.BuildError as error:
+        raise SystemExit(str(error)) from error
+    shutil.copytree(ROOT / "bench", folder / "bench", ignore=shutil.ignore_patterns("out", "__pycache__"))
+    return folder
 
 
 def _measure(site: Path, options: Sequence[str]) -> Run:
-    fixed = ["--peers", "none", "--parts", "throughput", "--no-chart", "--out", str(site)]
+    fixed = ["--peers", "none", "--parts", "throughput", "--out", str(site)]
     _call([sys.executable, "-m", "bench", *options, *fixed], site)
     run = json.loads((site / "throughput.json").read_text(encoding="utf-8"))
     if not Path(run["package"]).resolve().is_relative_to(site.resolve()):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ import numpy as np
 
 import feat
 from bench import _output
-from bench._output import Table, figure, verdict
+from bench._claims import Claim, claims_table
+from bench._output import Table, figure
 
 _PASSES = 3
-_MAX_MEMORY_RATIO, _MAX_TIME_RATIO, _MIN_RATE_RATIO = 1.3, 11, 0.5
 _TASK = ["--target", "income", "--positive", ">50K", "--sensitive", "sex", "--protected", "Female"]
 
 # A process starts with its parent's peak memory as its own, so a small process starts the measured one.
@@ -32,7 +33,7 @@ _FEAT = "import sys, feat.cli; sys.exit(feat.cli.main(sys.argv[1:]))"
 _PYARROW = """
 import json, sys, time
 from pyarrow import csv
-options = csv.ReadOptions(use_threads=sys.argv[2] == "threads")
+options = csv.ReadOptions(use_threads=False)
 times = [time.perf_counter()]
 rows = sum(map(len, csv.open_csv(sys.argv[1], options)))
 times.append(time.perf_counter())
@@ -57,104 +58,60 @@ def write_file(path: Path, rows: int) -> None:
             file.write("\n".join(lines[index] for index in drawn) + "\n")
 
 
-def _run(arguments: list[str], rows: int, threads: bool) -> dict[str, Any]:
-    environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
-    environment |= {} if threads else {"OMP_NUM_THREADS": "1"}  # which sizes pyarrow's pool
+def _run(arguments: list[str], rows: int) -> dict[str, Any]:
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}  # which sizes pyarrow's pool
     done = subprocess.run([sys.executable, "-c", *arguments], env=environment, capture_output=True, text=True)
     if done.returncode or (result := json.loads(done.stdout))["rows"] != rows:
         raise SystemExit(f"A run did not read all {rows:,} rows.\n{done.stdout}{done.stderr}")
     return result
 
 
-def _evaluate(path: Path, rows: int, threads: bool) -> dict[str, Any]:
-    return _run(
-        [_LAUNCHER, sys.executable, "-c", _FEAT, "evaluate", str(path), *_TASK, "--json"], rows, threads
-    )
-
-
-def measure(rows: int, threads: bool = False) -> dict[str, Any]:
+def measure(rows: int) -> dict[str, Any]:
     """The whole `feat evaluate` process against pyarrow's parsing alone, best of passes made in turn.
 
-    Both parse on one thread, or with `threads` on all. feat always learns on a thread of its own.
+    Both parse on one thread. feat learns on a thread of its own.
     """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")
         write_file(path, rows)
-        parse = [_PYARROW, str(path), "threads" if threads else "one"]
-        passes = [(_evaluate(path, rows, threads), _run(parse, rows, threads)) for _ in range(_PASSES)]
-    return {
-        "rows": rows,
-        "threads": threads,
-        "feat_rows_per_second": rows / min(ours["seconds"] for ours, _ in passes),
-        "pyarrow_rows_per_second": rows / min(theirs["seconds"] for _, theirs in passes),
-    }
-
-
-def measure_cost(rows: int) -> dict[str, Any]:
-    """The least time and the greatest peak memory of several runs of `feat evaluate`."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.csv")
-        write_file(path, rows)
-        passes = [_evaluate(path, rows, threads=True) for _ in range(_PASSES)]
+        evaluate = [_LAUNCHER, sys.executable, "-c", _FEAT, "evaluate", str(path), *_TASK, "--json"]
+        passes = [(_run(evaluate, rows), _run([_PYARROW, str(path)], rows)) for _ in range(_PASSES)]
         return {
             "rows": rows,
             "file_bytes": path.stat().st_size,
-            "seconds": min(run["seconds"] for run in passes),
-            "peak_bytes": max(run["peak_bytes"] for run in passes),
+            "seconds": min(ours["seconds"] for ours, _ in passes),
+            "peak_bytes": max(ours["peak_bytes"] for ours, _ in passes),
+            "pyarrow_seconds": min(theirs["seconds"] for _, theirs in passes),
         }
 
 
-def main() -> int:
-    args = _output.make_parser("bench.file_scale", __doc__).parse_args()
-    unit = 100_000 if args.quick else 1_000_000
-    _output.progress(f"{unit:,} and {10 * unit:,} rows")
-    small, large = measure_cost(unit), measure_cost(10 * unit)
-    _output.progress(f"{5 * unit:,} rows, beside pyarrow")
-    rates = [measure(5 * unit, threads) for threads in (False, True)]
-
-    memory, time = (large[key] / small[key] for key in ("peak_bytes", "seconds"))
-    shares = [rate["feat_rows_per_second"] / rate["pyarrow_rows_per_second"] for rate in rates]
-    met = [memory <= _MAX_MEMORY_RATIO, time <= _MAX_TIME_RATIO, shares[0] >= _MIN_RATE_RATIO]
-    costs = [
-        [
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _output.make_parser("bench.file_scale", __doc__).parse_args(argv)
+    rows = 500_000 if args.quick else 5_000_000
+    small, large = measure(rows // 10), measure(rows)
+    checked = [
+        Claim("Peak memory, for ten times the rows", large["peak_bytes"] / small["peak_bytes"], most=1.3),
+        Claim("Time, for ten times the rows", large["seconds"] / small["seconds"], most=11),
+        Claim(
+            f"Rate over pyarrow's, on {rows:,} rows", large["pyarrow_seconds"] / large["seconds"], least=0.8
+        ),
+    ]
+    lines = [
+        (
             figure(run["rows"]),
             figure(run["file_bytes"] / 1e6),
-            f"{run['seconds']:.2f}",
             figure(run["peak_bytes"] / 1e6),
-        ]
+            f"{run['seconds']:.2f}",
+            f"{run['pyarrow_seconds']:.2f}",
+        )
         for run in (small, large)
     ]
-    speeds = [
-        [
-            name,
-            figure(rate["feat_rows_per_second"] / 1e3),
-            figure(rate["pyarrow_rows_per_second"] / 1e3),
-            f"{share:.2f}",
-        ]
-        for name, rate, share in zip(("one", "all"), rates, shares, strict=True)
-    ]
-    targets = [
-        ["peak memory, ten times the rows", f"{memory:.2f}", f"at most {_MAX_MEMORY_RATIO}", verdict(met[0])],
-        ["time, ten times the rows", f"{time:.2f}", f"at most {_MAX_TIME_RATIO}", verdict(met[1])],
-        [
-            "rate against pyarrow, one parser thread",
-            f"{shares[0]:.2f}",
-            f"at least {_MIN_RATE_RATIO}",
-            verdict(met[2]),
-        ],
-    ]
-    tables = [
-        Table("feat evaluate on a CSV file", ["rows", "file, MB", "seconds", "peak memory, MB"], costs),
-        Table(
-            f"Thousands of rows a second, on {5 * unit:,} rows",
-            ["parser threads", "feat", "pyarrow", "ratio"],
-            speeds,
-        ),
-        Table("Targets", ["ratio", "measured", "target", "verdict"], targets),
-    ]
-    record = {"costs": [small, large], "rates": rates}
-    _output.publish("file_scale", args, tables, record, page=_output.PAGE.with_name("data.md"))
-    return int(args.check and not all(met))
+    header = ("Rows", "File, MB", "Peak memory, MB", "Seconds", "pyarrow only parsing it")
+    table = Table("`feat evaluate` on a CSV file, with one parser thread", header, lines)
+    record = {"results": [small, large], "targets": [claim.record() for claim in checked]}
+    page = _output.PAGE.with_name("data.md")
+    _output.publish("file_scale", args, [table, claims_table(checked)], record, page, docs=[table])
+    return int(args.check and not all(claim.met for claim in checked))
 
 
 if __name__ == "__main__":

@@ -100,7 +100,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     tables = [claims_table(checked), *(_table(name, tenths, cap) for name, tenths in found.items())]
     results = {name: list(map(asdict, tenths)) for name, tenths in found.items()}
     record = {"max_bytes": cap, "results": results, "targets": [claim.record() for claim in checked]}
-    _output.publish("memory_cap", args, tables, record)
+    ends = [(name, *table.rows[i]) for name, table in zip(found, tables[1:], strict=True) for i in (1, -1)]
+    summary = Table("The second tenth and the last", ("Model", *tables[1].header), ends)
+    _output.publish("memory_cap", args, tables, record, docs=[summary])
     return int(args.check and not all(claim.met for claim in checked))
 
 

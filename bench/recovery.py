@@ -86,6 +86,16 @@ def _table(title: str, metric: str, results: Sequence[dict[str, Any]]) -> Table:
     return Table(title, ("Stream", "Model", "Rows to recover", "Before", "Worst", "End", "Fresh model"), rows)
 
 
+def _summary(results: Sequence[dict[str, Any]]) -> Table:
+    cells: dict[str, list[str]] = {}
+    for result in results:
+        needed = (result[metric]["rows"] for metric in ("accuracy", "gap"))
+        text = " / ".join("–" if rows is None else figure(rows) for rows in needed)
+        cells.setdefault(result["stream"], []).append(text)
+    rows = [(stream, *line) for stream, line in cells.items()]
+    return Table("Rows to recover accuracy / the gap; a dash is more than 50,000", ("Stream", *MODELS), rows)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _output.make_parser("bench.recovery", __doc__, has_targets=False).parse_args(argv)
     # Seeds times window is the same in both, so that a point of a curve is as steady.
@@ -98,7 +108,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _table("Accuracy, in percent", "accuracy", results),
         _table("The gap, in points", "gap", results),
     ]
-    _output.publish("recovery", args, tables, {"seeds": n_seeds, "window": window, "results": results})
+    record = {"seeds": n_seeds, "window": window, "results": results}
+    _output.publish("recovery", args, tables, record, docs=[_summary(results)])
     return 0
 
 

@@ -22,9 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     table = _output.Table(
         f"{text.title}, mean ± standard deviation of {seeds} shuffles", text.columns, text.rows
     )
-    _output.publish(
-        "stream_resilience", args, [table], {"results": records}, _output.ROOT / "docs" / "sdb-paper.md"
-    )
+    shown = [row[1:] for row in table.rows if row[0] == "adult" and row[1] not in ("ht+rr", "feat+rr")]
+    adult = _output.Table(f"Adult, in percent, over {seeds} shuffles", table.header[1:], shown)
+    page = _output.PAGE.with_name("sdb-paper.md")
+    _output.publish("stream_resilience", args, [table], {"results": records}, page, docs=[adult])
     return 0
 
 

@@ -1,13 +1,15 @@
+import argparse
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from bench import _output, compare, fairness, memory_cap, recovery
+from bench import _output, classic, compare, fairness, memory_cap, recovery, speedup, throughput
 from bench._claims import Claim
 from bench._targets import targets
-from bench._timing import Result
+from bench._timing import Effort, Result
 
 MACHINE = {"processor": "CPU", "cores": 2, "system": "OS", "simd": "portable", "versions": {"feat": "1"}}
 
@@ -21,10 +23,11 @@ def peers(*rates):
     return [result(name, rate, "Tree") for name, rate in zip(("MOA", "river", "samlb"), rates, strict=False)]
 
 
-@pytest.mark.parametrize(("rate", "status"), [(4100, "met"), (3900, "MISSED")])
+@pytest.mark.parametrize(("rate", "status"), [(6100, "met"), (5900, "MISSED")])
 def test_a_target_is_against_the_fastest_peer(rate, status):
     [target] = targets([result("feat", rate), *peers(100, 200, 50)])
-    assert (target.ratio, target.against, target.status) == (pytest.approx(rate / 200), "river Tree", status)
+    assert (target.value, target.status) == (pytest.approx(rate / 200), status)
+    assert target.what.endswith("over river Tree")
 
 
 def test_a_missing_peer_never_helps_to_meet_a_target():
@@ -38,22 +41,56 @@ def test_other_rows_streams_and_families_are_not_compared():
         result("MOA", 999, stream="census"),
         result("MOA", 999, family="forest"),
     ]
-    assert targets([result("feat", 1000), *peers(100), *unlike])[0].ratio == pytest.approx(10)
+    assert targets([result("feat", 1000), *peers(100), *unlike])[0].value == pytest.approx(10)
 
 
 def test_the_other_calls_have_their_own_yardsticks():
     ours = [
         result("feat", rate, call=call) for call, rate in [("batch", 1000), ("dicts", 150), ("evaluate", 900)]
     ]
-    others = [
-        result("feat", 1500, call="batch, 2 threads"),
-        result("river", 100, call="dicts, Rust"),
-        *peers(500),
+    others = [result("river", 100, call="dicts, Rust"), *peers(500)]
+    found = [(round(target.value, 3), target.status) for target in targets(ours + others)]
+    assert found == [(2, "MISSED"), (1.5, "MISSED"), (0.9, "met")]
+
+
+def test_a_ratio_is_shown_with_its_trees_size_and_the_limit():
+    table = throughput.summary([result("feat", 4e6), *peers(1e5, 2e5)], {"adult": 9e8})
+    assert table.rows == [("`ht`", "4.0 (20×, 5)"), ("Only reading the rows", "900")]
+
+
+def test_a_speedup_that_costs_accuracy_misses_a_target():
+    work, old = speedup.Work("ht", "adult", 2.3), result("feat", 1000)
+    new, threaded = replace(result("feat", 2400), accuracy=0.794), result("feat", 3000)
+    found = [(round(claim.value, 3), claim.status) for claim in speedup.claims(work, [old, new, threaded])]
+    assert found == [(2.4, "met"), (-0.6, "MISSED"), (1.25, "MISSED")]
+    assert [claim.status for claim in speedup.claims(work, [])] == ["not measured"]
+
+
+def test_two_builds_take_turns_and_each_keeps_its_best_pass():
+    order, rates = [], iter([4000, 9000, 5000, 8000, 3000, 7000])
+    sides = [lambda _, name=name: order.append(name) or result(name, next(rates)) for name in "ab"]
+    assert [round(side.rate) for side in speedup.by_turns(sides, 3, Effort(1, 0))] == [5000, 9000]
+    assert order == list("ababab")
+
+
+def test_a_tree_is_held_to_moas_of_its_kind_on_the_same_rows():
+    moa = [
+        replace(result("MOA", 100, family=family), accuracy=a)
+        for family, a in [("plain", 0.82), ("efdt", 0.805)]
     ]
-    found = {target.what: (round(target.ratio, 3), target.status) for target in targets(ours + others)}
-    assert found["ht, dicts"] == (1.5, "MISSED")
-    assert found["ht, evaluate"] == (0.9, "met")
-    assert found["ht, batch, 2 threads"] == (1.5, "MISSED")
+    ours = [
+        result("feat", 1600, model, family=family) for model, family in [("ht", "plain"), ("efdt", "efdt")]
+    ]
+    found = classic.claims([*moa, *ours, result("feat", 1, rows=10)])
+    assert [claim.status for claim in found] == ["MISSED", "met", "met", "not measured"]
+
+
+def test_figures_without_a_peer_are_saved_but_kept_out_of_the_docs(tmp_path):
+    page, args = tmp_path / "page.md", argparse.Namespace(quick=False, update_docs=True, out=tmp_path)
+    page.write_text(before := "<!-- a:start -->\nold\n<!-- a:end -->\n")
+    with pytest.raises(SystemExit, match="for want of moa"):
+        _output.publish("a", args, [], {"missing": {"moa": "no java"}}, page)
+    assert page.read_text() == before and (tmp_path / "a.json").exists()
 
 
 def test_a_claim_that_was_not_measured_is_not_met():
