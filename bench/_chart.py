@@ -30,8 +30,8 @@ def draw(
     for axes in panels[len(lengths) :]:
         axes.set_visible(False)
 
-    def entry(label: str, marker: str, colour: str = "black", **style: Any) -> Any:
-        return Line2D([], [], label=label, marker=marker, color=colour, **{"linestyle": ""} | style)
+    def entry(label: str, marker: str, colour: str = "black", linestyle: Any = "", **style: Any) -> Any:
+        return Line2D([], [], label=label, marker=marker, color=colour, linestyle=linestyle, **style)
 
     libraries = dict.fromkeys(result.library for result in results)
     handles = [entry(name, "", _COLOURS[name], linestyle="-", linewidth=7) for name in libraries]

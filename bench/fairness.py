@@ -106,7 +106,7 @@ def claims(found: dict[tuple[str, str], Figures]) -> list[Claim]:
     def value(stream: str, model: str, name: str) -> float:
         return found.get((stream, model), {}).get(name, math.nan)
 
-    def bound(stream: str, model: str, name: str, **limit: float) -> Claim:
+    def bound(stream: str, model: str, name: str, **limit: Any) -> Claim:
         return Claim(f"{stream}; {model}: {name.replace('_', ' ')}", value(stream, model, name), **limit)
 
     def lead(stream: str, name: str, high: str, low: str, least: float) -> Claim:
@@ -172,6 +172,30 @@ def _figures_table(found: dict[tuple[str, str], Figures]) -> Table:
     return Table("Accuracy in percent, gaps in points", ("Stream", "Model", "Runs", *columns, "Nodes"), rows)
 
 
+def _headline(found: dict[tuple[str, str], Figures]) -> Table:
+    names = {
+        "ht": "`ht`, a plain Hoeffding tree",
+        "feat": "`feat`",
+        "fairtree": "`fairtree`",
+        "fairtree, no parity": "`fairtree` without parity",
+    }
+    rows = [
+        (name, f"{found['Adult', model]['accuracy']:.1f}%", f"{found['Adult', model]['gap']:.2f}")
+        for model, name in names.items()
+    ]
+    return Table(
+        "Adult, test-then-train, the mean of 10 shuffles", ("Model", "Accuracy", "Gap, points"), rows
+    )
+
+
+def _for_the_docs(table: Table) -> Table:
+    kept = [
+        table.header.index(name) for name in ("Stream", "Model", "Accuracy", "Gap", "Worst gap", "Window gap")
+    ]
+    header, *rows = ([row[i] for i in kept] for row in (table.header, *table.rows) if row[1] != "hat")
+    return Table(table.title, header, rows)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _output.make_parser("bench.fairness", __doc__).parse_args(argv)
     runs: dict[tuple[str, str], list[Figures]] = {}
@@ -191,11 +215,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     tables = [
         _figures_table(found),
         claims_table(checked),
-        Table("Missing", ("What", "Why"), list(missing.items())),
+        _output.missing_table(missing),
     ]
     results = [{"stream": s, "model": m, **found[s, m], "each_run": runs[s, m]} for s, m in found]
     record = {"results": results, "targets": [claim.record() for claim in checked], "missing": missing}
-    _output.publish("fairness", args, tables, record)
+    _output.publish("fairness", args, tables, record, docs=[_for_the_docs(tables[0])])
+    if args.update_docs:
+        _output.write_block("fairness", _headline(found).markdown(), _output.README)
     return int(args.check and not all(claim.met for claim in checked))
 
 

@@ -4,12 +4,14 @@ import math
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from scipy.optimize import brentq
 
 import feat
 from bench import _output
+from bench._claims import Claim, claims_table
 from feat.studies import feat_paper
 
 _PAGE = _output.ROOT / "docs" / "feat-paper.md"
@@ -53,37 +55,35 @@ def _implied_gaps(records: Sequence[dict[str, Any]]) -> _output.Table:
     return _output.Table("What the paper's Tables 2 and 3 imply", header, rows)
 
 
+def _measured(tables: Sequence[_output.Table]) -> _output.Table:
+    """The paper's Tables 4 and 1 as one, with each method once."""
+    parts = [t for t in tables if t.title.endswith(("Table 4: baselines", "Table 1: splitting criteria"))]
+    rows = {(data := t.title.partition(",")[0], row[0]): (data, *row[:6]) for t in parts for row in t.rows}
+    return _output.Table("Tables 1 and 4", ("Data", *parts[0].header[:6]), list(rows.values()))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _output.make_parser("bench.feat_paper", __doc__).parse_args(argv)
     seeds = 2 if args.quick else 10
-    started, cpu_started = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
     study = feat_paper.run(["adult"] if args.quick else None, seeds)
-    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    seconds = time.perf_counter() - started
     for note in study.notes:
         _output.progress(note)
     whole = not args.quick and not study.notes
     if args.update_docs and not whole:
         raise SystemExit("The docs need both data sets.")
 
-    met = whole and seconds < _TARGET_SECONDS
-    timing = [
-        (
-            f"{cpu_seconds:.0f}",
-            f"{seconds:.0f}",
-            str(_TARGET_SECONDS),
-            _output.verdict(met) if whole else "not the whole study",
-        )
-    ]
+    claim = Claim("Seconds for the whole study", seconds if whole else math.nan, most=_TARGET_SECONDS)
     tables = [_output.Table(table.title, table.columns, table.rows) for table in study.tables()]
-    tables += [
-        _implied_gaps(study.records()),
-        _output.Table("Time", ("CPU seconds", "Wall seconds", "Target", "Result"), timing),
-    ]
-    _output.publish("feat-paper", args, tables, {"seconds": seconds, "records": study.records()}, _PAGE)
+    implied = _implied_gaps(study.records())
+    docs = [_measured(tables), replace(implied, rows=[r for r in implied.rows if r[1] in ("faht", "feat")])]
+    record = {"seconds": seconds, "records": study.records(), "targets": [claim.record()]}
+    _output.publish("feat_paper", args, [*tables, implied, claims_table([claim])], record, _PAGE, docs)
 
     figure = feat.compare(feat.MODEL_NAMES, feat.datasets.adult(), seeds=seeds).plot()
     figure.savefig((_PAGE.parent if args.update_docs else args.out) / "tradeoff.png", dpi=130)
-    return int(args.check and not met)
+    return int(args.check and not claim.met)
 
 
 if __name__ == "__main__":
