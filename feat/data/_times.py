@@ -17,9 +17,19 @@ _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"(?: ?(?P<half>[AP])M)? ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d){0,2})?"
 )
-_DATE_AND_TIME = re.compile(
-    rf"(?P<year>\d{{4}})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)(?:[T ]{_CLOCK})?", re.ASCII | re.IGNORECASE
-)
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+# The ways to write a date that leave no doubt which number is the day.
+_DATES = [
+    re.compile(rf"{date}(?:(?:T|,? ){_CLOCK})?", re.ASCII | re.IGNORECASE)
+    for date in (
+        r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)",
+        r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>(?:19|20)\d\d)",
+        r"(?:[a-z]{3}, )?(?P<day>\d\d?)[- ](?P<month>[a-z]{3,9})[- ](?P<year>\d{4})",
+        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_MAY_BE_MOMENT = re.compile(r"^\d{4}[-/]|^\d\d?:|[-. ]\d{4}\b")
 _COMMON = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII
 )
@@ -44,13 +54,15 @@ def iso_text(value: dt.date | dt.time | np.datetime64) -> str:
 
 
 def read_moment(text: str) -> tuple[dt.datetime | dt.time, int] | None:
-    """The date or time of day that stripped text spells with the year first, and its odd nanoseconds."""
+    """The date or time of day that stripped text spells beyond doubt, and its odd nanoseconds."""
+    if not _MAY_BE_MOMENT.search(text):
+        return None
     if _COMMON.fullmatch(text):  # several times as fast
         try:
             return dt.datetime.fromisoformat(text), 0
         except ValueError:
             return None
-    match = _DATE_AND_TIME.fullmatch(text) or _TIME.fullmatch(text)
+    match = next(filter(None, (pattern.fullmatch(text) for pattern in (*_DATES, _TIME))), None)
     if match is None:
         return None
     hour, fraction = int(match["hour"] or 0), (match["fraction"] or "").ljust(9, "0")
@@ -61,7 +73,8 @@ def read_moment(text: str) -> tuple[dt.datetime | dt.time, int] | None:
         zone = _zone(match["zone"]) if match["zone"] else None
         if match.re is _TIME:
             return dt.time(*clock, zone), int(fraction[6:9])
-        day = int(match["year"]), int(match["month"]), int(match["day"])
+        month = _MONTH_NUMBERS.get(match["month"].lower()) or int(match["month"])
+        day = int(match["year"]), month, int(match["day"])
         return dt.datetime(*day, *clock, zone), int(fraction[6:9])
     except ValueError:
         return None

@@ -26,11 +26,13 @@ TEXT_TYPES = (str, bytes, bool, np.bool_, enum.Enum)
 NUMBER_TYPES = (numbers.Real, Decimal)
 TIME_TYPES = (dt.date, dt.time, np.datetime64)
 DURATION_TYPES = (dt.timedelta, np.timedelta64)
+_USABLE_TYPES = (*TEXT_TYPES, *TIME_TYPES, *DURATION_TYPES, *NUMBER_TYPES)
 # These go by name, so that their libraries are not loaded.
 NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _KNOWN_BY_TEXT = {"UUID", "Interval", "Period"}
 
 _NOT_A_NUMBER = ("NA", "N/A", "null", "-", "NaN", "None", "#N/A", "\\N", "<NA>", ".")
+_TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")  # what editors put for quotes and dashes
 _SCIENTIFIC = re.compile(r"[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,([0-9]{1,2}|[0-9]{4,})")
 
@@ -62,14 +64,10 @@ def is_known_by_text(kind: type) -> bool:
     return any(base.__name__ in _KNOWN_BY_TEXT for base in kind.__mro__)
 
 
-@functools.lru_cache(256)
 def is_usable(kind: type) -> bool:
     """Whether a cell may be of this type."""
-    allowed = (*TEXT_TYPES, *NUMBER_TYPES, *TIME_TYPES, *DURATION_TYPES)
     return (
-        issubclass(kind, allowed)
-        or kind.__name__ in NULL_TYPES - {"MaskedConstant"}
-        or is_known_by_text(kind)
+        issubclass(kind, _USABLE_TYPES) or kind.__name__ in ("NoneType", "NAType") or is_known_by_text(kind)
     )
 
 
@@ -94,6 +92,8 @@ def category(value: Any) -> Hashable:
     if isinstance(value, enum.Enum):
         is_its_value = type(value.value) is str or isinstance(value, int)  # pandas makes an IntEnum an int
         return category(value.value) if is_its_value else value.name or str(value)
+    if type(value) is tuple:
+        return tuple(map(category, value))
     if isinstance(value, TIME_TYPES):
         return _times.iso_text(value)
     if isinstance(value, DURATION_TYPES):
@@ -119,14 +119,15 @@ def value_key(value: Any) -> Hashable:
         value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else category(value)
         if type(value) is not str:
             return value
-    text = stripped(value if value.isascii() else unicodedata.normalize("NFKC", value))
+    text = stripped(value if value.isascii() else unicodedata.normalize("NFKC", value).translate(_TYPOGRAPHY))
     if text.endswith(".") and text[-2:-1].isalnum():
         text = text[:-1]
-    if text[:1].isalpha() and text.isascii() and len(text) not in (4, 5):  # so no number, date or boolean
-        return text.lower()
     if len(text) > 7 and (found := _times.read_moment(text)):
         return found[0].isoformat(), found[1]
-    return fold(text)
+    if " day" in text and (duration := _times.read_duration(text)) is not None:
+        return duration
+    is_word = text[:1].isalpha() and text.isascii() and len(text) not in (4, 5)  # so not "true" or "false"
+    return text.lower() if is_word else fold(text)
 
 
 def is_same(value: Hashable, wanted: Hashable) -> bool:

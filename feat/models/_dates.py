@@ -27,13 +27,13 @@ def source_columns(features: Collection[Name], given: Iterable[Name] = ()) -> li
         return list(features)
     positions = {str(name): name for name in given if isinstance(name, int)}
     folded = set(map(fold, given))
-    sources = {
+    sources: dict[Name, Name] = {
         part: positions.get(column, column)
         for column in dated
         for part in part_names(column)
         if column not in features and fold(part) not in folded
     }
-    return list(dict.fromkeys(sources.get(name, name) for name in features))  # type: ignore[call-overload]
+    return list(dict.fromkeys(sources.get(name, name) for name in features))
 
 
 def date_features(name: Name, cells: Column, rules: Conventions) -> tuple[dict[Name, NDArray[Any]], Any]:

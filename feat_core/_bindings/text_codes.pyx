@@ -28,7 +28,7 @@ cdef uint64_t SALT = <uint64_t><int64_t>hash("salt")  # differs between processe
 
 
 cdef struct Value:
-    uint64_t head[3]
+    uint64_t first, second, third  # its head
     int64_t length
     const uint8_t* text
 
@@ -46,17 +46,17 @@ cdef inline uint64_t word(const uint8_t* at) noexcept nogil:
     return found
 
 
-cdef inline size_t slot_of(const Value* value, int bits) noexcept nogil:
+cdef inline size_t slot_of(Value value, int bits) noexcept nogil:
     cdef uint64_t mixed = (
-        (value.head[0] ^ SALT) * 0x9E3779B97F4A7C15ULL
-        + value.head[1] * 0xC2B2AE3D27D4EB4FULL
-        + (value.head[2] + value.length) * 0x165667B19E3779F9ULL
+        (value.first ^ SALT) * 0x9E3779B97F4A7C15ULL
+        + value.second * 0xC2B2AE3D27D4EB4FULL
+        + (value.third + value.length) * 0x165667B19E3779F9ULL
     )
     cdef int64_t at = HEAD
     while at < value.length:
         mixed = (mixed ^ (mixed >> 29) ^ word(value.text + min(at, value.length - 8))) * 0x9E3779B97F4A7C15ULL
         at += 8
-    return (mixed ^ (mixed >> 32)) * 0xD6E8FEB86659FD93ULL >> (64 - bits)
+    return mixed >> (64 - bits)
 
 
 cdef bint resize(Dictionary* known, int bits) noexcept nogil:
@@ -71,25 +71,40 @@ cdef bint resize(Dictionary* known, int bits) noexcept nogil:
     if known.slots == NULL:
         return False
     for code in range(known.count):
-        at = slot_of(values + code, bits)
+        at = slot_of(values[code], bits)
         while known.slots[at]:
             at = (at + 1) & (size - 1)
         known.slots[at] = code + 1
     return True
 
 
-cdef inline int32_t code_of(Dictionary* known, const Value* value) noexcept nogil:
+cdef inline bint same_head(const Value* known, Value value) noexcept nogil:
+    return not (
+        (known.first ^ value.first) | (known.second ^ value.second) | (known.third ^ value.third)
+        | <uint64_t>(known.length ^ value.length)
+    )
+
+
+cdef inline Value value_of(const uint8_t* text, int64_t length, const uint8_t* head) noexcept nogil:
+    cdef const uint8_t* kept = KEPT + HEAD - min(length, <int64_t>HEAD)
+    return Value(
+        word(head) & word(kept), word(head + 8) & word(kept + 8), word(head + 16) & word(kept + 16), length, text
+    )
+
+
+cdef int32_t code_of(Dictionary* known, const uint8_t* text, int64_t length) noexcept nogil:
+    cdef uint8_t head[HEAD]
+    memset(head, 0, HEAD)
+    memcpy(head, text, min(length, <int64_t>HEAD))
+    cdef Value value = value_of(text, length, head)
     cdef size_t at = slot_of(value, known.bits), size = <size_t>1 << known.bits
     cdef const Value* other
     while known.slots[at]:
         other = known.values + known.slots[at] - 1
-        if not (
-            (other.head[0] ^ value.head[0]) | (other.head[1] ^ value.head[1]) | (other.head[2] ^ value.head[2])
-            | <uint64_t>(other.length ^ value.length)
-        ) and (value.length <= HEAD or memcmp(other.text, value.text, value.length) == 0):
+        if same_head(other, value) and (length <= HEAD or memcmp(other.text, text, length) == 0):
             return known.slots[at] - 1
         at = (at + 1) & (size - 1)
-    known.values[known.count] = value[0]
+    known.values[known.count] = value
     known.count += 1
     known.slots[at] = known.count
     if <size_t>known.count == size // SLOTS_PER_VALUE and not resize(known, known.bits + 1):
@@ -102,10 +117,8 @@ cdef int code_chunk(
     int64_t count, int32_t* codes,
 ) noexcept nogil:
     cdef Value value
-    cdef uint8_t padded[HEAD]
-    cdef const uint8_t* head
-    cdef const uint8_t* kept
-    cdef int64_t row, start, k
+    cdef int64_t row, start, length
+    cdef int32_t slot
     for row in range(first, first + count):
         if valid != NULL and not (valid[row >> 3] >> (row & 7)) & 1:
             codes[row - first] = -1
@@ -113,15 +126,15 @@ cdef int code_chunk(
         start = ends[row]
         if not 0 <= start <= ends[row + 1] <= size:
             return DAMAGED
-        value.length = ends[row + 1] - start
-        head = value.text = data + start
-        if start + HEAD > size:
-            memset(padded, 0, HEAD)
-            head = <const uint8_t*>memcpy(padded, value.text, value.length)
-        kept = KEPT + HEAD - min(value.length, <int64_t>HEAD)
-        for k in range(3):
-            value.head[k] = word(head + 8 * k) & word(kept + 8 * k)
-        codes[row - first] = code_of(known, &value)
+        length = ends[row + 1] - start
+        # A short value in its first slot stays in registers: through memory it takes twice as long.
+        if length <= HEAD and start + HEAD <= size:
+            value = value_of(data + start, length, data + start)
+            slot = known.slots[slot_of(value, known.bits)]
+            if slot and same_head(known.values + slot - 1, value):
+                codes[row - first] = slot - 1
+                continue
+        codes[row - first] = code_of(known, data + start, length)
         if codes[row - first] == NO_MEMORY:
             return NO_MEMORY
     return 0

@@ -184,6 +184,7 @@ cdef class Vocabulary:
             return code
         if len(self.groups.values) == MAX_GROUPS:
             raise ValueError(f"A model takes at most {MAX_GROUPS:,} groups.")
+        group = self.rules.category(group)
         require(_model.add_group(&self.engine.model))
         charge_dictionary(&self.engine.model, entry_bytes(group))
         return self.groups.append(group)

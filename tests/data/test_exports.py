@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import random
 
 import openpyxl
 import pandas as pd
@@ -181,3 +182,16 @@ def test_arff_values_are_as_declared(attribute, rows, values, any_block_size):
 def test_an_arff_attributes_weight_is_not_silently_dropped():
     with pytest.warns(FeatWarning, match="attribute 's' has the weight 0.5"):
         assert read(arff("numeric {0.5}", "3,n")) == [({"s": 3}, "n")]
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
+def test_a_wide_table_is_read_as_a_narrow_one_is(separator, decimal):
+    draw = random.Random(0)
+    late = {"word": ["1"] * 4 + ["b"] * 26, "gap": [""] * 29 + ["2"], "whole": ["1"] * 29 + [f"1{decimal}5"]}
+    for odd in ({}, *({name: cells} for name, cells in late.items())):
+        table = {
+            f"x{i}": [f"{draw.gauss(0, 9):.3f}".replace(".", decimal) for _ in range(30)] for i in range(70)
+        }
+        content = pd.DataFrame(table | odd | {"y": "a"}).to_csv(index=False, sep=separator)
+        expected = pd.read_csv(io.StringIO(content), sep=separator, decimal=decimal)
+        assert read(content, target="y") == list(Stream(expected, target="y"))

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import enum
+import io
 import math
 import uuid
 from decimal import Decimal
@@ -54,6 +55,8 @@ def scores(model, value):
         ("12", "B7", {"categorical": "x"}, [12, 12.0, np.int8(12), Decimal(12), "12.0"]),
         ("12", "7", {"categorical": "x"}, ["12", 12.0]),
         (ID, "none", {}, [ID]),
+        ("2 days", "1 days", {"categorical": "x"}, [dt.timedelta(2)]),
+        ("6 Jan 2024", "5 Mar 2024", {}, [dt.date(2024, 1, 6), "06.01.2024"]),
         ("red", "blue", {}, [Colour.RED, b"red"]),
         ("TOP", "LOW", {}, [enum.Enum("Rank", ["TOP"]).TOP]),
         ("7", "2", {"categorical": "x"}, [Grade.TOP]),
@@ -114,7 +117,7 @@ def test_the_decimal_mark_settles_a_later_files_doubt(tmp_path, capsys):
     for content in ("x;z\n3,500;a\n7,500;a\n", "x,z\n3.500,a\n7.500,a\n", "x;z\n3.5;a\n7.5;a\n"):
         (tmp_path / "next.csv").write_text(content)
         assert main(["predict", str(tmp_path / "next.csv"), str(tmp_path / "model.feat")]) == 0
-        assert pd.read_csv(pd.io.common.StringIO(capsys.readouterr().out)).prediction.tolist() == [
+        assert pd.read_csv(io.StringIO(capsys.readouterr().out)).prediction.tolist() == [
             "no",
             "yes",
         ]

@@ -25,6 +25,7 @@ RISING = {
     "nanoseconds in text": [f"2024-01-01T00:00:00.00000000{digit}" for digit in range(4)],
     "dates": [dt.date(1969, 12, 31), dt.date(2024, 1, 2), dt.date(2024, 1, 10), None],
     "short text": ["2024-1-9", "2024-1-10 9:00 AM", "2024/01/10 1:00 PM", ""],
+    "other text": ["Jan 9, 2024", "10.01.2024 09:00", "Wed, 10 Jan 2024 13:00:00 GMT", "1-March-2024"],
     "times": [dt.time(0), dt.time(9), dt.time(10, 0, 0, 5), dt.time(23)],
     "durations": pd.to_timedelta([-1, 2, 10, 100], "D"),
     "ranked": pd.Categorical(MONTHS, MONTHS, ordered=True),
@@ -65,7 +66,7 @@ def test_declared_orders():
 
 @pytest.mark.parametrize(
     ("days", "date_format"),
-    [(["01/02/2024", "31/01/2024"], "%d/%m/%Y"), (["Feb 1 2024", "Jan 31 2024"], "%b %d %Y")],
+    [(["01/02/2024", "31/01/2024"], "%d/%m/%Y"), (["Feb 1 24", "Jan 31 24"], "%b %d %y")],
 )
 def test_other_dates_need_their_format(days, date_format):
     content = "t,y\n{},1\n{},0\n".format(*days)

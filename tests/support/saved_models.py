@@ -1,5 +1,6 @@
 """Models of every kind, and a small drifting stream that gives each part of their state something to hold."""
 
+import io
 import random
 
 import feat
@@ -41,6 +42,16 @@ def _adopted(**params):
     return model
 
 
+def _from_a_file(**params):
+    """It has conventions, a column of dates, and values that are declared apart."""
+    model = feat.FairTree(**TASK | params)
+    attributes = ["sex {F,M}", "grade {a,A}", "applied date 'dd/MM/yyyy'", "age real", "y {yes,no}"]
+    header = "".join(f"@attribute {attribute}\n" for attribute in attributes)
+    cells = "F,a,06/01/2024,-1,yes\nM,A,05/03/2024,30,no\n"
+    feat.evaluate(model, feat.Stream(io.StringIO(f"@relation r\n{header}@data\n{cells}"), missing=-1))
+    return model
+
+
 def _named(name, **own):
     return lambda **params: feat.make(name, **TASK | params | own)
 
@@ -61,6 +72,7 @@ MAKERS = {name: _named(name) for name in feat.MODEL_NAMES} | {
     "many-groups": _named("fairtree", sensitive=["sex", "job"], protected=None, use_sensitive=False),
     "below": _named("feat", sensitive="age", protected=feat.Below(30), classes=["no", "yes"]),
     "adopted": _adopted,
+    "from-a-file": _from_a_file,
     "no-task": lambda **p: feat.HoeffdingTree(leaf_prediction="mc", **p),
 }
 

@@ -10,7 +10,7 @@ from feat._errors import InputError
 from feat.data._convert import MAX_WEIGHT
 from feat.data._read_state import Reading
 from feat.data._readers.cells.column_reader import ColumnReader, null_spellings
-from feat.data._readers.cells.column_warnings import suspicion
+from feat.data._readers.cells.column_warnings import Cautions
 from feat.data._readers.cells.numbers import NumberFormat
 from feat.data._readers.cells.raw import Header, Kind, RawRows, excerpt
 from feat.data._readers.options import FileOptions
@@ -19,8 +19,6 @@ from feat.data._spelling import fold, listing
 from feat.data._table import Batch, Categorical, Column, Name
 from feat.data._task import Below
 from feat.data._values import Conventions, stripped
-
-_MAX_CAUTIONS = 30
 
 
 def _name_key(name: Name) -> Hashable:
@@ -39,9 +37,9 @@ class Columns:
         )
         self.schema = reading.schema = Schema(roles, source)
         self._reading = reading
+        self.cautions = Cautions(self.schema, self.markers, reading.cautions)
         self._spellings: dict[Hashable, Name] = {}  # each name as the first file spells it
         self._readers: dict[Name, ColumnReader] = {}
-        self._examined: set[Name] = set()
         self._first_file: str | None = None
         self._next_position = 0
         self._first_fault = ""
@@ -64,13 +62,14 @@ class Columns:
             raise InputError(f"{self.file} has {len(names):,} columns. The limit is {MAX_COLUMNS:,}.")
         keys = list(map(_name_key, names))
         taken, counts, distinct = set(keys), Counter[Hashable](), list(names)
+        firsts = dict(zip(reversed(keys), reversed(names), strict=True))
         for position, (name, key) in enumerate(zip(names, keys, strict=True)):
             if key in counts:
                 while _name_key(new := f"{stripped(str(name))}.{counts[key]}") in taken:
                     counts[key] += 1
                 taken.add(_name_key(new))
                 distinct[position] = new
-                self._meet_twin(names[keys.index(key)], name, new)
+                self._meet_twin(firsts[key], name, new)
             counts[key] += 1
         return distinct
 
@@ -84,7 +83,9 @@ class Columns:
             )
         self.schema.roles = replace(roles, **{role: (*getattr(roles, role), new) for role in given})  # type: ignore[arg-type]
         if "ignore" not in given:
-            self._say(new, "twin", f"is another column named {name!r}. To leave it out, use --ignore {new}")
+            self.cautions.of_column(
+                new, "twin", f"is another column named {name!r}. To leave it out, use --ignore {new}"
+            )
 
     def declare(self, header: Header) -> None:
         """Meet the columns of the current file, whose names are distinct."""
@@ -109,10 +110,7 @@ class Columns:
         self.schema.finish()
         date_format = self.options.date_format
         if date_format and self._next_position and not any(r.holds_times for r in self._readers.values()):
-            self.caution_of_file("dates", f"no column has dates in the format {date_format!r}")
-
-    def caution_of_file(self, topic: str, text: str) -> None:
-        self._reading.cautions.setdefault((None, topic), f"{self.file}, {text}.")
+            self.cautions.of_file("dates", f"{self.file}: no column has dates in the format {date_format!r}")
 
     def is_wanted(self, name: Name) -> bool:
         return name in self._in_file
@@ -153,7 +151,7 @@ class Columns:
             self._first_fault = self._first_fault or f"{self.file}, {raw.place(first)}{raw.faults[first]}."
             if self.options.on_bad_row == "skip":
                 self._count_skipped(len(raw.faults))
-        self._caution(columns)
+        self.cautions.review(columns, self._readers)
         batch = self.schema.batch(columns, len(rows))
         weights = batch.weights
         if raw.weights is not None:
@@ -264,47 +262,3 @@ class Columns:
         self._reading.cautions["skipped"] = (
             f"Skipped {total:,} bad row{'s' * (total > 1)}. The first: {self._first_fault}"
         )
-
-    def _caution(self, columns: dict[Name, Column]) -> None:
-        for name, column in columns.items():
-            reader = self._readers[name]
-            if joined := reader.vocabulary.joined():
-                self._say(name, "joined", f"has spellings that are read as one value: {joined}")
-            if reader.padded and name != self.schema.weight:
-                self._say(
-                    name,
-                    "padded",
-                    f"holds {excerpt(reader.padded)}, which is read as a number, without its leading zeros. "
-                    "If the column holds codes, keep them apart with --categorical",
-                )
-            if name not in self._examined and reader.kind is not None and len(column):
-                self._examined.add(name)
-                self._examine(reader, column)
-
-    def _examine(self, reader: ColumnReader, column: Column) -> None:
-        schema, name = self.schema, reader.name
-        if reader.kind is Kind.TEXT and isinstance(column, Categorical):
-            if early := [
-                text for text in reader.markers_seen if text.casefold() not in self.markers.anywhere
-            ]:
-                self._say(
-                    name, "early", f"began with nothing but {listing(early)}, read as missing there only"
-                )
-            odd = [value for value in column.values if str(value).casefold() in self.markers.among_numbers]
-            odd = [value for value in odd if value != "-" or "+" not in column.values]
-            if odd and (name == schema.target or name in schema.sensitive):
-                self._say(
-                    name, "marker", f"holds {listing(odd)}, read as a value. If it is none, use --missing"
-                )
-        chosen = reader.categorical or name in (schema.weight, *schema.sensitive)
-        if (
-            not (chosen or reader.holds_times)
-            and name != schema.order_by
-            and (odd_thing := suspicion(name, column))
-        ):
-            self._say(name, "suspicion", odd_thing)
-
-    def _say(self, name: Name, topic: str, text: str) -> None:
-        cautions = self._reading.cautions
-        if (name, topic) in cautions or len(cautions) < _MAX_CAUTIONS:
-            cautions[name, topic] = f"{self.schema.source}: column {name!r} {text}."

@@ -98,10 +98,10 @@ def _attribute(line: str, number: int, columns: Columns) -> _Attribute:
     if weighted and (weight := read_number(weighted[1].strip(), ".")):
         declared = declared[: weighted.start()].rstrip()
         if weight.value != 1:
-            columns.caution_of_file(
+            columns.cautions.of_file(
                 "weights",
-                f"line {number:,}: attribute {name!r} has the weight {weight.value:g}, but to feat "
-                "all columns weigh the same. To leave one out, use --ignore",
+                f"{columns.file}, line {number:,}: attribute {name!r} has the weight {weight.value:g}, but "
+                "to feat all columns weigh the same. To leave one out, use --ignore",
             )
     if declared.startswith("{") and declared.endswith("}"):
         values = list(dict.fromkeys(v for v in _values(declared[1:-1]) if v or isinstance(v, Verbatim)))

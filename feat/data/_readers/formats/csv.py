@@ -142,9 +142,10 @@ def _carefully(
         if cells is not None and _is_filler(cells, layout.header):
             continue
         if cells is not None and (count := swallowed_rows(cells, layout.separator)):
-            columns.caution_of_file(
+            columns.cautions.of_file(
                 "quotes",
-                f"line {line:,}: a quote opens here and closes {count:,} line{'s' * (count > 1)} below, so "
+                f"{columns.file}, line {line:,}: a quote opens here and closes "
+                f"{count:,} line{'s' * (count > 1)} below, so "
                 "lines that look like rows are read as one cell. If the quotes are strays, remove them",
             )
         lines.append(line)

@@ -48,7 +48,9 @@ def without_ending(
         yield raw
     if doubt:
         outcome = "The file is read up to there" if held else "It was read as data"
-        columns.caution_of_file("ending", f"{doubt}. {outcome}. Remove the row, or correct it")
+        columns.cautions.of_file(
+            "ending", f"{columns.file}, {doubt}. {outcome}. Remove the row, or correct it"
+        )
 
 
 def _doubt(raw: RawRows, row: int, columns: Columns, n_rows: int, is_cut: Callable[[], bool]) -> str | None:

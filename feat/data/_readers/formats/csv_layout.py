@@ -69,6 +69,8 @@ def find_layout(block: Block, columns: Columns, separator: str | None) -> Layout
             cell.count("\n") for cell in next(records(block.from_line(line), separator)).cells or ()
         )
     has_row_names = header is not None and names[:1] == [0] and _are_row_names(body)
+    if has_row_names and "0" in names:  # as pandas writes a frame whose columns have no names
+        names[0] = "row names"
     return Layout(separator, names, header, line, start, has_row_names)
 
 
