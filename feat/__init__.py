@@ -12,6 +12,7 @@ from feat.data._task import Below, Task
 from feat.evaluation._compare import compare
 from feat.evaluation._comparison import Comparison
 from feat.evaluation._evaluate import evaluate
+from feat.evaluation._grid import grid
 from feat.evaluation._report import Report
 from feat.evaluation._statistics import mcnemar, pearson
 from feat.metrics._monitor import Monitor
@@ -56,6 +57,7 @@ __all__ = [
     "datasets",
     "evaluate",
     "generators",
+    "grid",
     "load",
     "make",
     "mcnemar",

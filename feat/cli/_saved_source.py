@@ -9,14 +9,12 @@ from typing import Any
 
 from feat._errors import InputError
 from feat.cli._output import notice
-from feat.cli._source import open_stream
+from feat.cli._source import is_built_in, open_stream
 from feat.data._spelling import fold, listing
 from feat.data._stream import Stream
 from feat.data._table import Batch, Name, Table
 from feat.data._task import Below, Task, find_name
 from feat.data._values import value_key
-from feat.datasets import NAMES
-from feat.generators._catalogue import GENERATORS
 from feat.models._base import StreamModel
 from feat.models._dates import source_columns
 from feat.models._facts import conventions_of, features_of, parity_of, remarks_of
@@ -59,7 +57,7 @@ def open_for(
     if learning and args.weight is None:
         args.weight = remark(model, "weight", str | int)
     conventions = conventions_of(model)
-    if not any(name in NAMES or name in GENERATORS for name in sources):
+    if not any(map(is_built_in, sources)):
         args.missing = [*conventions.missing, *(args.missing or ())] or None
         args.default_missing = args.default_missing and conventions.default_missing
     features = features_of(model)

@@ -17,8 +17,15 @@ from feat.data._table import Name, Table
 from feat.data._task import Below, Task
 from feat.data._values import USUAL, Conventions
 from feat.datasets._catalogue import DATA_SETS, open_data_set, own_roles
+from feat.generators._catalogue import BIASED, GENERATORS
 
-_GENERATED_ROWS = 200_000  # taken from an endless generator when --rows does not say
+GENERATED_ROWS = 200_000  # taken from an endless generator when --rows does not say
+# These names have always meant the built-in stream. Any other leaves a file of that name readable.
+_RESERVED = ("adult", "german", "census", "singles", *BIASED)
+
+
+def is_built_in(name: str) -> bool:
+    return name in _RESERVED or ((name in DATA_SETS or name in GENERATORS) and not os.path.isfile(name))
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +52,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         "--rows",
         type=at_least(0),
         metavar="N",
-        help=f"take the first N rows (generators: {_GENERATED_ROWS:,})",
+        help=f"take the first N rows (generators: {GENERATED_ROWS:,})",
     )
     add("--order-by", metavar="COL", help="sort the rows by a column first, in memory")
     add(
@@ -97,10 +104,8 @@ def open_stream(
     `seed` shuffles finite data and seeds a generator. `live` hands on a pipe's rows as they arrive.
     The arguments from `task` on are a saved model's, and apply where no flag does.
     """
-    from feat.generators._catalogue import GENERATORS
-
     names = [source] if isinstance(source, str) else list(source)
-    built_in = [name for name in names if name in DATA_SETS or name in GENERATORS]
+    built_in = [name for name in names if is_built_in(name)]
     if built_in and len(names) > 1:
         saved: dict[str, Any] = {
             "task": task,
@@ -128,9 +133,7 @@ def open_stream(
         roles = _with_saved(_roles(args, task or DATA_SETS[names[0]].task, need_target), task, target, ())
         stream = open_data_set(names[0], roles, **conduct)._arranged(seed)
     else:
-        stream = GENERATORS[names[0]](
-            seed=seed or 0, rows=_GENERATED_ROWS if args.rows is None else args.rows
-        )
+        stream = GENERATORS[names[0]](seed=seed or 0, rows=GENERATED_ROWS if args.rows is None else args.rows)
         return _with_roles(stream, _roles(args, stream.task, need_target), conduct)
     return stream if args.rows is None else stream.head(args.rows)
 

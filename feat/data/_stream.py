@@ -61,6 +61,7 @@ class Stream:
     _unshuffled: "Stream | None" = None
     _reads_ahead = False
     _all_columns: tuple[Name, ...] | None = ()  # with those of a batch; None if more may come
+    _in_time_order = False  # `compare` shuffles it only when told to
     _checks_task = True
     _strict = False  # a task value that matches no row is an error rather than a caution
     _warns = True

@@ -1,8 +1,9 @@
 """Test-then-train evaluation, comparisons, statistical tests and reports."""
 
 from feat.evaluation._compare import compare
-from feat.evaluation._comparison import Comparison, Run
+from feat.evaluation._comparison import Comparison, Ranks, Run
 from feat.evaluation._evaluate import evaluate
+from feat.evaluation._grid import grid
 from feat.evaluation._report import Report
 from feat.evaluation._resilience import Resilience, stream_resilience
 from feat.evaluation._statistics import McNemar, Pearson, mcnemar, pearson
@@ -15,11 +16,13 @@ __all__ = [
     "McNemar",
     "Pearson",
     "Progress",
+    "Ranks",
     "Report",
     "Resilience",
     "Run",
     "compare",
     "evaluate",
+    "grid",
     "mcnemar",
     "pearson",
     "stream_resilience",

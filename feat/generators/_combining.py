@@ -150,7 +150,7 @@ def with_bias(stream: Stream, bias: float = 0.2, *, share: float = 0.4, seed: in
         endless=stream.endless,
         settings={"seed": seed, **stream.settings, **own, "group_seed": seed},
     )
-    grouped.repeatable = stream.repeatable
+    grouped.repeatable, grouped._in_time_order = stream.repeatable, stream._in_time_order
     return grouped
 
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,22 @@ _SUMMARISED = (
     *("nodes", "bytes", "rows_per_second"),
 )
 
+# A signed gap's errors cancel in a mean, so its size and its worst are given too.
+SIGNED_GAPS = ("discrimination", "equal_opportunity")
+GAPS = (*SIGNED_GAPS, "equalized_odds", "worst_window_gap")
+METRICS = (*_SUMMARISED, *(f"{gap}_size" for gap in SIGNED_GAPS))
+_RECORD = ("source", "model", "family", "seed", "error", "traceback", "row", "runs", "failed", "settings")
+
+
+def figure(report: Results, metric: str) -> float:
+    """One of `METRICS`, for one run."""
+    value = getattr(report, metric.removesuffix("_size"))
+    return math.nan if value is None else abs(value) if metric.endswith("_size") else value
+
+
+def size_of(metric: str) -> str:
+    return f"{metric}_size" if metric in SIGNED_GAPS else metric
+
 
 def mean_and_spread(name: str, values: Sequence[float | None]) -> dict[str, float]:
     """The mean, and the sample standard deviation as `<name>_std`. One undefined value undoes both."""
@@ -27,20 +44,23 @@ def mean_and_spread(name: str, values: Sequence[float | None]) -> dict[str, floa
     }
 
 
-class _Run(Protocol):
-    @property
-    def source(self) -> str: ...
-    @property
-    def model(self) -> str: ...
-    @property
-    def seed(self) -> int | None: ...
-    @property
-    def report(self) -> Results | None: ...
-    @property
-    def error(self) -> str | None: ...
+@dataclass(frozen=True)
+class RunResults:
+    """The fields of `Run`."""
+
+    source: str
+    model: str
+    seed: int | None
+    report: Results | None = None
+    error: str | None = None
+    traceback: str | None = None
+    row: int | None = None  # where it failed, from 0; of a compiled model or a reader, the batch's first row
+    family: str | None = None  # the learner whose grid this model is part of
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)  # its settings in that grid
+    reused: bool = False  # it was kept from an earlier call
 
 
-AnyRun = TypeVar("AnyRun", bound=_Run)
+AnyRun = TypeVar("AnyRun", bound=RunResults)
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,36 +77,64 @@ class GridResults(Generic[AnyRun]):
     def failures(self) -> list[AnyRun]:
         return [run for run in self.runs if run.report is None]
 
+    @property
+    def warnings(self) -> list[str]:
+        """Why some figures may mislead."""
+        return list(dict.fromkeys(text for run in self.runs if run.report for text in run.report.warnings))
+
     def records(self) -> list[dict[str, Any]]:
-        """One dict a run: its source, model, seed and error, and the figures of `Report.to_dict`."""
+        """One dict a run: its source, model, parameters in a grid, seed and error, and `Report.to_dict`."""
         records = []
         for run in self.runs:
-            names = {"source": run.source, "model": run.model, "seed": run.seed}
+            names = self._names(run) | {"seed": run.seed}
             figures = dict.fromkeys(_SUMMARISED) if run.report is None else run.report.to_dict()
-            records.append(names | figures | names | {"error": run.error})
+            where = {} if run.report else {"traceback": run.traceback, "row": run.row}
+            records.append(names | figures | names | {"error": run.error} | where)
         return records
 
     def summary(self) -> list[dict[str, Any]]:
-        """One dict a stream and model: each metric's mean over seeds, and its spread as `<metric>_std`."""
-        cells: dict[tuple[str, str], list[AnyRun]] = {}
-        for run in self.runs:
-            cells.setdefault((run.source, run.model), []).append(run)
+        """One dict a stream and model: each metric's mean over seeds, and its spread as `<metric>_std`.
+
+        A signed gap also has `<gap>_size`, the mean of its size. Each has `<gap>_worst`, its largest size.
+        """
         lines = []
-        for (source, model), runs in cells.items():
+        for runs in self._cells().values():
             reports = [run.report for run in runs if run.report is not None]
-            line = {
-                "source": source,
-                "model": model,
-                "runs": len(reports),
-                "failed": len(runs) - len(reports),
-            }
-            for metric in _SUMMARISED:
-                line |= mean_and_spread(metric, [getattr(report, metric) for report in reports])
+            line = self._names(runs[0]) | {"runs": len(reports), "failed": len(runs) - len(reports)}
+            for metric in METRICS:
+                line |= mean_and_spread(metric, [figure(report, metric) for report in reports])
+            for gap in GAPS:
+                line[f"{gap}_worst"] = float(
+                    np.max([abs(figure(report, gap)) for report in reports] or [math.nan])
+                )
             lines.append(line)
         return lines
 
+    def _cells(self) -> dict[tuple[str, str], list[AnyRun]]:
+        cells: dict[tuple[str, str], list[AnyRun]] = {}
+        for run in self.runs:
+            cells.setdefault((run.source, run.model), []).append(run)
+        return cells
+
+    @cached_property
+    def _parameter_columns(self) -> dict[str, str]:
+        taken = {*_RECORD, *METRICS, *next((run.report.to_dict() for run in self.runs if run.report), ())}
+        return {key: f"model_{key}" if key in taken else key for run in self.runs for key in run.parameters}
+
+    def _names(self, run: AnyRun) -> dict[str, Any]:
+        names: dict[str, Any] = {"source": run.source, "model": run.model}
+        if self._parameter_columns:
+            names["family"] = run.family or run.model
+        return names | {column: run.parameters.get(key) for key, column in self._parameter_columns.items()}
+
     def _scored_lines(self) -> list[dict[str, Any]]:
-        return [line for line in self.summary() if not math.isnan(line["accuracy"])]
+        """The summary's lines that have figures, each with its `sweep`: its family and parameters."""
+        first_runs = (runs[0] for runs in self._cells().values())
+        return [
+            line | {"sweep": (run.family, run.parameters)}
+            for line, run in zip(self.summary(), first_runs, strict=True)
+            if not math.isnan(line["accuracy"])
+        ]
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.runs)} runs, {len(self.failures)} failed>"

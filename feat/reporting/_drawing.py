@@ -1,5 +1,7 @@
 """What every figure shares. No figure touches pyplot, so none needs a display or leaks."""
 
+import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from feat._errors import import_extra
@@ -14,6 +16,19 @@ COLOURS = (
     *("#56b4e9", "#332288", "#882255", "#999933", "#000000"),
 )
 GREY = "#7a828c"
+OUTSIDE: dict[str, Any] = {"loc": "outside right upper", "frameon": False, "fontsize": 9}
+_MARKERS = "osD^vph<>*dPX"
+_DASHES = ("-", "--", ":", "-.")
+
+
+def styles() -> Iterator[tuple[str, str, str]]:
+    """A colour, a marker and a dash pattern for each model. Colour and dashes alone tell 40 apart."""
+    for i in itertools.count():
+        yield (
+            COLOURS[i % len(COLOURS)],
+            _MARKERS[i % len(_MARKERS)],
+            _DASHES[i // len(COLOURS) % len(_DASHES)],
+        )
 
 
 def new_figure(width: float, height: float) -> "Figure":

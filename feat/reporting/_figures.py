@@ -1,6 +1,5 @@
-"""The figures of reports and comparisons."""
+"""Figures over time, of one run or of several."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,15 +7,13 @@ import numpy as np
 
 from feat.metrics._predictions import group_name
 from feat.metrics._results import Results
-from feat.reporting._drawing import COLOURS, GREY, new_figure, plain, tidy
+from feat.reporting._drawing import COLOURS, GREY, OUTSIDE, new_figure, plain, styles, tidy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MARKERS = "osD^vph<>*d"
 _MAX_DOTTED_WINDOWS = 12
 _MAX_BAND_WINDOWS = 512
-_OUTSIDE: dict[str, Any] = {"loc": "outside right upper", "frameon": False, "fontsize": 9}
 _BESIDE = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0), "frameon": False, "fontsize": 9}
 
 
@@ -119,48 +116,11 @@ def timelines(source: str, reports: Mapping[str, Results]) -> "Figure":
         {"Discrimination\n(points)": "discrimination"} if first.groups else {}
     )
     figure, panels = _panels(plain(source), list(metrics), first.window)
-    figure.set_figheight(1 + 2.4 * len(metrics))
+    figure.set_figheight(max(1 + 2.4 * len(metrics), 0.5 + 0.2 * len(reports)))
     for axes, metric in zip(panels, metrics.values(), strict=True):
-        for (model, report), colour in zip(reports.items(), itertools.cycle(COLOURS)):
-            _line(axes, report.windows, metric, color=colour, linewidth=1, label=plain(model, 28))
+        for (model, report), (colour, _, dashes) in zip(reports.items(), styles(), strict=False):
+            style: dict[str, Any] = {"color": colour, "linestyle": dashes, "linewidth": 1}
+            _line(axes, report.windows, metric, label=plain(model, 40), **style)
     _start_at_row_0(panels)
-    figure.legend(*panels[0].get_legend_handles_labels(), **_OUTSIDE)
-    return figure
-
-
-def _draw_tradeoff(axes: Any, lines: Sequence[Mapping[str, Any]], styles: Mapping[str, Any]) -> None:
-    # Markers are hollow, so that models with equal results do not hide each other.
-    for line in lines:
-        x, y, dx, dy = (
-            100 * line.get(key, np.nan)
-            for key in ("discrimination", "accuracy", "discrimination_std", "accuracy_std")
-        )
-        colour, marker = styles[line["model"]]
-        axes.errorbar(
-            x, y, np.nan_to_num(dy), np.nan_to_num(dx), "none", color=colour, alpha=0.5, linewidth=1
-        )
-        axes.plot(x, y, marker, color=colour, ms=8, mfc="none", mew=1.6, label=plain(line["model"], 28))
-    majority = 100 * lines[0]["majority_accuracy"]
-    axes.axvline(0, color=GREY, linewidth=0.8, zorder=1)
-    axes.plot(0, majority, "x", color=GREY, ms=8, mew=2, label="always majority")
-    axes.axvline(100 * lines[0]["label_discrimination"], color=GREY, linestyle=":", label="the labels' gap")
-    axes.set(xlabel="Discrimination (points)", ylabel="Accuracy (%)")
-    axes.margins(0.08)
-    tidy(axes)
-
-
-def tradeoff(summary: Sequence[Mapping[str, Any]]) -> "Figure":
-    """Accuracy against discrimination, a panel a stream, from lines like those of `Comparison.summary`."""
-    sources = list(dict.fromkeys(line["source"] for line in summary))
-    models = dict.fromkeys(line["model"] for line in summary)
-    styles = dict(zip(models, zip(itertools.cycle(COLOURS), itertools.cycle(_MARKERS)), strict=False))
-    n_columns, n_rows = min(len(sources), 2), (len(sources) + 1) // 2
-    figure = new_figure(7.5 if n_columns == 1 else 10, 4.2 * n_rows)
-    legend: dict[str, Any] = {}
-    for i, source in enumerate(sources, 1):
-        axes = figure.add_subplot(n_rows, n_columns, i)
-        axes.set_title(plain(source), loc="left")
-        _draw_tradeoff(axes, [line for line in summary if line["source"] == source], styles)
-        legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(legend.values(), list(legend), **_OUTSIDE)
+    figure.legend(*panels[0].get_legend_handles_labels(), **OUTSIDE)
     return figure

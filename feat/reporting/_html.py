@@ -7,6 +7,7 @@ import importlib.metadata
 import io
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ _LIBRARIES = {
     "river": "river",
 }
 _TASK = ("sensitive", "protected", "positive")  # None in a model that took its task from the stream
+_LARGEST_DRAWING = 200_000  # bytes; above this, pixels may take less room than lines
+_PATH = re.compile(rb'(?<=<path d=")[^"]*')
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
@@ -44,6 +47,11 @@ figcaption, .caption { color: #55606e; font-size: .9rem }
 
 def _escaped(value: object) -> str:
     return html.escape(printable(value))
+
+
+def _shortened(path: re.Match[bytes]) -> bytes:
+    """A tenth of a point is as fine as a screen shows."""
+    return re.sub(rb"(\.\d)\d+", rb"\1", path[0]).replace(b" \nL ", b"L")
 
 
 def _row(tag: str, cells: Iterable[object], n_labels: int) -> str:
@@ -76,6 +84,14 @@ class Page:
         self._title = _escaped(title)
         self._parts = [f"<h1>{self._title}</h1>"]
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it has so far."""
+        return sum(map(len, self._parts))
+
+    def preformatted(self, text: str) -> None:
+        self._parts.append(f'<pre class="scroll">{_escaped(text)}</pre>')
+
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{_escaped(text)}</h2>")
 
@@ -95,7 +111,11 @@ class Page:
         drawing = io.BytesIO()
         with import_extra("matplotlib", "plot").rc_context({"svg.hashsalt": "feat"}):
             figure.savefig(drawing, format="svg", metadata={"Date": None})
-        source = "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+        kind, data = "svg+xml", _PATH.sub(_shortened, drawing.getvalue())
+        if len(data) > _LARGEST_DRAWING:
+            figure.savefig(picture := io.BytesIO(), format="png", dpi=100)
+            kind, data = min((kind, data), ("png", picture.getvalue()), key=lambda image: len(image[1]))
+        source = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
         text = _escaped(caption)
         self._parts.append(
             f'<figure><img alt="{text}" src="{source}"><figcaption>{text}</figcaption></figure>'

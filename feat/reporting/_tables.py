@@ -1,7 +1,6 @@
-"""Reports and comparisons as tables of text, for the terminal and the page alike."""
+"""A report as tables of text, for the terminal and the page alike."""
 
 from feat.data._task import TWO_GROUPS
-from feat.metrics._grid_results import GridResults
 from feat.metrics._predictions import group_name
 from feat.metrics._results import Results
 from feat.reporting._text import UNDEFINED, TextTable, number, percent
@@ -13,12 +12,6 @@ _GROUP_COLUMNS = {
     "true_positive_rate": "True positive rate",
     "false_positive_rate": "False positive rate",
     "accuracy": "Accuracy",
-}
-_COMPARED = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "discrimination": "Discrimination",
-    "equal_opportunity": "Equal opportunity",
 }
 
 
@@ -45,11 +38,15 @@ def _summary_table(report: Results) -> TextTable:
         ("Always-majority accuracy", _with_unit(report.majority_accuracy), ""),
         ("Balanced accuracy", _with_unit(report.balanced_accuracy), ""),
         ("Kappa", number(report.kappa, ".3f"), ""),
+        ("Accuracy of repeating the last label", _with_unit(report.no_change_accuracy), ""),
     ]
+    of_positive = {"F1": _with_unit(report.f1), "AUC": number(report.auc, ".3f")}
+    rows += [(name, value, "") for name, value in of_positive.items() if value != UNDEFINED]
     caption = "Fairness was not measured, since no sensitive column was named."
     if report.settings["sensitive"] is not None:
         rows += [
             _gap_row(report, "discrimination", "Discrimination"),
+            (f"Its worst in a window of {report.window:,}", _with_unit(report.worst_window_gap), ""),
             ("Discrimination in the labels", _with_unit(report.label_discrimination), ""),
             _gap_row(report, "disparate_impact", "Disparate impact"),
             _gap_row(report, "equal_opportunity", "Equal opportunity gap"),
@@ -87,35 +84,3 @@ def _group_table(report: Results) -> TextTable:
 
 def report_tables(report: Results) -> list[TextTable]:
     return [_summary_table(report), *([_group_table(report)] if report.groups else [])]
-
-
-def comparison_tables(comparison: GridResults) -> list[TextTable]:
-    """One table a stream, and one of the runs that failed."""
-    tables = []
-    summary = comparison.summary()
-    for source in dict.fromkeys(line["source"] for line in summary):
-        lines = [line for line in summary if line["source"] == source and line["runs"]]
-        if not lines:
-            continue
-        rows = [
-            (
-                line["model"],
-                *(percent(line[metric], line[f"{metric}_std"]) for metric in _COMPARED),
-                number(line["nodes"]),
-                number(line["rows_per_second"] / 1000),
-            )
-            for line in lines
-        ]
-        n_runs = max(line["runs"] for line in lines)
-        spread = f", mean ± standard deviation over {n_runs} seeds" if n_runs > 1 else ""
-        caption = (
-            f"In percent{spread}. {number(lines[0]['rows'])} rows. Always giving the commonest label "
-            f"is {percent(lines[0]['majority_accuracy'])}% accurate, with no gap."
-        )
-        tables.append(
-            TextTable(source, ("Model", *_COMPARED.values(), "Nodes", "1,000 rows/s"), rows, caption)
-        )
-    if failed := [(run.source, run.model, number(run.seed), run.error or "") for run in comparison.failures]:
-        columns = ("Source", "Model", "Seed", "Error")
-        tables.append(TextTable("Failed runs", columns, failed, "These are in no mean above.", len(columns)))
-    return tables

@@ -148,9 +148,9 @@ class Study:
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from feat.reporting._figures import tradeoff
         from feat.reporting._html import Page
         from feat.reporting._pages import SPREAD, TRADEOFF
+        from feat.reporting._tradeoff import tradeoff
 
         page = Page("The FEAT paper's experiments, repeated")
         for note in self.notes:

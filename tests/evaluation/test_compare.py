@@ -1,6 +1,8 @@
 import functools
+import os
 import socket
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from river import tree
 from support.evaluation import TASK, Echo, biased_rows, untimed
 
 import feat
-from feat.evaluation import _compare
+from feat.evaluation import _workers
 
 STREAM = feat.Stream(biased_rows(1500), **TASK)
 
@@ -53,18 +55,33 @@ def test_the_summary_is_what_pandas_makes_of_the_records():
     assert (summary["discrimination_std"] > 0).all()
 
 
-def test_threads_and_a_cluster_of_two_processes_give_identical_results():
+def test_a_cluster_gives_the_threads_results_and_a_learner_that_kills_its_worker_fails_alone(tmp_path):
+    class Killer:
+        def predict_one(self, x):
+            return None
+
+        def learn_one(self, x, y):
+            os._exit(1)
+
     serial = grid()
     assert [record["error"] is None for record in serial] == [True] * 12 + [False] * 6
     np.testing.assert_equal(grid(jobs=3), serial)
     addresses = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **addresses) as cluster:
-        np.testing.assert_equal(grid(scheduler=cluster.scheduler_address), serial)
-        assert any("evaluate_copy" in name for name in cluster.scheduler.task_prefixes)
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=2, threads_per_worker=2, processes=True, **addresses) as cluster,
+    ):
+        where = {"scheduler": cluster.scheduler_address, "out": tmp_path}
+        np.testing.assert_equal(grid(**where), serial)
+        assert any("run_cell" in name for name in cluster.scheduler.task_prefixes)
+        runs = feat.compare([Killer(), "ht", "hat", "feat"], STREAM, seeds=1, **where).runs
+    assert "worker died" in runs[0].error
+    assert [(run.error, run.reused) for run in runs[1:]] == [(None, False), (None, False), (None, True)]
+    assert feat.compare("ht", STREAM, seeds=1, out=tmp_path).runs[0].reused
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(_compare, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(_workers, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(feat.InputError, match="No Dask scheduler answers"):

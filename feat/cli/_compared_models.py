@@ -1,0 +1,71 @@
+"""The models of `feat compare`: built in or `module:Class`, each with its settings or a grid of them."""
+
+import argparse
+import functools
+import importlib
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from feat._errors import InputError
+from feat.cli._arguments import build_model
+from feat.data._spelling import suggestion
+from feat.evaluation._fresh import is_maker
+from feat.evaluation._grid import sweep
+
+
+def flagged_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """What `--set` says. A key that is given twice is swept."""
+    values: dict[str, list[Any]] = {}
+    for key, value in args.set:
+        if value not in values.setdefault(key, []):
+            values[key].append(value)
+    return {key: found[0] if len(found) == 1 else found for key, found in values.items()}
+
+
+def models_of(
+    label: str, name: str, settings: Mapping[str, Any], args: argparse.Namespace, folder: Path
+) -> dict[str, Any]:
+    """`folder` is where a module is looked for first."""
+    if ":" not in name:
+        return sweep(label, functools.partial(_built_in, args, name), settings)
+    learner = _imported(name, folder)
+    if is_maker(learner):
+        return sweep(label, functools.partial(functools.partial, learner), settings, ours=False)
+    if settings:
+        raise InputError(
+            f"{name} is an object, not a class or a function, so it cannot take {min(settings)}."
+        )
+    return {label: learner}
+
+
+def _built_in(args: argparse.Namespace, name: str, /, **settings: Any) -> Any:
+    parity = args.parity or settings.pop("parity", None)
+    if settings.get("parity", parity) != parity or (args.tolerance is not None and "tolerance" in settings):
+        raise InputError(f"{name} is given its parity or tolerance twice, as a flag and as a setting.")
+    settings.pop("parity", None)
+    return build_model(
+        argparse.Namespace(**vars(args) | {"set": list(settings.items()), "parity": parity}), name
+    )
+
+
+def _imported(name: str, folder: Path) -> Any:
+    module, _, attributes = name.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *attributes.split("."))):
+        raise InputError(
+            f"Name a learner as module:Class, such as river.tree:HoeffdingTreeClassifier, not {name!r}."
+        )
+    if (place := str(folder.resolve())) not in sys.path:
+        sys.path.insert(0, place)  # it stays, since the learner may import its neighbours later
+    importlib.invalidate_caches()
+    try:
+        found: Any = importlib.import_module(module)
+    except Exception as error:
+        raise InputError(f"{module} could not be imported from {place} or Python's path: {error!r}") from None
+    for attribute in attributes.split("."):
+        if not hasattr(found, attribute):
+            public = [known for known in dir(found) if not known.startswith("_")]
+            raise InputError(f"{module} has no {attributes!r}. {suggestion(attribute, public)}")
+        found = getattr(found, attribute)
+    return found

@@ -1,0 +1,148 @@
+import json
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from support.evaluation import TASK, biased_rows
+
+import feat
+from feat.cli import main
+
+OWN = """
+import os, signal
+
+class Constant:
+    def __init__(self, answer, task):
+        self.answer = answer or task.positive
+
+    def predict_one(self, x):
+        return self.answer
+
+    def learn_one(self, x, y):
+        if os.environ.get("STUDY_TEST_KILL"):
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
+LOANS = """
+[sources.loans]
+source = "loans.csv"
+target = "y"
+positive = "yes"
+sensitive = "sex"
+protected = "F"
+"""
+FLAGS = ["--target", "y", "--positive", "yes", "--sensitive", "sex", "--protected", "F"]
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """Writes a study beside its data and its module, and runs it from another folder."""
+    (folder := tmp_path / "paper").mkdir()
+    pd.DataFrame(biased_rows(500)).to_csv(folder / "loans.csv", index=False)
+    (folder / "own_learners.py").write_text(OWN)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.delitem(sys.modules, "own_learners", raising=False)
+
+    def write(text):
+        (folder / "study.toml").write_text(text)
+        return "paper/study.toml"
+
+    return write
+
+
+def records(capsys, *arguments):
+    assert main(["compare", *arguments, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def accuracy(model, stream):
+    return feat.evaluate(model, stream).accuracy
+
+
+def test_a_study_equals_the_same_runs_in_python(study, capsys):
+    path = study(f"""
+seeds = [1]
+[models]
+plain = "ht"
+fairtree = {{ tolerance = [0, 0.1] }}
+wrapped = {{ model = "hat", parity = "statistical" }}
+own = {{ model = "own_learners:Constant", answer = "" }}
+{LOANS}shuffle = false
+[sources.german]
+sensitive = "age"
+protected_below = 30
+rows = 400
+[sources.sea]
+rows = 900
+bias = 0.1
+then = {{ position = 600, variant = 3 }}
+""")
+    found = {(record["source"], record["model"]): record for record in records(capsys, path)}
+    loans = feat.Stream("paper/loans.csv", **TASK)
+    german = feat.datasets.german(1, protected=feat.Below(30)).head(400)
+    assert len(found) == 15
+    assert found["loans", "fairtree tolerance=0.1"]["accuracy"] == accuracy(
+        feat.FairTree(tolerance=0.1), loans
+    )
+    assert found["german", "wrapped"]["accuracy"] == accuracy(feat.Parity(feat.make("hat")), german)
+    assert found["loans", "own"]["recall"] == 1
+    parts = found["sea", "plain"]["settings"]["stream"]["join"]
+    assert [(part["variant"], part["bias"]) for part in parts] == [(0, 0.1), (3, 0.1)]
+    fewer = records(capsys, path, "--models", "plain", "--seeds", "2", "--rows", "300")
+    assert [(record["seed"], record["rows"]) for record in fewer] == [(0, 300), (1, 300)] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("seeds = ", [], "not TOML"),
+        ('sources = ["german"]', [], "needs models"),
+        ('seds = 2\nmodels = ["ht"]\nsources = ["german"]', [], "no setting 'seds'"),
+        ('shuffle = "no"\nmodels = ["ht"]\nsources = ["german"]', [], "true or false"),
+        ('sources = ["german"]\n[models]\nht = {}\nseeds = 2', [], "above the first table"),
+        ('sources = ["german"]\n[models.ht]\ngrace = 3', [], "models.ht: "),
+        ('models = ["own_learners:Constnt"]\nsources = ["german"]', [], "'Constant'"),
+        ('models = ["own_learners:Constant"]\nsources = ["german"]', [], "'answer'"),
+        ('models = ["ht"]\nsources = ["germn"]', [], "'german'"),
+        ('models = ["ht"]\n[sources.sea]\nvariant = 9', [], "sources.sea: variant"),
+        ('models = ["ht"]\n[sources.german]\ncolour = 9', [], "sources.german: "),
+        ('models = ["ht"]\nsources = ["german"]', ["--target", "y"], "Put target in the source's table"),
+        ('models = ["ht"]\nsources = ["german"]', ["--baseline", "hat"], "not among the models"),
+    ],
+)
+def test_a_mistake_is_named_before_any_run(study, capsys, text, flags, message):
+    assert main(["compare", study(text), *flags, "--out", "kept"]) == 2
+    assert message in capsys.readouterr().err
+    assert not os.path.exists("kept")
+
+
+def test_no_shuffle_keeps_a_files_order_and_a_repeated_set_is_swept(study, capsys):
+    sweep = ["--models", "fairtree", "--set", "tolerance=0", "--set", "tolerance=0.1"]
+    found = records(capsys, "paper/loans.csv", *FLAGS, *sweep, "--seeds", "2", "--no-shuffle")
+    loans = feat.Stream("paper/loans.csv", **TASK)
+    assert [(record["tolerance"], record["accuracy"]) for record in found] == [
+        (tolerance, accuracy(feat.FairTree(tolerance=tolerance), loans)) for tolerance in (0, 0, 0.1, 0.1)
+    ]
+
+
+def test_a_file_called_like_a_newer_built_in_stream_is_still_read(study, capsys, tmp_path):
+    (tmp_path / "paper/loans.csv").rename("weather")
+    assert records(capsys, "weather", *FLAGS, "--models", "ht")[0]["rows"] == 500
+
+
+def test_a_killed_study_goes_on_and_writes_its_results(study, capsys, tmp_path, monkeypatch):
+    models = '[models]\nht = {}\nown = { model = "own_learners:Constant", answer = "no" }'
+    path = study(f'out = "results"\n{models}{LOANS}')
+    with monkeypatch.context() as patch:
+        patch.setenv("STUDY_TEST_KILL", "1")
+        patch.setenv("PYTHONPATH", feat.__path__[0] + "/..")
+        assert subprocess.run([sys.executable, "-m", "feat", "compare", path]).returncode == -9
+    assert main(["compare", path]) == 0
+    assert "1 of 2 runs were kept" in capsys.readouterr().err
+    results = tmp_path / "paper/results"
+    assert pd.read_csv(results / "summary.csv").model.tolist() == ["ht", "own"]
+    assert {"tables.tex", "tables.md", "runs.csv", "report.html", "tradeoff.pdf"} < {
+        p.name for p in results.iterdir()
+    }
