@@ -19,10 +19,12 @@ from feat.metrics._monitor import Monitor
 from feat.metrics._window import WindowReport
 from feat.models._adwin import ADWIN
 from feat.models._base import StreamModel
+from feat.models._books.value import Books
 from feat.models._events import DriftEvent
 from feat.models._explain.explanation import Explanation, Step
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
+from feat.models._gate import Gate
 from feat.models._parity import Parity
 from feat.models._presets import MODEL_NAMES, make
 from feat.models._saving import load
@@ -36,12 +38,14 @@ __all__ = [
     "MODEL_NAMES",
     "Batch",
     "Below",
+    "Books",
     "Comparison",
     "DriftEvent",
     "Explanation",
     "FairForest",
     "FairTree",
     "FeatWarning",
+    "Gate",
     "HoeffdingAdaptiveTree",
     "HoeffdingTree",
     "InputError",

@@ -11,6 +11,8 @@ from typing import Any
 import feat
 from feat._errors import InputError, import_extra
 from feat._files import is_replaceable
+from feat.cli._parity_flags import OPTIONS, add_parity_arguments, parity_options
+from feat.models._parameters import under_one_name
 
 DEFAULT_MODEL = "feat"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -127,27 +129,22 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, several: bool = Fals
         metavar="KEY=VALUE",
         help="a parameter of the model, such as grace_period=100; may be repeated",
     )
-    group.add_argument(
-        "--parity", choices=("statistical", "opportunity"), help="hold this gap between the groups down"
-    )
-    group.add_argument(
-        "--tolerance",
-        type=float,
-        metavar="GAP",
-        help="the gap that parity allows, as a fraction (default: 0)",
-    )
+    add_parity_arguments(parser)
 
 
 def build_model(args: argparse.Namespace, name: str | None = None, **defaults: Any) -> Any:
     """The model that the flags describe. `--set` overrides `defaults`."""
     name = name or args.model or DEFAULT_MODEL
-    params = defaults | dict(args.set)
-    if args.tolerance is not None:
-        params["tolerance"] = args.tolerance
+    flags, settings = parity_options(args), under_one_name(dict(args.set))
+    for key in flags.keys() & settings.keys():
+        if flags[key] != settings[key]:
+            raise InputError(f"--{key} says {flags[key]}, but --set says {settings[key]}. Give one of them.")
+    params = defaults | settings | flags
     if "parity" in feat.make(name).params:
-        return feat.make(name, **params | ({"parity": args.parity} if args.parity else {}))
-    options = {key: params.pop(key) for key in ("tolerance", "shift", "record") if key in params}
+        return feat.make(name, **params)
+    options = {key: params.pop(key) for key in OPTIONS if key in params}
     if args.parity:
+        del params["parity"]
         return feat.Parity(feat.make(name, **params), parity=args.parity, **options)
     if options.keys() - defaults.keys():
         raise InputError(f"{name} holds no parity, so it has no {min(options)}. Add --parity statistical.")

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+from collections import deque
 from dataclasses import replace
 
 import feat
@@ -18,15 +19,17 @@ from feat.cli._arguments import (
 )
 from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._output import notice, print_text, progress
+from feat.cli._parity_flags import parity_options
 from feat.cli._source import add_source_arguments
 from feat.data._spelling import listing, suggestion
 from feat.data._stream import Stream
-from feat.data._table import Batch
+from feat.data._table import Batch, Table
 from feat.data._task import find_name
 from feat.evaluation._evaluate import warn_of_absent_categorical
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._facts import decides_apart, parity_of
+from feat.models._saving import load_model
 
 HELP = "Train a new model, or go on training a saved one, and keep it in a file."
 
@@ -45,6 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--decision", metavar="COL", help="the column with the decision that each row got from 'feat predict'"
+    )
+    parser.add_argument(
+        "--fit-thresholds",
+        type=at_least(2),
+        metavar="N",
+        help="at the end, set parity's thresholds so that they level the last N rows of SOURCE",
     )
 
 
@@ -85,6 +94,8 @@ class _Lesson:
     def __init__(self, model: StreamModel, stream: Stream, args: argparse.Namespace) -> None:
         self.model, self.path = model, args.path
         self._stream, self._decision = stream, args.decision
+        self._n_to_fit, self._recent = args.fit_thresholds or 0, deque[Table]()
+        self._n_recent = 0
         self._session = Session(model, stream.task)
         self._n_before = model.n_rows
         self._place = {"source": stream.name, "shuffle": args.shuffle, "order_by": args.order_by}
@@ -109,6 +120,8 @@ class _Lesson:
                 self._learn_batch(batch)
                 keeper.note_change()
                 advance(self._n_read, stream.n_rows)
+        if self._recent:
+            self.model.fit_thresholds(Table.join(self._recent)[-self._n_to_fit :])  # type: ignore[attr-defined]
 
     def report(self, status: int) -> None:
         for message in self._stream.notices:
@@ -135,6 +148,11 @@ class _Lesson:
         place = self._place | {"rows": self._n_read + len(batch)}
         self._session.learn(replace(batch, features=features), decisions, place=place)
         self._n_read += len(batch)
+        if self._n_to_fit:
+            self._recent.append(features)
+            self._n_recent += len(features)
+            while self._n_recent - len(self._recent[0]) >= self._n_to_fit:
+                self._n_recent -= len(self._recent.popleft())
 
     def _rows_read_before(self) -> int:
         place = dict(_saved_source.remark(self.model, "place", dict, {}))
@@ -150,8 +168,11 @@ class _Lesson:
         apart, parity = decides_apart(self.model), parity_of(self.model)
         if self._decision is not None and not apart:
             raise InputError("--decision is for a model with parity that was made with --set record=decide.")
-        if self._decision is None and apart and parity and parity["notion"] == "opportunity":
-            notice("Without --decision, these rows do not enter the books of equal opportunity.")
+        if self._decision is None and apart and parity and parity["notion"] != "statistical":
+            notion = "equalised odds" if parity["notion"] == "odds" else "equal opportunity"
+            notice(f"Without --decision, these rows do not enter the books of {notion}.")
+        if self._n_to_fit and (parity is None or parity["notion"] == "odds"):
+            raise InputError("--fit-thresholds is for a model with statistical parity or equal opportunity.")
 
 
 def _save_after_failure(lesson: _Lesson, keeper: Keeper, is_new: bool, can_repeat: bool) -> None:
@@ -166,12 +187,11 @@ def _save_after_failure(lesson: _Lesson, keeper: Keeper, is_new: bool, can_repea
 
 def _continued(args: argparse.Namespace) -> StreamModel:
     """The saved model. The flags that made it may be repeated, so that one command serves every run."""
-    model = feat.load(args.path)
+    model = load_model(args.path)
     scorer = model.model if isinstance(model, feat.Parity) else model
     params = model.params
     params["parity"] = params["notion"] = params.get("parity")
-    flags = {"parity": args.parity, "tolerance": args.tolerance}
-    wanted = dict(args.set) | {key: value for key, value in flags.items() if value is not None}
+    wanted = dict(args.set) | parity_options(args)
     if args.model is not None:
         named = feat.make(args.model)
         if type(named) is not type(scorer):

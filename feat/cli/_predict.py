@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-import feat
 from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import add_sources_argument, output_path, refuse_overwriting
@@ -22,6 +21,7 @@ from feat.metrics._predictions import CsvWriter
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._facts import parity_of
+from feat.models._saving import load_model
 
 HELP = "Write a saved model's decision for each row, as CSV, as soon as the row arrives."
 
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _loaded(args: argparse.Namespace) -> StreamModel:
-    model = feat.load(args.path)
+    model = load_model(args.path)
     if not model.classes:
         raise InputError(
             f"{args.path} has learned no label yet, so it cannot decide. Train it with 'feat learn'."
@@ -76,10 +76,9 @@ def _loaded(args: argparse.Namespace) -> StreamModel:
     parity = parity_of(model)
     if args.save and parity is None:
         raise InputError(f"{args.path} holds no parity, so deciding does not change it. Leave out --save.")
-    if parity and parity["notion"] == "opportunity":
-        notice(
-            "Equal opportunity needs labels, so the thresholds stay as they are until 'feat learn' has them."
-        )
+    if parity and parity["notion"] != "statistical":
+        notion = "Equalised odds" if parity["notion"] == "odds" else "Equal opportunity"
+        notice(f"{notion} needs labels, so the thresholds stay as they are until 'feat learn' has them.")
     return model
 
 

@@ -1,7 +1,6 @@
 """`feat show`: what a saved model is, and what it has learned."""
 
 import argparse
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +12,10 @@ from feat.cli._output import notice, print_json, print_table, print_text
 from feat.cli._source import add_source_arguments
 from feat.data._spelling import listing
 from feat.data._task import Below
-from feat.metrics._predictions import group_name
 from feat.models._base import StreamModel
 from feat.models._facts import features_of, parity_of
+from feat.models._gate import Gate
+from feat.reporting._books import books_table
 from feat.reporting._text import TextTable, number, percent
 
 HELP = "Describe a saved model, or print its trees as text, JSON or Graphviz DOT."
@@ -49,6 +49,9 @@ def run(args: argparse.Namespace) -> None:
     if not args.importances and (flags := _source_flags(args)):
         notice(f"{listing(flags)} describe the rows of --importances SOURCE, and do nothing without it.")
     model = feat.load(args.path)
+    if isinstance(model, Gate):
+        _show_gate(model, args)
+        return
     if args.export:
         print_text(getattr(model, f"export_{args.export}")(tree=args.tree, max_depth=args.max_depth))
         return
@@ -58,6 +61,17 @@ def run(args: argparse.Namespace) -> None:
         return
     for table in _tables(args.path, model, description):
         print_table(table)
+
+
+def _show_gate(gate: Gate, args: argparse.Namespace) -> None:
+    if args.export or args.importances:
+        raise InputError(f"{args.path} holds a gate, which has no trees and no features.")
+    groups = [{"group": group, **books} for group, books in gate.groups.items()]
+    if args.json:
+        parity = {"notion": gate.params["parity"], "gap": gate.gap, "groups": groups}
+        print_json({"model": "gate", "parity": parity, "parameters": _with_plain_limit(gate.params)})
+    else:
+        print_table(books_table(groups, gate.gap, gate.params))
 
 
 def _source_flags(args: argparse.Namespace) -> list[str]:
@@ -127,30 +141,9 @@ def _tables(path: str, model: StreamModel, found: dict[str, Any]) -> Iterator[Te
     }
     yield TextTable("", [path, model.name], list(facts.items()), caption=repr(model), n_labels=2)
     if found["parity"] and found["parity"]["groups"]:
-        yield _books_table(found["parity"])
+        yield books_table(found["parity"]["groups"], found["parity"]["gap"], model.params)
     if found["features"]:
         yield _features_table(found["features"])
-
-
-def _books_table(parity: dict[str, Any]) -> TextTable:
-    rows = [
-        [
-            group_name(g["group"]),
-            number(g["rows"]),
-            number(g["granted"]),
-            percent(g["rate"]),
-            f"{g['threshold']:.3f}",
-        ]
-        for g in parity["groups"]
-    ]
-    title = (
-        "Books of statistical parity" if parity["notion"] == "statistical" else "Books of equal opportunity"
-    )
-    gap = "undefined" if math.isnan(parity["gap"]) else f"{percent(parity['gap'])} points"
-    caption = f"The gap is {gap}, and the tolerance {percent(parity['tolerance'])}.{_left_off(rows)}"
-    return TextTable(
-        title, ["group", "decisions", "granted", "rate %", "threshold"], rows[:_MOST_LINES], caption
-    )
 
 
 def _features_table(features: list[dict[str, Any]]) -> TextTable:

@@ -31,6 +31,7 @@ from feat.metrics._results import EVENTS
 from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
 from feat.models._facts import conventions_of
+from feat.models._outside.wrapper import OutsideWrapper
 from feat.reporting._text import Progress
 from feat_core._bindings.batch_loop import TRACE_FIELDS
 
@@ -64,7 +65,7 @@ def check_model(model: Any) -> None:
 
 
 def model_name(model: Any) -> str:
-    return model.name if isinstance(model, StreamModel) else type(model).__name__
+    return model.name if isinstance(model, StreamModel | OutsideWrapper) else type(model).__name__
 
 
 def _measured_task(of_stream: Task, of_model: Task) -> Task:
@@ -101,7 +102,9 @@ class Evaluation:
         self._started = time.perf_counter()
         self._model, self._stream, self._delay = model, stream, delay
         self._is_ours = isinstance(model, StreamModel)
-        self._task = _measured_task(stream.task, model.task if self._is_ours else Task())
+        self._task = _measured_task(
+            stream.task, model.task if isinstance(model, StreamModel | OutsideWrapper) else Task()
+        )
         self._check: TaskCheck | None = TaskCheck(self._task, stream.target, stream.name)
         self._session: Any = None
         limit = _MAX_AUTOMATIC_WINDOWS if window is None else _MAX_WINDOWS

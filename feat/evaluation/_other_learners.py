@@ -14,6 +14,7 @@ from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Task, plain
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
+from feat.models._outside.wrapper import OutsideWrapper
 from feat_core._bindings.batch_loop import TRACE_FIELDS
 
 _ROW_CALLS = ("predict_one", "predict_proba_one", "learn_one")
@@ -40,6 +41,8 @@ def runs_compiled(model: Any) -> bool:
 
 def open_session(model: Any, task: Task, delay: int = 0) -> "Session | OutsideSession":
     """Test-then-train for any model. One of ours adopts what it lacks of `task`, however it is run."""
+    if isinstance(model, OutsideWrapper):
+        model._adopt(task)
     compiled = Session(model, task, delay) if isinstance(model, StreamModel) else None
     return compiled if compiled and runs_compiled(model) else OutsideSession(model, task, delay)
 
@@ -49,7 +52,10 @@ class OutsideSession:
 
     def __init__(self, model: Any, task: Task, delay: int) -> None:
         self._model, self._task, self._delay = model, task, delay
-        self._waiting: deque[tuple[int, dict[Name, Any], Hashable, float]] = deque()
+        self._waiting: deque[tuple[int, dict[Name, Any], Hashable, float, Any]] = deque()
+        self._is_wrapper = isinstance(
+            model, OutsideWrapper
+        )  # whose decisions are recorded as they are issued
         self._can_score = task.positive is not None and hasattr(model, "predict_proba_one")
         self._n_rows = 0
         self.row = 0  # the one that the model has in hand, in the stream's order
@@ -67,9 +73,12 @@ class OutsideSession:
             self._n_rows += 1
             if scores:
                 chances.append(self._score(x))
-            prediction = plain(self._model.predict_one(x))
+            prediction, note = (
+                self._model._issue(x) if self._is_wrapper else (self._model.predict_one(x), None)
+            )
+            prediction = plain(prediction)
             codes.append(-1 if prediction is None else known.setdefault(prediction, len(known)))
-            self._waiting.append((self.row, x, label, weight))
+            self._waiting.append((self.row, x, label, weight, note))
             self._learn_all_but(self._delay)
             if done in marked:
                 state = {"nodes": node_count(self._model), "seconds": time.perf_counter() - started}
@@ -98,6 +107,8 @@ class OutsideSession:
 
     def _learn_all_but(self, n_rows: int) -> None:
         while len(self._waiting) > n_rows:
-            self.row, x, label, weight = self._waiting.popleft()
-            if label is not None and weight > 0:
+            self.row, x, label, weight, note = self._waiting.popleft()
+            if self._is_wrapper:
+                self._model._learn_issued(x, label, weight, note)
+            elif label is not None and weight > 0:
                 self._model.learn_one(x, label, **({} if weight == 1 else {"w": weight}))

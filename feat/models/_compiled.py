@@ -45,8 +45,7 @@ def opened(
             yield rows
         finally:
             rows.close()
-        if core.may_idle and recording:
-            core.warn_of_idle_shift()
+        core.give_notices(recording)
 
 
 class _Calls:

@@ -1,6 +1,6 @@
 """One engine with its dictionaries, its task and its lock. The public models are thin faces on this."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from feat.models._books.rule import Rule
 from feat.models._settings import Settings
 from feat.models._small_tables import table_column, table_rows
 from feat_core._bindings import batch_loop, inspection
+from feat_core._bindings.bookkeeper import PROXY_BYTES
 from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
 from feat_core._bindings.engine import Engine
 from feat_core._bindings.lock import Lock
@@ -47,7 +48,6 @@ class Core:
         self.engine = Engine(settings.engine)
         self.vocabulary = Vocabulary(self.engine, USUAL)
         self.task = Task()
-        self.parity: Mapping[str, Any] | None = None
         self.keeper: Keeper | None = None
         self.encoder = RowEncoder(self.vocabulary, _NUMBER_TYPES)
         self.calls = [  # one for each of RECORDING
@@ -85,8 +85,7 @@ class Core:
             self.engine.set_positive(positives[0])
         if self.keeper:
             self.keeper.task = task
-        blind = self.keeper is not None and self.keeper.rule.blind
-        ignored = () if self.settings.use_sensitive and not blind else task.sensitive
+        ignored = () if self.settings.use_sensitive and not self.is_blind else task.sensitive
         self.ignored = Spellings(ignored)
         if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
@@ -109,14 +108,18 @@ class Core:
             self.vocabulary.set_rules(rules)
             self.set_task(self.task)
 
-    def set_parity(self, parity: Mapping[str, Any]) -> None:
-        self.parity = parity
-        rule = Rule(parity["notion"], parity["tolerance"], parity["shift"])
+    def set_parity(self, rule: Rule) -> None:
+        """Opens empty books."""
+        if rule.blind and self.settings.engine["max_bytes"] < 4 * PROXY_BYTES:
+            raise InputError(
+                f"blind=True needs a max_bytes of {4 * PROXY_BYTES:,} or more, for its second scorer."
+            )
         self.keeper = Keeper(rule, self.engine, self.vocabulary, self.task)
+        self.set_task(self.task)
 
     @property
-    def may_idle(self) -> bool:
-        return bool(self.keeper and self.keeper.unsaid)
+    def is_blind(self) -> bool:
+        return self.keeper is not None and self.keeper.rule.blind
 
     def require_task(self, name: str, recording: int) -> None:
         lacking = ["sensitive"] * (not self.task.sensitive) + ["positive"] * (self.task.positive is None)
@@ -208,8 +211,9 @@ class Core:
         """Warns of whatever the last call brought to light."""
         if self.vocabulary.notices:
             self.warn_of_full_dictionaries()
-        if recording and self.may_idle:
-            self.warn_of_idle_shift()
+        if recording and self.keeper and self.keeper.unsaid:
+            with self.lock:
+                self.keeper.review()
 
     def warn_of_full_dictionaries(self) -> None:
         with self.lock:
@@ -225,11 +229,6 @@ class Core:
                 )
             else:
                 warn(f"There is no room for column {name!r} or any later one. Raise max_bytes.")
-
-    def warn_of_idle_shift(self) -> None:
-        with self.lock:
-            if self.keeper:
-                self.keeper.review()
 
     def review_task(self) -> None:
         """Warns of task arguments that have matched nothing so far."""

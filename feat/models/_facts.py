@@ -1,6 +1,7 @@
 """What the commands may know of a model, beyond its public calls."""
 
 from collections.abc import Hashable
+from dataclasses import asdict
 from typing import Any
 
 from feat.data._table import Name
@@ -23,7 +24,10 @@ def conventions_of(model: StreamModel) -> Conventions:
 
 def parity_of(model: StreamModel) -> dict[str, Any] | None:
     """The parity that its decisions hold, if they hold any."""
-    return dict(model._core.parity or {}) if model._recording else None
+    if not model._recording or model._core.keeper is None:
+        return None
+    options = asdict(model._core.keeper.rule)
+    return {"notion": options.pop("parity")} | options
 
 
 def decides_apart(model: StreamModel) -> bool:

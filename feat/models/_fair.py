@@ -27,7 +27,7 @@ class _Fair(_Deciding, _Tree):
 class FairTree(_Fair):
     """An adaptive tree with logistic leaves, whose decisions keep the groups' rates level.
 
-    `parity` is "statistical", "opportunity" or None. The other parity options are `Parity`'s.
+    `parity` is "statistical", "opportunity", "odds" or None. The other parity options are `Parity`'s.
 
     >>> import feat
     >>> report = feat.evaluate(feat.FairTree(), feat.datasets.adult(shuffle=0))

@@ -5,7 +5,9 @@ from typing import Any, Literal, Self
 
 from feat._errors import InputError
 from feat.models._base import StreamModel
-from feat.models._parameters import check_names, checked, estimator, under_one_name
+from feat.models._outside.fei import OutsideFEI
+from feat.models._outside.wrapper import is_outside
+from feat.models._parameters import TASK_NAMES, check_names, checked, estimator, under_one_name
 from feat.models._settings import Settings
 from feat.models._trees import HoeffdingTree
 from feat_core._bindings.options import CORRECTIONS
@@ -18,7 +20,8 @@ class FEI(StreamModel):
 
     `method` is "massaging" or "reweighting". `reset` starts the learner afresh at each correction.
     `learn_uncorrected=False` skips the other chunks. `model` is a pattern for the learner, a
-    `HoeffdingTree` by default. Other keywords, such as the task, go to it.
+    `HoeffdingTree` by default. Other keywords, such as the task, go to it. An outside model with
+    `predict_proba_one` and `learn_one`, such as river's, is trained itself.
 
     >>> import feat
     >>> report = feat.evaluate(feat.FEI(), feat.datasets.adult(shuffle=0))
@@ -26,9 +29,15 @@ class FEI(StreamModel):
     True
     """
 
+    def __new__(cls, model: Any = None, *options: Any, **named: Any) -> Any:
+        if not is_outside(model):
+            return super().__new__(cls)
+        check_names("FEI round an outside model", [*cls._PARAMETERS, *TASK_NAMES], named)
+        return OutsideFEI(model, cls(HoeffdingTree(max_depth=0, leaf_prediction="mc"), *options, **named))
+
     def __init__(
         self,
-        model: StreamModel | None = None,
+        model: Any = None,
         method: Literal["massaging", "reweighting"] = "massaging",
         reset: bool = False,
         learn_uncorrected: bool = True,
@@ -77,3 +86,6 @@ class FEI(StreamModel):
 
     def _recipe(self) -> dict[str, Any]:
         return super()._recipe() | {"model": self._pattern._recipe()}
+
+
+vars(FEI.__new__)["__wrapped__"] = FEI.__init__  # which has the signature to show

@@ -3,23 +3,27 @@
 import copy
 from typing import Any, Self
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.models._base import StreamModel
+from feat.models._books.rule import Notion, Record, Shift
 from feat.models._core import Core
+from feat.models._outside.parity import OutsideParity
+from feat.models._outside.wrapper import is_outside, overrides
 from feat.models._parameters import check_names, checked, estimator, under_one_name
-from feat.models._parity_calls import Notion, Record, Shift, _Deciding
+from feat.models._parity_calls import _Deciding
 
 
 @estimator
 class Parity(_Deciding):
     """Gives each group its own threshold on `model`'s score, and moves it to keep the groups' rates level.
 
-    `parity` is "statistical" or "opportunity". `tolerance` is the gap allowed. `shift` is "both" or
-    "protected". `record` is "learn" or "decide". docs/parity.md explains them. Other keywords, such as
-    the task, go to a fresh copy of the model.
+    `parity` is "statistical", "opportunity" or "odds". The rates may differ by `tolerance`, or be in a
+    `ratio`, over all decisions or a `horizon` of recent ones. Rows are granted around a `threshold`, or up to
+    a `budget`. A `blind` decision never reads the group. docs/parity.md explains these, `shift` and `record`.
+    Other keywords, such as the task, go to a fresh copy of the model.
 
     The wrapper trains `model` itself, whose own predictions stay unshifted. A model that already has
-    books is copied first.
+    books is copied first. `model` may also be anything with `predict_proba_one`, such as river's.
 
     >>> import feat
     >>> report = feat.evaluate(feat.Parity(feat.FEAT()), feat.datasets.adult(shuffle=0))
@@ -27,26 +31,59 @@ class Parity(_Deciding):
     True
     """
 
+    def __new__(cls, model: Any = None, *options: Any, **named: Any) -> Any:
+        given = dict(zip(("parity", "tolerance", "shift", "record"), options, strict=False))
+        if is_outside(model):
+            if len(options) > 4 or given.keys() & named.keys():
+                raise TypeError("Parity takes each option once, and all but the first four by name.")
+            return OutsideParity(model, **given | named)
+        if isinstance(model, StreamModel):
+            _warn_of_what_is_left_behind(model, {*given, *under_one_name(named)})
+        return super().__new__(cls)
+
     def __init__(
         self,
-        model: StreamModel,
+        model: Any,
         parity: Notion = _Deciding.parity,  # type: ignore[assignment]
         tolerance: float = _Deciding.tolerance,
         shift: Shift = _Deciding.shift,
         record: Record = _Deciding.record,
+        *,
+        threshold: float = _Deciding.threshold,
+        horizon: int | None = _Deciding.horizon,
+        ratio: float | None = _Deciding.ratio,
+        budget: float | None = _Deciding.budget,
+        blind: bool = _Deciding.blind,
         **changes: Any,
     ) -> None:
         if not isinstance(model, StreamModel):
-            raise InputError(f"Parity wraps one of feat's stream models, such as feat.FEAT(), not {model!r}.")
+            raise InputError(
+                f"Parity wraps one of feat's stream models, such as feat.FEAT(), or anything with "
+                f"predict_proba_one, not {model!r}. For a column of scores, use feat.Gate."
+            )
         options = {"parity": parity, "tolerance": tolerance, "shift": shift, "record": record}
+        options |= {
+            "threshold": threshold,
+            "horizon": horizon,
+            "ratio": ratio,
+            "budget": budget,
+            "blind": blind,
+        }
         self._params = checked(self, options | self._own(changes))
         model = model.model if isinstance(model, Parity) else model
         check_names("Parity", model.params | self._params, changes)
+        if self._params["blind"] and model.params["use_sensitive"]:
+            if not model.n_rows:
+                changes["use_sensitive"] = False
+            elif not model._core.is_blind:
+                raise InputError(
+                    "blind=True needs a model that has never seen the group: use_sensitive=False."
+                )
         if changes and model.n_rows:
             raise InputError(f"The model has learned already, so Parity cannot change its {min(changes)}.")
         model = model.clone(**changes) if changes else model
         with model._core.lock:
-            self._model = model if model._core.parity is None else copy.deepcopy(model)
+            self._model = model if model._core.keeper is None else copy.deepcopy(model)
             self._model._recording = 0
             self._core = self._model._core
             self._start_parity()
@@ -80,5 +117,25 @@ class Parity(_Deciding):
         """Takes the options of parity out of `changes`, which leaves the model's."""
         return {name: changes.pop(name) for name in self._PARAMETERS if name in changes}
 
+    def _take_scorer(self, fresh: StreamModel) -> None:
+        self._model = fresh.model if isinstance(fresh, Parity) else fresh
+        self._model._recording = 0
+        self._use_core(fresh._core)
+
     def _use_core(self, core: Core) -> None:
         self._core = self._model._core = core
+
+
+vars(Parity.__new__)["__wrapped__"] = Parity.__init__  # which has the signature to show
+
+
+def _warn_of_what_is_left_behind(model: StreamModel, given: set[str]) -> None:
+    if overrides(model, "learn_one"):
+        warn(f"Parity trains the engine directly, so {type(model).__name__}.learn_one will not be called.")
+    own = {
+        name: model.params[name] for name in _Deciding._PARAMETERS if model._recording and name not in given
+    }
+    if dropped := [f"{name}={value!r}" for name, value in own.items() if value != getattr(_Deciding, name)]:
+        warn(
+            f"Parity replaces the model's own parity, so {', '.join(dropped)} is dropped. Give it to Parity."
+        )

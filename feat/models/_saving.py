@@ -6,11 +6,11 @@ from feat._errors import InputError
 from feat.models import _file_format
 from feat.models._base import StreamModel, put_together, unpickle
 
-__all__ = ["load", "unpickle"]
+__all__ = ["load", "load_model", "unpickle"]
 
 
 def load(path: str | os.PathLike[str]) -> StreamModel:
-    """The model that `save` wrote, ready to go on where it stopped. Loading runs no code from the file.
+    """The model or gate that `save` wrote, ready to go on where it stopped. It runs no code from the file.
 
     >>> import feat, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -21,9 +21,19 @@ def load(path: str | os.PathLike[str]) -> StreamModel:
     name = os.fsdecode(path)
     with open(path, "rb") as file:
         version, header, state = _file_format.read(file, name)
+    if isinstance(header, dict) and "books" in header:
+        raise InputError(f"{name} holds books alone. Open it with feat.Books.load.")
     try:
         return put_together(version, header, state)
     except KeyError as error:
         raise InputError(f"{name} is damaged: its header has no valid {error}.") from None
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged: {str(error).rstrip('.')}.") from None
+
+
+def load_model(path: str) -> StreamModel:
+    """For the commands that need trees."""
+    model = load(path)
+    if not isinstance(model, StreamModel):
+        raise InputError(f"{path} holds a gate, not a model. Use 'feat gate' with --save.")
+    return model

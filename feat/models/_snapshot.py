@@ -27,14 +27,16 @@ def take(core: Core) -> tuple[dict[str, Any], bytes]:
             "conventions": asdict(vocabulary.rules),
             "remarks": dict(core.remarks),
         }
+        if core.keeper and (workers := core.keeper.header()) is not None:
+            header["workers"] = workers
         return header, np.frombuffer(model_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
 
 
 def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -> Core:
     """`like` is a new core with the saved model's settings."""
     core = Core(like.settings)
-    if like.parity is not None:
-        core.set_parity(like.parity)
+    if like.keeper is not None:
+        core.set_parity(like.keeper.rule)
     model_state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64).tobytes(), version)
     if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
         raise ValueError("a feature has no name")
@@ -48,6 +50,8 @@ def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -
     if core.engine.positive not in [*positives, *([-1] if version == 1 or not positives else [])]:
         raise ValueError("its positive label does not match its task")
     core.set_task(task)
+    if core.keeper:
+        core.keeper.resume(header.get("workers"))
     core.remarks = dict(header["remarks"])
     return core
 

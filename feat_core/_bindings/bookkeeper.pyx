@@ -78,7 +78,7 @@ cdef class Bookkeeper:
         self, const int32_t[::1] cells not None, const int32_t[::1] codes not None, int8_t[::1] granted not None,
         Py_ssize_t start, *, const double[::1] scores=None, const int32_t[::1] labels=None, bint issues=True,
     ):
-        """Decides the rows from `start` on, given `scores`, or else notes their `labels`, of which 1 is positive.
+        """Decides the rows from `start` on, given `scores`, and notes their `labels`: 1 is positive, −1 none.
 
         A row's group is `codes[cell]`, or none for a cell of −1. It stops at a NEW_GROUP, and returns that row.
         """
@@ -88,8 +88,8 @@ cdef class Bookkeeper:
         cdef Deciding deciding = Deciding(NULL, &groups[0], &limits[0], NULL, issues)
         cdef Labelled labelled = Labelled(NULL, &groups[0], NULL, NULL, 1, True)
         if (
-            start < 0 or granted.shape[0] != n_rows or (scores is None) == (labels is None)
-            or (labels.shape[0] if scores is None else scores.shape[0]) != n_rows
+            start < 0 or granted.shape[0] != n_rows or (scores is not None and scores.shape[0] != n_rows)
+            or (labels is not None and labels.shape[0] != n_rows)
         ):
             raise ValueError("The arrays do not fit the rows.")
         with nogil:
@@ -103,7 +103,7 @@ cdef class Bookkeeper:
                     count += 1
                 if scores is not None:
                     deciding.scores, deciding.granted = &scores[start], &granted[start]
-                else:
+                if labels is not None:
                     labelled.granted, labelled.labels = &granted[start], &labels[start]
                 book_rows(self.books, count, deciding, labelled)
                 start += count

@@ -36,6 +36,16 @@ cdef class Engine:
             raise IndexError(f"There is no class {label}.")
         self.model.schema.positive = label
 
+    def correct_every_chunk(self):
+        """For FEI round an outside model, whose own predictions say whether a correction is used."""
+        self.model.settings.epsilon = -1
+
+    def last_chunk(self):
+        """The labels and weights that FEI learned its latest chunk with, until it holds another row."""
+        cdef int32_t i, n_rows = min(self.model.settings.chunk_size, self.model.held.capacity)
+        labels = [self.model.held.rows.labels[i] for i in range(n_rows)]
+        return labels, [self.model.held.rows.weights[i] for i in range(n_rows)]
+
     @property
     def positive(self):
         return self.model.schema.positive

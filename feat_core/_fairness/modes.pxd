@@ -8,9 +8,9 @@ from feat_core._fairness.thresholds cimport clamp, common_cut, enter, fade, forc
 
 
 cdef extern from *:
-    const double GRANTING "-1.0"        # thresholds that no score can miss, or reach
+    const double GRANTING "-1.0"         # thresholds that no score can miss, or reach
     const double REFUSING "2.0"
-    const double MOST_BLIND_SHIFT "8.0" # beyond it, the noise in the guess would decide every row
+    const double MOST_BLIND_SHIFT "8.0"  # beyond it, the noise in the guess would decide every row
 
 
 # `group` is −1 where it is unknown. `guess` is the chance that the row is protected, under blind parity.

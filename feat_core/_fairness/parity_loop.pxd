@@ -19,7 +19,7 @@ cdef struct Labelled:
     const int8_t* granted   # NULL for no labelled rows. −1 is no decision
     const int32_t* groups
     const int32_t* labels
-    const double* weights   # a row of weight 0 is passed over. NULL is all ones
+    const double* weights   # a row of weight 0 is passed over, or without these, one whose label is −1
     int32_t positive
     bint issued_earlier     # and so counted earlier, as far as that needs no label
 

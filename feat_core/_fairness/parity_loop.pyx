@@ -85,7 +85,7 @@ cdef inline void run_mode(
             if deciding.issues:
                 issue(books, mode, deciding.groups[i], deciding.granted[i])
         if labelled.granted != NULL and labelled.granted[i] >= 0:
-            if labelled.weights == NULL or labelled.weights[i] > 0:
+            if labelled.labels[i] >= 0 if labelled.weights == NULL else labelled.weights[i] > 0:
                 take_label(
                     books, mode, labelled.groups[i], labelled.granted[i], labelled.labels[i] == labelled.positive,
                     labelled.issued_earlier,

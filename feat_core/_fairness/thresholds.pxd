@@ -8,11 +8,11 @@ from feat_core._fairness.books cimport PRIVILEGED, PROTECTED, Book, Books, Label
 
 
 cdef extern from *:
-    const double PRIOR_ROWS "10.0"    # keeps a group's first few decisions from throwing its threshold about
-    const double LAG_SLOWING "1.5"    # a debt is repaid over more decisions than are on their way
-    const double LAG_DAMPING "0.75"   # and the integral, which adds up that stale debt, by the square of it
-    const double LAG_RECOVERY "0.125" # how fast the lag is forgotten once labels come sooner
-    const double REPAYMENT "0.2"      # the most that new decisions lean the other way after a tolerance is tightened
+    const double PRIOR_ROWS "10.0"     # keeps a group's first few decisions from throwing its threshold about
+    const double LAG_SLOWING "1.5"     # a debt is repaid over more decisions than are on their way
+    const double LAG_DAMPING "0.75"    # and the integral, which adds up that stale debt, by the square of it
+    const double LAG_RECOVERY "0.125"  # how fast the lag is forgotten once labels come sooner
+    const double REPAYMENT "0.2"       # how far new decisions lean the other way after a tolerance is tightened
     const double LARGEST_UNIT "0x1p256"  # a power of two, so that dividing by it changes no rate
 
 

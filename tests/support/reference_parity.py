@@ -13,83 +13,135 @@ class Ledger:
 
     @property
     def rate(self):
-        return self.granted / self.n
+        return self.granted * (1 / self.n)  # rounded as in the engine, which settles ties between groups
 
 
+def clamp(x, most):
+    return min(max(x, -most), most)
+
+
+@dataclass
 class ReferenceParity:
-    def __init__(self, groups, notion="statistical", tolerance=0.0, shift="both"):
-        self.ledgers = defaultdict(Ledger, {group: Ledger() for group in groups})
-        self.notion, self.tolerance, self.one_sided = notion, tolerance, shift == "protected"
-        self.awaited = self.since_label = self.n_labels = self.lag = 0
+    groups: list
+    parity: str = "statistical"
+    tolerance: float = 0
+    shift: str = "both"
+    threshold: float = 0.5
+    horizon: float | None = None
+    ratio: float = 1
+    budget: float | None = None
+    blind: bool = False
 
-    def decide(self, score, group):
-        granted = score > self.threshold(group)
-        if self.notion != "statistical":
+    def __post_init__(self):
+        self.groups = list(self.groups)
+        self.books = {label: defaultdict(Ledger) for label in (True, False)}  # statistical uses the first
+        self.spent = Ledger()
+        self.awaited = self.since_label = self.n_labels = self.lag = 0
+        self.fade = 1 - 1 / self.horizon if self.horizon else 1
+        self.debt_gain, self.integral_gain = (0.3, 0.02) if self.blind else (1, 0.05)
+        if self.horizon:
+            self.debt_gain, self.integral_gain = 2 * self.debt_gain, 2 * self.integral_gain
+        self.most = 4 if self.blind else 2 if self.parity == "odds" else 1
+
+    def decide(self, score, group, guess=None):
+        if group is not None and group not in self.groups:
+            self.groups.append(group)
+        granted = score > self.limit(score, group, guess)
+        if self.budget:
+            spent = self.spent
+            spent.n, spent.granted = spent.n * self.fade + 1, spent.granted * self.fade + granted
+            step = self.integral_gain * (spent.granted - self.budget * spent.n) / (spent.n + 10)
+            spent.integral = clamp(spent.integral + step, 1)
+        if self.parity == "statistical":
+            self.record(self.books[True], group, granted)
+        else:
             self.awaited += 1
             self.since_label += 1
-        elif group is not None:
-            self.record(group, granted)
         return granted
 
     def observe(self, granted, group, positive):
-        if self.notion == "statistical":
+        if self.parity == "statistical":
             return
         self.awaited = max(self.awaited - 1, 0)
         self.n_labels += 1
         self.lag = max(self.lag - 0.125 * (self.lag > self.awaited), self.since_label - 1)
         self.since_label = 0
-        if positive and group is not None:
-            self.record(group, granted)
+        self.record(self.books[positive], group if positive or self.parity == "odds" else None, granted)
 
-    def threshold(self, group):
-        if group not in self.ledgers or not self.ledgers[group].n:
-            return 0.5
+    def limit(self, score, group, guess=None):
+        cut, spent = self.threshold, self.spent
+        if self.budget:
+            cut += spent.integral + (spent.granted - self.budget * spent.n) / sqrt(spent.n + 10)
+        if self.blind:
+            protected, privileged = (clamp(self.pull(score, g), 8) for g in ("protected", "privileged"))
+            return cut + guess * protected + (1 - guess) * privileged
         if (forced := self.guard(group)) is not None:
             return -1 if forced else 2
-        shift = self.steered(group, 1 / (sqrt(self.ledgers[group].n + 10) + 1.5 * self.own_lag(group)))
-        used = self.used()
-        mean = sum(each.n * each.integral for each in used) / sum(each.n for each in used)
-        return 0.5 + shift - (0 if self.one_sided else mean)
+        return cut + self.pull(score, group)
 
-    def record(self, group, granted):
-        ledger = self.ledgers[group]
+    def pull(self, score, group):
+        positives, negatives = (self.shift_in(self.books[label], group) for label in (True, False))
+        return score * positives + (1 - score) * negatives if self.parity == "odds" else positives
+
+    def shift_in(self, book, group):
+        if group not in book:
+            return 0
+        rows = sqrt(book[group].n + 10) + 1.5 * self.own_lag(book[group])
+        shift = self.steered(book, group, self.debt_gain / rows)
+        mean = sum(each.n * each.integral for each in book.values()) / sum(each.n for each in book.values())
+        return shift if self.shift == "protected" else shift - mean
+
+    def record(self, book, group, granted):
+        self.n_labels *= self.fade
+        for ledger in (*self.books[True].values(), *self.books[False].values()):
+            ledger.n, ledger.granted = ledger.n * self.fade, ledger.granted * self.fade
+        if group is None:
+            return
+        ledger = book[group]
         ledger.n += 1
         ledger.granted += granted
-        integral = self.steered(group, 0.05 / (ledger.n + 10 + 0.75 * self.own_lag(group) ** 2))
-        ledger.integral = min(max(integral, -1), 1)
+        gain = self.integral_gain / (ledger.n + 10 + 0.75 * self.own_lag(ledger) ** 2)
+        ledger.integral = clamp(self.steered(book, group, gain), self.most)
 
-    def used(self):
-        return [ledger for ledger in self.ledgers.values() if ledger.n]
+    def own_lag(self, ledger):
+        return self.lag * ledger.n / max(self.n_labels, 1)
 
-    def own_lag(self, group):
-        return self.lag * self.ledgers[group].n / max(self.n_labels, 1)
-
-    def band(self):
-        used, half = self.used(), self.tolerance / 2
+    def band(self, book):
+        used, half = [book[group] for group in self.groups if group in book], self.tolerance / 2
         overall = sum(each.granted for each in used) / sum(each.n for each in used)
         top, bottom = max(used, key=lambda each: each.rate), min(used, key=lambda each: each.rate)
+        if self.ratio < 1:
+            highest = (top.granted + bottom.granted) / (top.n + self.ratio * bottom.n)
+            highest = min(max(highest, overall), overall / self.ratio)
+            return self.ratio * highest, highest
         centre = (top.granted + bottom.granted + half * (bottom.n - top.n)) / (top.n + bottom.n)
         centre = min(max(centre, overall - half), overall + half)
         return centre - half, centre + half
 
-    def steered(self, group, gain):
-        own = self.ledgers[group]
+    def steered(self, book, group, gain):
+        own = book[group]
 
         def towards(rate):
             return own.integral + gain * (own.granted - own.n * rate)
 
-        if self.one_sided:
-            other = self.ledgers["privileged"]
-            return min(towards(other.rate - self.tolerance), 0) if group == "protected" and other.n else 0
-        lowest, highest = self.band()
-        return max(towards(highest), 0) + min(towards(lowest), 0)
+        if self.shift == "both":
+            lowest, highest = self.band(book)
+            return max(towards(highest), 0) + min(towards(lowest), 0)
+        if group != "protected" or "privileged" not in book:
+            return 0
+        return min(towards(self.ratio * book["privileged"].rate - self.tolerance), 0)
 
     def guard(self, group):
         """The decision that the bound leaves, or None if it leaves both."""
-        if self.notion != "statistical" or self.one_sided or not len(self.ledgers) == len(self.used()) == 2:
+        book = self.books[True]
+        if self.parity != "statistical" or self.shift != "both" or not len(self.groups) == len(book) == 2:
             return None
-        own, (other,) = self.ledgers[group], (each for name, each in self.ledgers.items() if name != group)
-        refused, granted = (abs((own.granted + more) / (own.n + 1) - other.rate) for more in (0, 1))
-        if max(refused, granted) <= self.tolerance + 1 / sqrt(min(own.n + 1, other.n)) + 1e-12:
+        if group is None:
             return None
-        return granted <= refused
+        own, (other,) = book[group], (each for name, each in book.items() if name != group)
+        n = own.n * self.fade + 1
+        over = self.ratio * (own.granted * self.fade + 1) / n - other.rate
+        under = self.ratio * other.rate - own.granted * self.fade / n
+        if max(over, under) <= self.tolerance + 1 / sqrt(min(n, other.n * self.fade)) + 1e-12:
+            return None
+        return over <= under

@@ -7,8 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feat._errors import InputError, warn
+from feat.data._spelling import listing
+from feat.data._table import Categorical
 from feat.data._task import TWO_GROUPS, Task
 from feat.data._values import value_key
 from feat.models._books import tally
@@ -16,7 +19,7 @@ from feat.models._books.rule import Rule
 from feat.models._books.sharing import Worker
 from feat.models._books.tally import COUNTED, Figures, Tally
 from feat.models._books.value import Books
-from feat_core._bindings.bookkeeper import ENOUGH_LABELS, Bookkeeper, Doubt
+from feat_core._bindings.bookkeeper import ENOUGH_LABELS, NEW_GROUP, Bookkeeper, Doubt
 from feat_core._bindings.engine import Engine
 from feat_core._bindings.vocabulary import MAX_GROUPS, Vocabulary
 
@@ -83,6 +86,9 @@ class Keeper:
             group: books | {"threshold": self.compiled.threshold(code)} for code, (group, books) in groups
         }
 
+    def rows_seen(self) -> list[float]:
+        return [counts[0] + counts[3] for _, counts in self._engine_counts().ledgers]
+
     def _engine_counts(self) -> Tally:
         table, traffic = np.empty((self.compiled.n_groups, 2, 3)), self.compiled.traffic
         self.compiled.read_ledgers(table)
@@ -99,9 +105,44 @@ class Keeper:
         self.rule = replace(self.rule, tolerance=tolerance)
         self.compiled.set_tolerance(tolerance, float(np.nan_to_num(abs(self.figures().gap()))))
 
+    def find(self, group: Hashable) -> int:
+        """The group's place in the books, or NEW_GROUP."""
+        code = self.vocabulary.find(self.vocabulary.groups, group)
+        return code - 1 if code >= 0 else NEW_GROUP
+
+    def codes_to_fit(self, groups: Categorical, scores: NDArray[np.float64]) -> NDArray[np.int32]:
+        """Each row's place in the books, once it is sure that fixed thresholds can be fitted to the rows."""
+        if self.rule.parity == "odds":
+            raise InputError(
+                "fit_thresholds does not go with parity='odds': one fixed threshold cannot level two rates. "
+                "Use decide_many."
+            )
+        if np.isnan(scores).any():
+            raise InputError(
+                "fit_thresholds needs scores, and the model has not learned the positive label yet."
+            )
+        used = [groups.values[cell] for cell in np.unique(groups.codes) if cell >= 0]
+        n_groups = self.compiled.n_groups + sum(self.find(group) == NEW_GROUP for group in used)
+        if len(used) < 2 or n_groups > MAX_GROUPS:
+            raise InputError(
+                f"fit_thresholds needs rows of 2 to {MAX_GROUPS:,} groups, but has {listing(used) or 'none'}."
+            )
+        codes = {group: self.code_of(group) for group in used}
+        return groups.mapped([codes.get(group, -1) for group in groups.values], -1, np.int32)
+
     def code_of(self, group: Hashable) -> int:
         """The group's place in the books, which open a ledger for a new one."""
         return self.vocabulary.add_group(group) - 1
+
+    def check_successor(self, task: Task, blind: bool) -> None:
+        """Whether a scorer with this task can go on with these books."""
+        own, other = _subject(self.rule, self.task), _subject(self.rule, task)
+        own["blind"], other["blind"] = self.rule.blind, blind
+        for name, value in own.items():
+            if other[name] != value and (self.task.sensitive or name == "blind"):
+                raise InputError(
+                    f"The new scorer has {name}={other[name]!r}, but these books have {value!r}."
+                )
 
     def take_over(self, other: "Keeper") -> None:
         """Continues the other's books, under its rule and as the same worker."""
@@ -115,7 +156,9 @@ class Keeper:
 
     def books(self) -> Books:
         self.named = True
-        return Books(self._subject(), self.worker.tallies(self._engine_counts(), self.rule.fade))
+        return Books(
+            _subject(self.rule, self.task), self.worker.tallies(self._engine_counts(), self.rule.fade)
+        )
 
     def merge(self, others: tuple[Books, ...]) -> None:
         merged = self.books().merge(*others)._tallies
@@ -152,21 +195,6 @@ class Keeper:
         if figures.unobserved and figures.counts.traffic["n_labelled"] >= ENOUGH_LABELS:
             self._warn(self.unsaid & Doubt.UNOBSERVED)
 
-    def _subject(self) -> dict[str, Any]:
-        """What two sets of books must agree on to be added up."""
-        task, protected = self.task, self.task.protected
-        if isinstance(protected, tuple):
-            keys = (value_key(values if len(values) > 1 else values[0]) for values in protected)
-            protected = ", ".join(sorted({str(key) for key in keys}))
-        named = any(isinstance(name, str) for name in task.sensitive)
-        return {
-            "parity": self.rule.parity,
-            "horizon": self.rule.horizon,
-            "protected": protected,
-            "sensitive": ", ".join(str(value_key(name)) for name in task.sensitive) if named else None,
-            "positive": None if task.positive is None else str(value_key(task.positive)),
-        }
-
     # Copies
 
     def header(self) -> dict[str, Any] | None:
@@ -182,6 +210,26 @@ class Keeper:
         self.worker = (
             Worker.inheriting(counts) if header is None else Worker(counts, tally.from_header(header))
         )
+
+
+def _subject(rule: Rule, task: Task) -> dict[str, Any]:
+    """What two sets of books must agree on to be added up."""
+    protected: Any = task.protected
+    if isinstance(protected, tuple):
+        protected = ", ".join(sorted({_spelled(values) for values in protected}))
+    is_named = any(isinstance(name, str) for name in task.sensitive)
+    return {
+        "parity": rule.parity,
+        "horizon": rule.horizon,
+        "protected": protected,
+        "sensitive": _spelled(task.sensitive) if is_named else None,
+        "positive": None if task.positive is None else _spelled((task.positive,)),
+    }
+
+
+def _spelled(values: tuple[Hashable, ...]) -> str:
+    keys = map(value_key, values)
+    return " & ".join(str(int(key) if isinstance(key, bool) else key) for key in keys)
 
 
 def _after_fork() -> None:

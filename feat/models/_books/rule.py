@@ -1,6 +1,6 @@
 """What parity is to hold, and which options go together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -12,6 +12,22 @@ Notion = Literal["statistical", "opportunity", "odds"]
 Shift = Literal["both", "protected"]
 Record = Literal["learn", "decide"]
 
+NOT_GIVEN: Any = ...  # as a decision. None is one too: the one issued before any label was known
+COUNTS_TWICE = (
+    "This model records a decision when it learns the row, so deciding would count it twice. "
+    "Build it with record='decide', or call predict_one or predict_many."
+)
+NEEDS_DECIDING = "decision= needs record='decide'. This model records its own when it learns."
+
+_RANGES: dict[str, tuple[str, Callable[[float], bool]]] = {
+    "threshold": ("a score above 0 and below 1", lambda value: 0 < value < 1),
+    "horizon": ("a whole number of decisions from 10 to 10**12", lambda n: 10 <= n <= 1e12 and n % 1 == 0),
+    "ratio": ("a share from 0.01 to 1, such as 0.8 for four fifths", lambda value: 0.01 <= value <= 1),
+    "budget": (
+        "a share above 0 and below 1, such as 0.1 for a tenth of the rows",
+        lambda value: 0 < value < 1,
+    ),
+}
 # Each is a pair of options that are both away from their defaults, and why that means nothing.
 _CONFLICTS = {
     ("ratio", "tolerance"): "each says how far the rates may differ. Give one",
@@ -27,12 +43,17 @@ class Rule:
     tolerance: float = 0.0
     shift: Shift = "both"
     threshold: float = 0.5
-    horizon: float | None = None
+    horizon: int | None = None
     ratio: float | None = None
     budget: float | None = None
     blind: bool = False
 
     def __post_init__(self) -> None:
+        for name, (wanted, holds) in _RANGES.items():
+            value = getattr(self, name)
+            is_number = isinstance(value, int | float) and not isinstance(value, bool)
+            if value is not getattr(Rule, name) and not (is_number and holds(value)):
+                raise InputError(f"{name} must be {wanted}, not {value!r}.")
         for (first, second), reason in _CONFLICTS.items():
             if all(getattr(self, name) != getattr(Rule, name) for name in (first, second)):
                 raise InputError(
@@ -47,10 +68,12 @@ class Rule:
     @staticmethod
     def of(params: Mapping[str, Any]) -> "Rule | None":
         """From an estimator's checked parameters. None is no parity."""
+        options = {each.name: params[each.name] for each in fields(Rule) if each.name in params}
+        rule = Rule(**options | {"parity": params["parity"] or Rule.parity})
         if params["parity"] is not None:
-            return Rule(**{each.name: params[each.name] for each in fields(Rule) if each.name in params})
-        for name in ("threshold", "horizon", "ratio", "budget", "blind"):
-            if params[name] != getattr(Rule, name):
+            return rule
+        for name in (*_RANGES, "blind"):
+            if getattr(rule, name) != getattr(Rule, name):
                 raise InputError(
                     f"{name} is an option of parity, which parity=None turns off. To keep the groups' "
                     "thresholds equal, use tolerance=1."
