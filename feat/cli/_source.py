@@ -82,7 +82,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         dest="default_missing",
         help="?, NA and the like are values",
     )
-    add("--date-format", metavar="FORMAT", help="for dates that do not start with the year: %%d/%%m/%%Y")
+    add("--date-format", metavar="FORMAT", help="for dates such as 01/02/2024: %%d/%%m/%%Y")
     add("--member", metavar="NAME", help="a workbook's sheet or a zip archive's file, or a pattern: '*.csv'")
 
 

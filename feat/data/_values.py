@@ -33,6 +33,8 @@ _KNOWN_BY_TEXT = {"UUID", "Interval", "Period"}
 
 _NOT_A_NUMBER = ("NA", "N/A", "null", "-", "NaN", "None", "#N/A", "\\N", "<NA>", ".")
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")  # what editors put for quotes and dashes
+# Most words and ids, which can be no number, date or boolean. A column of ids has a new one in every row.
+_is_token = re.compile(r"(?=.{6})(?!\d\d?-)[\d_-]*+[A-Za-z][\w-]*+", re.ASCII).fullmatch
 _SCIENTIFIC = re.compile(r"[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,([0-9]{1,2}|[0-9]{4,})")
 
@@ -111,6 +113,8 @@ def value_key(value: Any) -> Hashable:
     It is blind to letter case, spaces around, Unicode form and a final full stop, as in UCI's test files.
     It equates 12, 12.0 and "12", True and "true", and a date and its text. "007" is a code, and not 7.
     """
+    if type(value) is str and _is_token(value):
+        return value.lower()
     if type(value) is not str:
         if type(value) is Verbatim:
             return Verbatim, str(value)
@@ -126,8 +130,7 @@ def value_key(value: Any) -> Hashable:
         return found[0].isoformat(), found[1]
     if " day" in text and (duration := _times.read_duration(text)) is not None:
         return duration
-    is_word = text[:1].isalpha() and text.isascii() and len(text) not in (4, 5)  # so not "true" or "false"
-    return text.lower() if is_word else fold(text)
+    return fold(text)
 
 
 def is_same(value: Hashable, wanted: Hashable) -> bool:
@@ -232,6 +235,8 @@ class Conventions:
 
     def key(self, value: Any) -> Hashable:
         """The `value_key` of a category, or None if it is missing."""
+        if type(value) is str and not self.missing and _is_token(value):
+            return value.lower()
         return None if self.is_missing(value) else value_key(value)
 
     def number(self, value: Any) -> float | None:

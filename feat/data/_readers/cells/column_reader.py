@@ -16,7 +16,7 @@ from feat.data._readers.cells.raw import Kind, excerpt
 from feat.data._readers.cells.time_cells import holds_durations, holds_times, time_cells
 from feat.data._table import Categorical, Column, Name, as_categorical
 from feat.data._times import Moments, read_duration
-from feat.data._values import USUAL, Conventions, Verbatim, as_code, kept_apart, stripped, value_key
+from feat.data._values import Conventions, Verbatim, as_code, kept_apart, stripped, value_key
 
 _JUDGED_VALUES = 2000
 
@@ -209,13 +209,16 @@ class ColumnReader:
         return Categorical(cells.mapped(moved, -1, np.int32), list(positions), order=order)
 
     def _new_value(self, cell: Hashable) -> Hashable:
-        verbatim = (
-            self._verbatim.get(cell, self._verbatim.get(stripped(cell))) if isinstance(cell, str) else None
-        )
-        if verbatim is not None or (isinstance(cell, Verbatim) and cell and self._allowed is None):
-            return cell if verbatim is None else verbatim
-        value = self._value(str(cell) if isinstance(cell, str) else cell)
-        if isinstance(value, str) and USUAL.is_missing(value):
+        if self._verbatim and isinstance(cell, str):
+            for spelling in (cell, stripped(cell)):
+                if spelling in self._verbatim:
+                    return self._verbatim[spelling]
+        if type(cell) is Verbatim:
+            if cell and self._allowed is None:
+                return cell
+            cell = str(cell)
+        value = self._value(cell)
+        if value == "?":
             value = Verbatim(value)  # the user said that it is a value
         return self.vocabulary.add(cell, value)
 

@@ -60,9 +60,9 @@ class Cautions:
                 self.of_column(
                     name, "early", f"began with nothing but {listing(early)}, read as missing there only"
                 )
-            odd = [value for value in column.values if str(value).casefold() in self._markers.among_numbers]
-            odd = [value for value in odd if value != "-" or "+" not in column.values]
-            if odd and (name == schema.target or name in schema.sensitive):
+            values = column.values if name == schema.target or name in schema.sensitive else ()
+            odd = [value for value in values if str(value).casefold() in self._markers.among_numbers]
+            if odd := [value for value in odd if value != "-" or "+" not in values]:
                 self.of_column(
                     name, "marker", f"holds {listing(odd)}, read as a value. If it is none, use --missing"
                 )
