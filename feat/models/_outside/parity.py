@@ -14,11 +14,11 @@ from feat.data._table import Categorical
 from feat.data._task import Task, find_name
 from feat.models._books.fitting import fit_blind_shifts, fit_shifts
 from feat.models._books.rule import COUNTS_TWICE, NEEDS_DECIDING, NOT_GIVEN, Record
-from feat.models._standalone import _Standalone
 from feat.models._fair import FairTree
 from feat.models._outside import wrapper
 from feat.models._outside.wrapper import OutsideWrapper, Row
 from feat.models._parameters import check_names, checked, estimator, task_of, under_one_name
+from feat.models._standalone import _Standalone
 
 _MOST_LABELS = 1000
 
