@@ -20,8 +20,9 @@ from feat.metrics._window import WindowReport
 from feat.models._adwin import ADWIN
 from feat.models._base import StreamModel
 from feat.models._books.value import Books
+from feat.models._decision import Decision
 from feat.models._events import DriftEvent
-from feat.models._explain.explanation import Explanation, Step
+from feat.models._explain.explanation import Explanation, Reason, Step
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
 from feat.models._gate import Gate
@@ -40,6 +41,7 @@ __all__ = [
     "Below",
     "Books",
     "Comparison",
+    "Decision",
     "DriftEvent",
     "Explanation",
     "FairForest",
@@ -51,6 +53,7 @@ __all__ = [
     "InputError",
     "Monitor",
     "Parity",
+    "Reason",
     "Report",
     "Step",
     "Stream",

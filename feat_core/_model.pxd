@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from feat_core._common.rows cimport Job, Rows
+from feat_core._common.sample cimport Sample
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
 from feat_core._common.thread_pool cimport Crew
@@ -17,6 +18,7 @@ cdef struct Model:
     Kernel kernel
     Books books
     Held held
+    Sample sample
     Tree* trees
     int32_t n_threads
     Crew* crew                # a forest's threads, while a batch runs

@@ -4,6 +4,7 @@ from libc.stdlib cimport free
 from feat_core._common.memory cimport reserve
 from feat_core._common.random cimport next_random, poisson_init
 from feat_core._common.rows cimport row_bytes, rows_new
+from feat_core._common.sample cimport sample_fit, sample_init, sample_rows
 from feat_core._common.schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
 from feat_core._common.settings cimport LOGISTIC, NO_CORRECTION
 from feat_core._fairness.books cimport STATISTICAL, Rule, books_add_group, books_bytes, books_free, books_start
@@ -30,6 +31,7 @@ cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept no
     cdef int32_t i
     model.settings, model.kernel, model.n_threads = settings, kernel, 1
     schema_init(&model.schema, settings.leaf_model == LOGISTIC, settings.max_bytes)
+    sample_init(&model.sample, settings.max_bytes)
     books_start(&model.books, Rule(STATISTICAL, False, False, cut=0.5, tolerance=0, ratio=1, budget=0, fade=1))
     if not reserve(&model.trees, &capacity, settings.n_trees, sizeof(Tree)):
         return False
@@ -59,6 +61,7 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.work)
     free(model.trees)
     held_free(&model.held)
+    free(model.sample.cells)
     free(model.votes)
     free(model.choices)
     books_free(&model.books)
@@ -187,6 +190,10 @@ cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noex
     for i in range(n_rows):
         n_learned += rows.weights[i] > 0
     model.n_rows += n_learned
+    if n_learned <= model.sample.n_to_skip:
+        model.sample.n_to_skip -= n_learned
+    else:
+        sample_rows(&model.sample, &model.schema, rows, n_rows, n_learned == n_rows)
     if model.schema.logistic:
         remember_numbers(&model.schema, rows, n_rows, n_learned == n_rows)
         if model.n_rows == due:
@@ -205,6 +212,8 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if n_trees > 1 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
         return False
     if job.shifts and not reserve_parity(&model.books, &model.schema, job.n_rows):
+        return False
+    if job.to_learn != NULL and job.n_rows > model.sample.n_to_skip and not sample_fit(&model.sample, &model.schema):
         return False
     if holding and not reserve_held(&model.held, &model.schema, model.held.n_rows + job.n_rows):
         return False

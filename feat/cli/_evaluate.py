@@ -1,8 +1,9 @@
 """`feat evaluate`: one model, test-then-train, on one stream."""
 
 import argparse
+import contextlib
 
-from feat._files import staged
+from feat._files import is_replaceable, staged
 from feat.cli._arguments import (
     add_evaluation_arguments,
     add_model_arguments,
@@ -13,6 +14,7 @@ from feat.cli._arguments import (
     output_path,
     refuse_overwriting,
 )
+from feat.cli._checkpoints import claimed
 from feat.cli._output import notice, print_json, print_table, progress
 from feat.cli._saved_source import remember
 from feat.cli._source import add_source_arguments, open_stream
@@ -41,9 +43,10 @@ def run(args: argparse.Namespace) -> None:
     model = build_model(args)
     stream = open_stream(args.sources, args, seed=args.shuffle)
     report = None
+    lock = claimed(args.save) if args.save and is_replaceable(args.save) else contextlib.nullcontext()
     # A file that cannot be written must not cost the results, nor a closed pipe the files.
     try:
-        with staged(args.predictions, args.report, args.save) as (predictions, page, saved):
+        with lock, staged(args.predictions, args.report, args.save) as (predictions, page, saved):
             with progress(stream.name) as advance:
                 report = evaluate(
                     model,

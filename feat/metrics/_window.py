@@ -13,6 +13,7 @@ from feat.metrics import _metrics
 from feat.metrics._counts import Tally
 from feat.metrics._intervals import GAPS, Interval, interval
 from feat.metrics._results import GroupMetrics
+from feat.metrics._scores import ScoreTally
 
 _OF_DECISIONS = ("rows", "positive_rate", "discrimination", "disparate_impact")
 _LEAST_SHORTFALL = 3  # in standard deviations, for a lack of labels to be no accident
@@ -38,6 +39,16 @@ class WindowReport:
     balanced_accuracy: float
     kappa: float
     majority_accuracy: float
+    no_change_accuracy: float
+    kappa_t: float
+    kappa_m: float
+    precision: float
+    recall: float
+    f1: float
+    g_mean: float
+    auc: float
+    log_loss: float
+    brier: float
     equal_opportunity: float
     equalized_odds: float
     label_discrimination: float
@@ -66,6 +77,9 @@ class WindowReport:
 
         of_labels, of_decisions = self._totals(self._labelled), self._totals(self._decided)
         vars(self).update(of_labels | {name: of_decisions[name] for name in _OF_DECISIONS})
+        of_scores = ScoreTally(task)
+        of_scores.add(scores[labelled], labels[labelled])
+        vars(self).update(of_scores.metrics())
         scored = scores[latest][~np.isnan(scores[latest])]
         self.mean_score = float(scored.mean()) if len(scored) else math.nan
         by_label, by_decision = _group_figures(self._labelled), _group_figures(self._decided)
@@ -99,6 +113,7 @@ class WindowReport:
     def _totals(self, tally: Tally) -> dict[str, Any]:
         by_group = tally.by_group.sum(0)
         totals = _metrics.quality(tally.by_class.sum(0)) | _metrics.fairness(by_group[1:], self._signed)
+        totals |= _metrics.of_positive_label(by_group.sum(0))
         totals["positive_rate"] = _metrics.group_metrics(by_group.sum(0))["positive_rate"]
         return {name: value.item() for name, value in totals.items()}
 

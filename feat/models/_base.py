@@ -1,23 +1,22 @@
 """What every stream model can do."""
 
-import functools
-import os
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from inspect import Parameter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._files import replacing
-from feat.data._convert import as_labels, as_table, as_weights, check_index
+from feat.data._convert import as_labels, as_weights, check_index
 from feat.data._table import Name
 from feat.data._task import Task
 from feat.models import _compiled, _file_format, _snapshot
+from feat.models._checkpoint import _Saved
 from feat.models._core import REVIEW_ROW, Core, Outcome
+from feat.models._decision import Decision, record_many, record_one
 from feat.models._explain.calls import _Explaining
-from feat.models._inputs import check_columns, label_array, one_row
+from feat.models._inputs import check_columns, label_array, one_row, read_table
 from feat.models._parameters import BEFORE_IT_EXISTED, KINDS, under_one_name
 from feat.models._settings import Settings
 from feat_core._bindings import inspection
@@ -29,29 +28,30 @@ from feat_core._bindings.small_batches import SmallBatches, learning_plain_batch
 _OWN_ATTRIBUTES = ("_calls", "_core", "_params", "_recording", "_model", "_pattern")
 
 
-class StreamModel(_Explaining):
+class StreamModel(_Explaining, _Saved):
     """A classifier that learns from rows as they arrive. Calls on one model from several threads are safe."""
 
     _PARAMETERS: ClassVar[Mapping[str, Parameter]]  # see `estimator`
     _params: dict[str, Any]
     _core: Core
+    _calls: SmallBatches  # the compiled way for dicts and small batches. What is `UNUSUAL` goes as a table
     _recording = 0  # a value of RECORDING
-
-    @functools.cached_property
-    def _calls(self) -> SmallBatches:
-        """The compiled way for plain dicts and small batches. What it finds `UNUSUAL` goes as a table."""
-        return self._core.calls[self._recording]
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if name in ("_core", "_recording"):
-            vars(self).pop("_calls", None)
+        if name in ("_core", "_recording") and hasattr(self, "_core"):
+            self._calls = self._core.calls[self._recording]
 
     # One row
 
     @predicting_plain_rows
-    def predict_one(self, x: Mapping[Any, Any]) -> Any:
-        """The label for one row, or None before any label is known. The model does not change."""
+    def predict_one(self, x: Mapping[Any, Any], *, details: bool = False) -> Any:
+        """The label for one row, or None before any label is known. The model does not change.
+
+        With `details` it is a `Decision`, which has the score, the threshold and the group too.
+        """
+        if details:
+            return record_one(self._core, self._recording, x, False)
         return self._predict(one_row(x), self._recording).predictions.decoded()[0]
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
@@ -70,9 +70,15 @@ class StreamModel(_Explaining):
 
     # Many rows
 
+    @overload
+    def predict_many(self, X: Any, *, details: Literal[False] = False) -> NDArray[Any]: ...
+    @overload
+    def predict_many(self, X: Any, *, details: Literal[True]) -> Decision: ...
     @predicting_plain_batches
-    def predict_many(self, X: Any) -> NDArray[Any]:
+    def predict_many(self, X: Any, *, details: bool = False) -> NDArray[Any] | Decision:
         """The label for each row of a list of dicts, an array, or a pandas, Polars or Arrow table."""
+        if details:
+            return record_many(self._core, self._recording, X, False)
         return label_array(self._predict(X, self._recording).predictions)
 
     def predict_proba_many(self, X: Any) -> NDArray[np.float64]:
@@ -95,7 +101,7 @@ class StreamModel(_Explaining):
 
     def _predict(self, X: Any, recording: int, **options: Any) -> Outcome:
         core = self._core
-        table = as_table(X)
+        table = read_table(core, X)
         with core.lock:
             check_columns(core, X, table, learning=False, shifting=bool(recording))
             return core.run(table, recording=recording, **options)
@@ -104,7 +110,7 @@ class StreamModel(_Explaining):
         self, X: Any, y: Any, w: Any, *, predicts: bool = False, granted: NDArray[np.int8] | None = None
     ) -> Outcome:
         core = self._core
-        table = as_table(X)
+        table = read_table(core, X)
         labels, weights = as_labels(y, len(table)), as_weights(w, len(table))
         check_index(X, y=y, w=w)
         with core.lock:
@@ -205,12 +211,6 @@ class StreamModel(_Explaining):
         """A model that has learned nothing, with the same parameters but for `changes`."""
         return type(self)(**self._params | under_one_name(changes, self._params.get("parity")))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole model to a file for `feat.load`. A failure leaves an earlier file as it was."""
-        header, state = self._take_apart()
-        with replacing(path) as file:
-            _file_format.write(file, header, state)
-
     def __reduce__(self) -> tuple[Any, ...]:
         extras = {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
         return unpickle, (_file_format.VERSION, *self._take_apart(), type(self)), extras or None
@@ -253,6 +253,8 @@ def build(recipe: Mapping[str, Any]) -> StreamModel:
 def put_together(version: int, header: Mapping[str, Any], state: bytes) -> StreamModel:
     model = build(header["model"])
     model._use_core(_snapshot.restore(model._core, version, header, state))
+    if header.get("metadata"):
+        model.metadata = dict(header["metadata"])
     if not header["shifts"]:
         model._recording = 0  # the scorer inside a `Parity`, whose own parity is switched off
     return model

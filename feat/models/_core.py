@@ -57,6 +57,7 @@ class Core:
         self.remarks: dict[str, Any] = {}  # saved with the model: what `feat learn` knows of its source
         self.categorical = Spellings(settings.categorical)
         self.ignored = Spellings(())
+        self.explainer: Any = None  # made when first needed
         self.told: set[Hashable] = set()  # the topics of the warnings that it has given
         self.engine.set_threads(settings.n_threads)
 
@@ -86,7 +87,7 @@ class Core:
         if self.keeper:
             self.keeper.task = task
         ignored = () if self.settings.use_sensitive and not self.is_blind else task.sensitive
-        self.ignored = Spellings(ignored)
+        self.ignored = Spellings([*ignored, *self.settings.ignore])
         if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
         self.encoder.set_task(task.sensitive, self.ignored, _group_finder(task, self.vocabulary.rules))

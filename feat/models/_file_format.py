@@ -4,12 +4,15 @@ See docs/file-format.md.
 """
 
 import hashlib
+import io
 import json
 import math
+import os
 import struct
 from typing import Any, BinaryIO
 
 from feat._errors import InputError
+from feat._files import replacing
 from feat.data._task import Below
 from feat.data._values import Verbatim, is_known_by_text
 from feat_core._saving.archive import VERSION
@@ -17,6 +20,43 @@ from feat_core._saving.archive import VERSION
 _MAGIC = b"\x89FEAT\r\n\x1a"  # a transfer in text mode would change it
 _PREFIX = struct.Struct("<8sIQQ")  # magic, version, and the lengths of the header and the state
 _CHECKSUM_BYTES = 32
+_READ_BYTES = 1 << 24  # at a time, since a damaged file can claim any length
+
+
+def save(target: Any, header: dict[str, Any], state: bytes) -> None:
+    """`target` is a path, or an open file, which stays open."""
+    if _is_open_file(target, "write"):
+        whole = io.BytesIO()  # so that a value which cannot be saved leaves no part of a model there
+        write(whole, header, state)
+        rest = whole.getvalue()
+        while rest:
+            n_written = target.write(rest)
+            rest = rest[n_written:] if isinstance(target, io.RawIOBase) else b""
+    else:
+        with replacing(target) as file:
+            write(file, header, state)
+
+
+def load(source: Any) -> tuple[str, int, Any, bytes]:
+    """Its name for messages, then what `read` gives. An open file is left at the model's end."""
+    if _is_open_file(source, "read"):
+        name = source.name if isinstance(getattr(source, "name", None), str) else "The file"
+        return name, *read(source, name, alone=False)
+    name = os.fsdecode(source)
+    with open(source, "rb") as file:
+        return name, *read(file, name)
+
+
+def _is_open_file(file: Any, method: str) -> bool:
+    if isinstance(file, str | bytes | os.PathLike):
+        return False
+    if isinstance(file, io.TextIOBase):
+        raise InputError(f"A model is not text. Open its file with the mode '{method[0]}b'.")
+    if not hasattr(file, method):
+        raise InputError(
+            f"A model needs a path or a file that is open for bytes, not a {type(file).__name__}."
+        )
+    return True
 
 
 def write(file: BinaryIO, header: dict[str, Any], state: bytes) -> None:
@@ -28,8 +68,9 @@ def write(file: BinaryIO, header: dict[str, Any], state: bytes) -> None:
     file.write(checksum.digest())
 
 
-def read(file: BinaryIO, name: str) -> tuple[int, Any, bytes]:
-    prefix = file.read(_PREFIX.size)
+def read(file: BinaryIO, name: str, alone: bool = True) -> tuple[int, Any, bytes]:
+    """The version, the header and the state. `alone`: nothing may follow them."""
+    prefix = _read_up_to(file, _PREFIX.size)
     if not prefix:
         raise InputError(f"{name} is empty, so it holds no model.")
     if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
@@ -38,19 +79,27 @@ def read(file: BinaryIO, name: str) -> tuple[int, Any, bytes]:
         raise InputError(f"{name} is truncated: it has only {len(prefix)} bytes.")
     _, version, header_size, state_size = _PREFIX.unpack(prefix)
     check_version(version, name)
-    rest = file.read()
     end = header_size + state_size
+    rest = _read_up_to(file, end + _CHECKSUM_BYTES)
     if len(rest) < end + _CHECKSUM_BYTES:
         lacking = end + _CHECKSUM_BYTES - len(rest)
         raise InputError(f"{name} is truncated or damaged: it lacks its last {lacking:,} bytes.")
     checksum = hashlib.sha256(prefix)
     checksum.update(memoryview(rest)[:end])
-    if checksum.digest() != rest[end:]:
+    if checksum.digest() != rest[end:] or (alone and file.read(1)):
         raise InputError(f"{name} is damaged: its checksum does not match.")
     try:
         return version, _from_json(json.loads(rest[:header_size])), rest[header_size:end]
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} is damaged: its header cannot be read ({error}).") from None
+
+
+def _read_up_to(file: BinaryIO, size: int) -> bytes:
+    parts = []
+    while size and (part := file.read(min(size, _READ_BYTES))):
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
 
 
 def check_version(version: int, name: str) -> None:
@@ -70,6 +119,8 @@ def _to_json(value: Any) -> Any:
         return value
     if kind is list:
         return [_to_json(item) for item in value]
+    if kind is dict and not all(type(key) is str and not key.startswith("$") for key in value):
+        return {"$dict": _to_json([list(pair) for pair in value.items()])}
     if kind is dict:
         return {key: _to_json(item) for key, item in value.items()}
     if kind is tuple:
@@ -95,6 +146,7 @@ def _from_json(value: Any) -> Any:
         return value
     readers: dict[str, Any] = {
         "$tuple": tuple,
+        "$dict": dict,
         "$below": Below,
         "$verbatim": Verbatim,
         "$bytes": bytes.fromhex,

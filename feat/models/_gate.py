@@ -1,7 +1,6 @@
 """Parity on scores from anywhere."""
 
 import numbers
-import os
 from collections.abc import Hashable
 from typing import Any
 
@@ -9,24 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat._files import replacing
 from feat.data._convert import as_column, as_labels, as_table
 from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import Task
 from feat.data._values import USUAL, plain, value_key
-from feat.models import _file_format, _snapshot
+from feat.models import _snapshot
 from feat.models._books.fitting import fit_shifts
 from feat.models._books.rule import Notion, Shift
-from feat.models._standalone import _Standalone
+from feat.models._checkpoint import _Saved
 from feat.models._parameters import checked, estimator
+from feat.models._standalone import _Standalone
 from feat_core._bindings.bookkeeper import NEW_GROUP
 
 SCORES = "A score is a probability from 0 to 1. Scale others to that range, with the favourable end high."
 
 
 @estimator
-class Gate(_Standalone):
+class Gate(_Standalone, _Saved):
     """Turns any model's scores into decisions that hold parity. It is `Parity` without the model.
 
     A score is the chance of the favourable outcome, from 0 to 1. A group is any value, or a tuple for
@@ -140,16 +139,13 @@ class Gate(_Standalone):
         """Every parameter, with the defaults filled in."""
         return dict(self._params)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the gate to a file for `feat.load`. A failure leaves an earlier file as it was."""
-        header, state = _snapshot.take(self._core)
-        recipe = {"model": {"kind": "Gate", "params": self._params}, "shifts": True}
-        with replacing(path) as file:
-            _file_format.write(file, recipe | header, state)
-
     def __repr__(self) -> str:
         changed = (name for name, each in self._PARAMETERS.items() if self._params[name] != each.default)
         return f"Gate({', '.join(f'{name}={self._params[name]!r}' for name in changed)})"
+
+    def _take_apart(self) -> tuple[dict[str, Any], bytes]:
+        header, state = _snapshot.take(self._core)
+        return {"model": {"kind": "Gate", "params": self._params}, "shifts": True} | header, state
 
     def _decide(
         self, scores: Any, groups: Any, *, issues: bool, labels: NDArray[np.int32] | None = None

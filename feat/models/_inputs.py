@@ -1,22 +1,23 @@
 """The edges of a call: a row in, labels out, and the slips that a whole table can reveal."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError, warn
-from feat.data._convert import as_table
-from feat.data._spelling import listing, suggestion
+from feat.data._convert import as_table, named_columns
+from feat.data._spelling import fold, listing, suggestion
 from feat.data._table import Categorical, Table
 from feat.data._task import find_name
 from feat.models._core import Core
 from feat.models._dates import source_columns
-from feat_core._bindings.small_batches import typed_labels
+from feat_core._bindings.label_arrays import typed_labels
 
 
-def one_row(x: Any) -> Table:
+def one_row(x: Any) -> list[Mapping[Any, Any]]:
     if not isinstance(x, Mapping):
         if not hasattr(x, "to_dict") or getattr(x, "ndim", 1) != 1:
             raise InputError(
@@ -24,7 +25,19 @@ def one_row(x: Any) -> Table:
                 "Use dict(enumerate(row)) for a list or an array, and the *_many calls for a table."
             )
         x = x.to_dict()
-    return as_table([x])
+    return [x]
+
+
+def read_table(core: Core, X: Any) -> Table:
+    """A column that the model ignores is not read, so it may hold anything."""
+    sensitive = set(map(fold, core.task.sensitive))
+    named = named_columns(X) if core.settings.ignore and not isinstance(X, Table) else None
+    if named is None:
+        return as_table(X)
+    cells, n_rows = named
+    unread = [name for name in cells if name in core.ignored and fold(name) not in sensitive]
+    cells |= dict.fromkeys(unread, np.broadcast_to(np.nan, n_rows))
+    return replace(as_table(cells), n_rows=n_rows)
 
 
 def label_array(predictions: Categorical) -> NDArray[Any]:

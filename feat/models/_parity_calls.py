@@ -3,18 +3,19 @@
 import copy
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._convert import as_labels, as_table
+from feat.data._convert import as_labels
 from feat.models._base import StreamModel
 from feat.models._book_calls import _KeepsBooks
 from feat.models._books.fitting import fit_blind_shifts, fit_shifts
 from feat.models._books.rule import COUNTS_TWICE, NEEDS_DECIDING, NOT_GIVEN, Record, Rule
-from feat.models._inputs import label_array, one_row
+from feat.models._decision import Decision, record_many, record_one
+from feat.models._inputs import label_array, one_row, read_table
 from feat.models._parameters import estimator
 from feat_core._bindings.dict_rows import NOTICE, UNUSUAL
 from feat_core._bindings.options import RECORDING
@@ -41,23 +42,34 @@ class _Deciding(_KeepsBooks, StreamModel):
         else:
             super().__setattr__(name, value)
 
-    def decide_one(self, x: Mapping[Any, Any]) -> Any:
-        """Issue a decision, and enter it in the books. It needs `record="decide"`."""
+    def decide_one(self, x: Mapping[Any, Any], *, details: bool = False) -> Any:
+        """Issue a decision, and enter it in the books. It needs `record="decide"`.
+
+        With `details` it is a `Decision`, which has the score, the threshold that it met and the group too.
+        """
         core = self._core
         with core.lock:
             self._check_deciding()
-            label = self._calls.predict(x, True)
+            label = record_one(core, self._recording, x, True) if details else self._calls.predict(x, True)
             if label is UNUSUAL:
                 return self._predict(one_row(x), self._recording, issues=True).predictions.decoded()[0]
             if (keeper := core.keeper) and keeper.unsaid and self._recording:
                 keeper.review()
             return label
 
-    def decide_many(self, X: Any) -> NDArray[Any]:
+    @overload
+    def decide_many(self, X: Any, *, details: Literal[False] = False) -> NDArray[Any]: ...
+    @overload
+    def decide_many(self, X: Any, *, details: Literal[True]) -> Decision: ...
+    def decide_many(self, X: Any, *, details: bool = False) -> NDArray[Any] | Decision:
         """`decide_one` for each row in turn, so that each decision moves the thresholds for the next."""
         with self._core.lock:  # so that no decision goes to books that `replace_scorer` has just left
             self._check_deciding()
-            labels = self._calls.predict_many(X, True)
+            labels = (
+                record_many(self._core, self._recording, X, True)
+                if details
+                else self._calls.predict_many(X, True)
+            )
             if labels is UNUSUAL:
                 return label_array(self._predict(X, self._recording, issues=True).predictions)
             self._core.give_notices(self._recording)
@@ -83,7 +95,7 @@ class _Deciding(_KeepsBooks, StreamModel):
                 self._core.give_notices(self._recording)
                 return
         if decision is not None:
-            n_rows = len(as_table(X))
+            n_rows = len(read_table(self._core, X))
             if not hasattr(decision, "__len__") or isinstance(decision, str) or len(decision) != n_rows:
                 raise InputError(f"decision must have one entry for each of the {n_rows:,} rows of X.")
             issued = as_labels(decision, n_rows)
@@ -95,7 +107,7 @@ class _Deciding(_KeepsBooks, StreamModel):
 
         They hold until the next decision is recorded, and the steering then goes on from them.
         """
-        core, table = self._core, as_table(X)
+        core, table = self._core, read_table(self._core, X)
         with core.lock:
             keeper = self._keeper()
             core.require_task(type(self).__name__, self._recording)

@@ -1,6 +1,7 @@
 """Saved models, opened again. Pickles name `unpickle` here, so it must stay."""
 
 import os
+from typing import BinaryIO
 
 from feat._errors import InputError
 from feat.models import _file_format
@@ -9,8 +10,10 @@ from feat.models._base import StreamModel, put_together, unpickle
 __all__ = ["load", "load_model", "unpickle"]
 
 
-def load(path: str | os.PathLike[str]) -> StreamModel:
+def load(path: str | os.PathLike[str] | BinaryIO) -> StreamModel:
     """The model or gate that `save` wrote, ready to go on where it stopped. It runs no code from the file.
+
+    `path` may be a file that is open for bytes.
 
     >>> import feat, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -18,9 +21,7 @@ def load(path: str | os.PathLike[str]) -> StreamModel:
     ...     feat.load(f"{folder}/model.feat")
     FEAT(grace_period=100)
     """
-    name = os.fsdecode(path)
-    with open(path, "rb") as file:
-        version, header, state = _file_format.read(file, name)
+    name, version, header, state = _file_format.load(path)
     if isinstance(header, dict) and "books" in header:
         raise InputError(f"{name} holds books alone. Open it with feat.Books.load.")
     try:

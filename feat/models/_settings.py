@@ -17,6 +17,7 @@ class Settings:
     classes: Sequence[Hashable]
     leaf_prediction: str
     needs_task: bool  # even without parity
+    ignore: Sequence[Name] = ()
     hides_sensitive: bool = False  # from the ranker that picks the labels to correct
     n_threads: int = 1
 

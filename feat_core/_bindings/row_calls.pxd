@@ -25,6 +25,7 @@ cdef class RowCalls:
 
     cdef int encode(self, x, Use use) except -1
     cdef int32_t predict_encoded(self, Plan plan, bint wants_probabilities) except -2
+    cdef void write_compared(self, Py_ssize_t count, double* scores, double* thresholds) noexcept nogil
     cdef int learn_new_row(
         self, Rows* row, list categories, Plan plan, int32_t* prediction, int8_t* granted
     ) except -1

@@ -1,8 +1,9 @@
 import functools
 
+from libc.math cimport NAN
 from libc.stdlib cimport free
 
-from feat_core._bindings.batch_loop cimport plan_for, step_rows
+from feat_core._bindings.batch_loop cimport WITHOUT_PARITY, plan_for, step_rows
 from feat_core._bindings.dict_rows cimport KNOWN, NEW, ODD, dict_version
 from feat_core._common.memory cimport require
 from feat_core._model cimport fit_chunk, take_failure
@@ -16,7 +17,9 @@ cdef object UNUSUAL = dict_rows.UNUSUAL, NOTICE = dict_rows.NOTICE
 # with the odd rows.
 
 def predicting_plain_rows(method):
-    def predict_one(self, x):
+    def predict_one(self, x, *, details=False):
+        if details:
+            return method(self, x, details=True)
         label = (<RowCalls?>self._calls).predict(x, False)
         return method(self, x) if label is UNUSUAL else label
 
@@ -53,6 +56,25 @@ cdef class RowCalls:
                 return UNUSUAL
             label = self.predict_encoded(plan, False)
             return self.encoder.vocabulary.classes.values[label] if label >= 0 else None
+        finally:
+            self.lock.release()
+
+    def record(self, x, bint issues):
+        """The decision, its score, its threshold and the row's group."""
+        cdef Plan plan
+        cdef int32_t label, group
+        cdef double score, threshold
+        self.lock.acquire()
+        try:
+            plan = plan_for(self.model, self.recording, True, False, issues)
+            if self.encode(x, Use.TO_BOOK) == ODD:
+                return UNUSUAL
+            label, group = self.predict_encoded(plan, True), self.chunk.rows.groups[0]
+            self.write_compared(1, &score, &threshold)
+            return (
+                self.encoder.vocabulary.classes.values[label] if label >= 0 else None, score, threshold,
+                self.encoder.vocabulary.groups.values[group] if group >= 0 else None,
+            )
         finally:
             self.lock.release()
 
@@ -106,6 +128,16 @@ cdef class RowCalls:
         cdef int8_t granted = -1
         step_rows(self.model, &self.chunk.rows, 1, plan, wants_probabilities, &prediction, &granted)
         return prediction
+
+    cdef void write_compared(self, Py_ssize_t count, double* scores, double* thresholds) noexcept nogil:
+        """Those of the last step, which wanted probabilities."""
+        cdef Py_ssize_t n_classes = self.model.schema.n_classes, positive = self.model.schema.positive, i
+        for i in range(count):
+            if self.recording != WITHOUT_PARITY:
+                scores[i], thresholds[i] = self.model.books.scores[i], self.model.books.thresholds[i]
+            else:
+                scores[i] = self.model.votes[i * n_classes + positive] if positive >= 0 else NAN
+                thresholds[i] = 0.5 if positive >= 0 and n_classes <= 2 else NAN
 
     cdef int learn_new_row(
         self, Rows* row, list categories, Plan plan, int32_t* prediction, int8_t* granted

@@ -1,8 +1,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from numpy.typing import NDArray
-
 from feat_core._bindings.dict_rows import RowEncoder
 from feat_core._bindings.lock import Lock
 from feat_core._bindings.row_calls import RowCalls
@@ -11,7 +9,6 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 def predicting_plain_batches(method: _Method) -> _Method: ...
 def learning_plain_batches(method: _Method) -> _Method: ...
-def typed_labels(classes: list[Any]) -> NDArray[Any] | None: ...
 
 class SmallBatches(RowCalls):
     def __init__(
@@ -24,6 +21,7 @@ class SmallBatches(RowCalls):
         table_column: Callable[[Any, Any], list[Any] | None],
     ) -> None: ...
     def predict_many(self, X: object, issues: bool) -> Any: ...
+    def record_many(self, X: object, issues: bool) -> Any: ...
     def probabilities_many(self, X: object) -> Any: ...
     def learn_many(
         self, X: object, y: object, w: object, granted: list[int] | None, predicts: bool

@@ -3,11 +3,10 @@
 All the rows are encoded before the model hears of any. If one is odd, the call returns `UNUSUAL`.
 """
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.stdlib cimport free
@@ -15,6 +14,7 @@ from libc.string cimport memcpy
 
 from feat_core._bindings.batch_loop cimport Plan, plan_for, step_rows
 from feat_core._bindings.dict_rows cimport NEW, NUMBER, ODD, Key, Use
+from feat_core._bindings.label_arrays cimport data_of, decoded, labels_of, typed_labels
 from feat_core._bindings.row_calls cimport RowCalls, use_for
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.rows cimport Rows, row_bytes, rows_new
@@ -27,7 +27,7 @@ import numpy as np
 from feat_core._bindings import dict_rows
 
 cdef object UNUSUAL = dict_rows.UNUSUAL
-cdef object OBJECT = np.dtype(object), FLOAT = np.dtype(float), empty = np.empty, ndarray = np.ndarray
+cdef object FLOAT = np.dtype(float), empty = np.empty, ndarray = np.ndarray
 
 cdef enum:
     MOST_BYTES = 1 << 22       # of encoded rows. Beyond it the table path's fixed cost is nothing
@@ -36,6 +36,15 @@ cdef enum:
     STEP_ROWS = 128
     ROWS_BETWEEN_SIGNALS = 1 << 15
     LEAST_ROWS_WITHOUT_GIL = 256
+
+
+cdef struct Outputs:  # beyond the labels. NULL if not wanted
+    double* probabilities
+    double* scores
+    double* thresholds
+
+
+cdef Outputs LABELS_ALONE = Outputs(NULL, NULL, NULL)
 
 
 cdef inline Rows rows_from(const Rows* rows, Py_ssize_t first) noexcept nogil:
@@ -49,18 +58,11 @@ cdef inline Rows rows_from(const Rows* rows, Py_ssize_t first) noexcept nogil:
     return rest
 
 
-cdef void* data_of(array) except? NULL:
-    """The cells of a contiguous array that the caller keeps alive."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    cdef void* data = view.buf
-    PyBuffer_Release(&view)
-    return data
-
-
 def predicting_plain_batches(method):
     """Decorates a model's `predict_many`, whose body is left with the other batches."""
-    def predict_many(self, X):
+    def predict_many(self, X, *, details=False):
+        if details:
+            return method(self, X, details=True)
         labels = (<SmallBatches?>self._calls).predict_many(X, False)
         return method(self, X) if labels is UNUSUAL else labels
 
@@ -107,8 +109,21 @@ cdef class SmallBatches(RowCalls):
         try:
             if not self.encode_many(X, use_for(plan)):
                 return UNUSUAL
-            self.run(plan, NULL)
+            self.run(plan, LABELS_ALONE)
             return self.label_array()
+        finally:
+            self.leave()
+
+    def record_many(self, X, bint issues):
+        """The decisions, their scores, their thresholds and the rows' groups."""
+        cdef Plan plan = self.enter(True, False, issues)
+        try:
+            if not self.encode_many(X, Use.TO_BOOK):
+                return UNUSUAL
+            scores, thresholds = empty(self.n_rows), empty(self.n_rows)
+            self.run(plan, Outputs(NULL, <double*>data_of(scores), <double*>data_of(thresholds)))
+            groups = decoded(self.encoder.vocabulary.groups.values, self.batch.rows.groups, self.n_rows)
+            return self.label_array(), scores, thresholds, groups
         finally:
             self.leave()
 
@@ -118,7 +133,7 @@ cdef class SmallBatches(RowCalls):
             if not self.encode_many(X, use_for(plan)):
                 return UNUSUAL
             probabilities = empty((self.n_rows, self.model.schema.n_classes))
-            self.run(plan, <double*>data_of(probabilities))
+            self.run(plan, Outputs(<double*>data_of(probabilities), NULL, NULL))
             return probabilities
         finally:
             self.leave()
@@ -136,7 +151,7 @@ cdef class SmallBatches(RowCalls):
                 return UNUSUAL
             for i in range(self.n_rows):
                 self.granted[i] = -1 if granted is None else granted[i]
-            self.run(plan, NULL)
+            self.run(plan, LABELS_ALONE)
             return self.label_array() if predicts else None
         finally:
             self.leave()
@@ -278,77 +293,47 @@ cdef class SmallBatches(RowCalls):
 
     # Through the model
 
-    cdef int run(self, Plan plan, double* probabilities) except -1:
+    cdef int run(self, Plan plan, Outputs outputs) except -1:
         cdef Py_ssize_t done = 0, row
         cdef Rows rows
         for row, categories in self.new_rows or ():
-            self.run_known(plan, done, row, NULL)
+            self.run_known(plan, done, row, outputs)
             rows, done = rows_from(&self.batch.rows, row), row + 1
             self.learn_new_row(&rows, categories, plan, self.predictions + row, self.granted + row)
             require(not take_failure(self.model))
         self.new_rows = None
-        return self.run_known(plan, done, self.n_rows, probabilities)
+        return self.run_known(plan, done, self.n_rows, outputs)
 
-    cdef int run_known(self, Plan plan, Py_ssize_t first, Py_ssize_t stop, double* probabilities) except -1:
+    cdef int run_known(self, Plan plan, Py_ssize_t first, Py_ssize_t stop, Outputs outputs) except -1:
         cdef Py_ssize_t end
         if stop - first < LEAST_ROWS_WITHOUT_GIL:  # getting it back can take longer than the rows do
-            return self.step(plan, first, stop, probabilities)
+            return self.step(plan, first, stop, outputs)
         while first < stop:
             end = min(stop, first + max(LEAST_ROWS_WITHOUT_GIL, ROWS_BETWEEN_SIGNALS // self.model.settings.n_trees))
             with nogil:
-                self.step(plan, first, end, probabilities)
+                self.step(plan, first, end, outputs)
             first = end
             PyErr_CheckSignals()
         return 0
 
-    cdef int step(self, Plan plan, Py_ssize_t first, Py_ssize_t stop, double* probabilities) except -1 nogil:
+    cdef int step(self, Plan plan, Py_ssize_t first, Py_ssize_t stop, Outputs outputs) except -1 nogil:
         cdef Py_ssize_t n_classes = self.model.schema.n_classes, count
+        cdef bint voting = outputs.probabilities != NULL or outputs.scores != NULL
         cdef Rows rows
         while first < stop:
             rows, count = rows_from(&self.batch.rows, first), min(stop - first, STEP_ROWS, longest_step(self.model))
-            step_rows(
-                self.model, &rows, count, plan, probabilities != NULL, self.predictions + first, self.granted + first
-            )
-            if probabilities != NULL and n_classes > 0:
-                memcpy(probabilities + first * n_classes, self.model.votes, count * n_classes * sizeof(double))
+            step_rows(self.model, &rows, count, plan, voting, self.predictions + first, self.granted + first)
+            if outputs.probabilities != NULL and n_classes > 0:
+                memcpy(outputs.probabilities + first * n_classes, self.model.votes, count * n_classes * sizeof(double))
+            if outputs.scores != NULL:
+                self.write_compared(count, outputs.scores + first, outputs.thresholds + first)
             if plan.teaches:
                 require(not take_failure(self.model))
             first += count
         return 0
 
-    # Labels out
-
     cdef object label_array(self):
         cdef list classes = self.encoder.vocabulary.classes.values
-        cdef Py_ssize_t i, size
-        cdef bint typed
-        cdef PyObject** objects
-        cdef char* cells
-        cdef const char* table
         if len(classes) != self.n_labels:
             self.label_table, self.n_labels = typed_labels(classes), len(classes)
-        typed = self.label_table is not None
-        for i in range(self.n_rows):
-            typed &= self.predictions[i] >= 0
-        if typed:
-            labels, size = empty(self.n_rows, self.label_table.dtype), self.label_table.itemsize
-            cells, table = <char*>data_of(labels), <char*>data_of(self.label_table)
-            for i in range(self.n_rows):
-                memcpy(cells + i * size, table + self.predictions[i] * size, size)
-            return labels
-        labels = empty(self.n_rows, OBJECT)
-        objects = <PyObject**>data_of(labels)
-        for i in range(self.n_rows):
-            if self.predictions[i] >= 0:
-                Py_XDECREF(objects[i])
-                objects[i] = PyList_GET_ITEM(classes, self.predictions[i])
-                Py_XINCREF(objects[i])
-        return labels
-
-
-def typed_labels(list classes):
-    """The labels as an array, if they are numbers or booleans of one type that it holds exactly. Else None."""
-    if set(map(type, classes)) in ({int}, {float}, {bool}):
-        labels = np.array(classes)
-        if labels.dtype != OBJECT and labels.tolist() == classes:
-            return labels
+        return labels_of(classes, self.label_table, self.predictions, self.n_rows)

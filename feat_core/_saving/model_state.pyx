@@ -1,11 +1,13 @@
 """A model's whole state as a sequence of doubles, every one checked as it is read."""
 
+from libc.math cimport NAN
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint64_t
 
 from feat_core._bindings.engine cimport Engine
 from feat_core._common.bins cimport DRIFT_BINS, FINE_BINS, SLOTS_PER_NUMBER, Bins
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Rows
+from feat_core._common.sample cimport Sample, sample_fit
 from feat_core._common.schema cimport (
     MAX_CATEGORIES, MAX_CLASSES, MAX_GROUPS, Categories, Schema, schema_add_category, schema_add_feature
 )
@@ -17,6 +19,7 @@ from feat_core._saving.tree_state cimport transfer_nodes
 from feat_core._tree.nodes cimport Counters, Tree, count_nodes
 
 cdef int64_t MOST = 2**53
+cdef double MISSING = 2e100  # beyond any number that the engine takes
 
 
 def dump(Engine engine not None):
@@ -46,6 +49,8 @@ cdef int transfer_model(Archive archive, Model* model) except -1:
         transfer_slots(archive, &model.schema)
     transfer_books(archive, &model.books, model.schema.n_numeric)
     transfer_held(archive, model)
+    if archive.version > 1:
+        transfer_sample(archive, &model.sample, &model.schema)
     for i in range(model.settings.n_trees):
         transfer_tree(archive, model.trees + i)
     return 0
@@ -135,6 +140,27 @@ cdef int transfer_held(Archive archive, Model* model) except -1:
         for i in range(schema.n_categorical):
             code = rows.codes + row * rows.n_codes + i
             code[0] = archive.whole(code[0], 0, schema.categories[i].count)
+    return 0
+
+
+cdef int transfer_sample(Archive archive, Sample* sample, const Schema* schema) except -1:
+    cdef int32_t feature, i
+    cdef double* cell
+    sample.n_taken = archive.whole(sample.n_taken, 0, MOST)
+    sample.n_to_skip = archive.whole(sample.n_to_skip, 0, 1000)
+    require(sample_fit(sample, schema))
+    for feature in range(sample.n_ids):
+        if feature // 2 >= (schema.n_categorical if feature % 2 else schema.n_numeric):
+            continue
+        for i in range(min(sample.n_taken, sample.size)):
+            cell = sample.cells + <int64_t>feature * sample.size + i
+            if feature % 2:
+                cell[0] = archive.whole(
+                    <int64_t>cell[0] if cell[0] == cell[0] else 0, 0, schema.categories[feature // 2].count
+                ) or NAN
+            else:
+                cell[0] = archive.real(cell[0] if cell[0] == cell[0] else MISSING, -1e100, MISSING)
+                cell[0] = NAN if cell[0] > 1e100 else cell[0]
     return 0
 
 

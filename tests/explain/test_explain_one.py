@@ -21,6 +21,7 @@ def test_it_is_the_prediction_and_changes_nothing(name):
         assert found.decision == model.predict_one(x)
         assert found.label == ("yes" if model.task.positive else found.decision)
         assert found.score == probabilities[found.label]
+        assert found.base == pytest.approx(model.predict_proba_one(found.typical)[found.label], abs=1e-9)
         assert probabilities[found.unshifted] == pytest.approx(max(probabilities.values()))
         for tree, path, leaf in zip(trees, found.paths, found.leaves, strict=True):
             ids = [0, *(step.node for step in path)]
@@ -31,27 +32,16 @@ def test_it_is_the_prediction_and_changes_nothing(name):
     assert outline(model) == before
 
 
-@pytest.mark.parametrize("name", ["ht", "feat", "no-task"])
-def test_the_contributions_lead_from_the_labels_share_to_the_score(name):
-    model = make(name)
-    model.learn_many(*rows(1500))
-    root = json.loads(model.export_json())["trees"][0]["nodes"][0]
-    for x in PROBES:
-        found = model.explain_one(x)
-        share = root["counts"][model.classes.index(found.label)] / root["rows"]
-        assert share + sum(found.contributions.values()) == pytest.approx(found.score, abs=1e-9)
-        assert found.base == pytest.approx(share, abs=1e-9)
-
-
 def test_naive_bayes_worked_by_hand():
     model = feat.HoeffdingTree(positive=1, leaf_prediction="nb")
     model.learn_many(
         [{"a": "p", "b": "p"}, {"a": "p", "b": "q"}, {"a": "q", "b": "q"}, {"a": "q", "b": "q"}], [1, 1, 0, 0]
     )
-    found = model.explain_one({"a": "p", "b": "q"})
-    # Smoothed, a=p multiplies the odds by 3 and b=q by 2/3: alone they give 3/4 and 2/5, and together 2/3.
-    assert (found.base, found.score) == pytest.approx((1 / 2, 2 / 3))
-    rise, fall = (3 / 4 - 1 / 2 + 2 / 3 - 2 / 5) / 2, (2 / 5 - 1 / 2 + 2 / 3 - 3 / 4) / 2
+    found = model.explain_one({"a": "p", "b": "q"}, typical={"a": "q", "b": "p"})
+    # Smoothed, a=p and a=q multiply the odds by 3 and 1/3, and b=p and b=q by 2 and 2/3.
+    neither, raised, lowered, both = 2 / 5, 6 / 7, 2 / 11, 2 / 3
+    assert (found.base, found.score) == pytest.approx((neither, both))
+    rise, fall = (raised - neither + both - lowered) / 2, (lowered - neither + both - raised) / 2
     assert found.contributions == pytest.approx({"a": rise, "b": fall})
 
 
@@ -65,8 +55,8 @@ def test_a_leaf_credits_the_feature_that_matters_whatever_its_name(leaves):
         model = feat.HoeffdingTree(positive=True, leaf_prediction=leaves, max_depth=0)
         model.learn_many(renamed, y)
         old, young = (model.explain_one(renamed[-1] | {name: age}).contributions for age in (65, 25))
-        assert (next(iter(old)), next(iter(young))) == (name, name)
-        assert old[name] > 0.3 > -0.3 > young[name]
+        assert name in (next(iter(old)), next(iter(young)))
+        assert old[name] - young[name] > 0.6
         found.append(sorted(old.values()))
     assert found[0] == pytest.approx(found[1], abs=1e-9)
 

@@ -48,13 +48,14 @@ def test_decisions_and_late_labels_each_have_their_window():
     assert (watching.unmatched_labels, len(watching._rows)) == (1, 2500)
 
 
+@pytest.mark.filterwarnings("ignore:The scores have shifted")
 def test_it_gives_a_reports_figures():
     report = feat.evaluate(feat.FEAT(), feat.datasets.german(), predictions=True)
     rows, watching = report.predictions, feat.Monitor(positive=feat.datasets.german().task.positive)
-    watching.add_many(rows["prediction"], rows["group"], labels=rows["label"])
+    watching.add_many(rows["prediction"], rows["group"], rows["score"], labels=rows["label"])
     found, expected = watching.report().to_dict(), report.to_dict()
     shared = found.keys() & expected.keys()
-    assert {"accuracy", "discrimination", "equalized_odds", "groups", "intervals"} <= shared
+    assert {"accuracy", "auc", "f1", "discrimination", "equalized_odds", "groups", "intervals"} <= shared
     np.testing.assert_equal({key: found[key] for key in shared}, {key: expected[key] for key in shared})
 
 

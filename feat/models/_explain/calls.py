@@ -47,8 +47,10 @@ class _Explaining:
         """
         return export.as_dot(self._structure(tree, max_depth), max_depth)
 
-    def explain_one(self, x: Mapping[Any, Any]) -> Explanation:
+    def explain_one(self, x: Mapping[Any, Any], *, typical: Mapping[Any, Any] | None = None) -> Explanation:
         """The decision that `predict_one` gives, its path, what each feature added, and what parity did.
+
+        Features are measured from `typical`, or else from recent rows' medians and commonest categories.
 
         >>> import feat
         >>> model = feat.FairTree(sensitive="sex", protected="F", positive="yes")
@@ -57,7 +59,7 @@ class _Explaining:
         >>> explanation.unshifted, explanation.group, explanation.threshold < 0.5
         ('no', 'protected', True)
         """
-        return explain(self._core, x, self._recording)
+        return explain(self._core, x, self._recording, typical)
 
     def feature_importances(
         self, X: Any, y: Any = None, *, n_repeats: int = 5, seed: int = 0

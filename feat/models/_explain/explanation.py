@@ -1,21 +1,37 @@
 """Why one row got its decision."""
 
-import itertools
-import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+import numbers
+from collections.abc import Hashable, Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
+from feat._errors import InputError, warn
 from feat._json import jsonable
-from feat.data._table import Categorical, Name
-from feat.data._values import plain
+from feat.data._spelling import fold, suggestion
+from feat.data._table import Name
+from feat.data._times import part_names
 from feat.models._core import Core
-from feat.models._dates import with_date_features
-from feat.models._explain.structure import Condition, Node, Structure, rounded, spelled
-from feat.models._inputs import one_row
-from feat_core._bindings import inspection
+from feat.models._explain.structure import Condition, rounded, spelled
+from feat.models._inputs import one_row, read_table
+from feat_core._bindings.explainer import Explainer
+from feat_core._bindings.options import RECORDING
 
-_LEAST_PROBABILITY = 1e-300
+_LEAST_EFFECT = 1e-9  # of all the effects together: less is rounding
+
+
+class Reason(NamedTuple):
+    """A feature, its `value` in the row and in the `typical` one, and what that did to the score."""
+
+    feature: Name
+    value: Any
+    typical: Any
+    contribution: float
+
+    def __str__(self) -> str:
+        return f"{spelled(self.feature)} is {_shown(self.value)} (typically {_shown(self.typical)})"
+
+
+Reason.__module__ = "feat"
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,7 @@ class Step:
         taken = Condition(self.feature, self.operator, self.operand)
         if self.operator == "==" and not self.fallback:
             return str(taken)
-        held = "missing" if self.fallback == "missing" else _shown(self.value)
+        held = _shown(self.value)
         held += ", unseen here" if self.fallback == "unseen" else ""
         held += ": took the heaviest branch" if self.fallback else ""
         return f"{taken} (it is {held})"
@@ -45,10 +61,10 @@ class Explanation:
 
     >>> import feat
     >>> model = feat.HoeffdingTree(positive="yes")
-    >>> model.learn_many([{"job": "nurse"}, {"job": "clerk"}], ["yes", "no"])
-    >>> explanation = model.explain_one({"job": "nurse"})
-    >>> explanation.decision, explanation.base, round(explanation.contributions["job"], 3)
-    ('yes', 0.5, 0.167)
+    >>> model.learn_many([{"job": "nurse"}, {"job": "nurse"}, {"job": "clerk"}] * 9, ["yes", "yes", "no"] * 9)
+    >>> explanation = model.explain_one({"job": "clerk"})
+    >>> explanation.decision, [str(reason) for reason in explanation.reasons()]
+    ('no', ['job is clerk (typically nurse)'])
     """
 
     __module__ = "feat"
@@ -64,6 +80,9 @@ class Explanation:
     group: Hashable
     threshold: float | None
     parity_score: float | None
+    values: dict[Name, Any] = field(default_factory=dict)
+    typical: dict[Name, Any] = field(default_factory=dict)
+    _columns: tuple[Any, ...] = field(default=(), repr=False, compare=False)  # others that `exclude` may name
 
     @property
     def path(self) -> list[Step]:
@@ -74,9 +93,29 @@ class Explanation:
     def changed_by_parity(self) -> bool:
         return self.decision != self.unshifted
 
+    def reasons(self, k: int = 4, exclude: Iterable[Name] | Name = ()) -> list[Reason]:
+        """The `k` features that did most to bring about the decision, the strongest first.
+
+        For a refusal they are those that lowered the score. There may be fewer than `k`, or none.
+        """
+        if not isinstance(k, numbers.Integral) or isinstance(k, bool) or k < 0:
+            raise InputError(f"k must be a whole number from 0, not {k!r}.")
+        excluded = self._features_named([exclude] if isinstance(exclude, str | int) else exclude or ())
+        granted = self.decision == self.label
+        least = _LEAST_EFFECT * sum(map(abs, self.contributions.values()))
+        names = [
+            name
+            for name, added in self.contributions.items()
+            if (added if granted else -added) > least and name not in excluded
+        ]
+        return [
+            Reason(name, self.values[name], self.typical[name], self.contributions[name])
+            for name in names[:k]
+        ]
+
     def to_dict(self) -> dict[str, Any]:
         """Every field in JSON's types, with `contributions` as a list of records."""
-        fields = vars(self) | {
+        fields = {name: value for name, value in vars(self).items() if name != "_columns"} | {
             "contributions": [
                 {"feature": name, "added": added} for name, added in self.contributions.items()
             ],
@@ -92,9 +131,28 @@ class Explanation:
         lines.append("Path:" if len(self.paths) == 1 else f"Path in the first of {len(self.paths)} trees:")
         lines += [f"  {step}" for step in self.path] or ["  none, as the root is a leaf"]
         lines.append(f"Score for {spelled(self.label)}: {self.score:.3f}")
-        lines.append(f"  {self.base:z6.3f}  base")
-        lines += [f"  {added:+z.3f}  {spelled(name)}" for name, added in self.contributions.items() if added]
+        lines.append(f"  {self.base:z6.3f}  the typical row")
+        for name, added in self.contributions.items():
+            if abs(added) >= 0.0005:
+                lines.append(
+                    f"  {added:+z.3f}  {Reason(name, self.values.get(name), self.typical.get(name), added)}"
+                )
         return "\n".join(lines)
+
+    def _features_named(self, names: Iterable[Name]) -> set[Name]:
+        """A name that matches nothing is refused, or a slip would put the column in a letter."""
+        features: set[Name] = set()
+        for name in names:
+            found = {name, *part_names(name)} & self.values.keys()
+            if not found and name not in self._columns:
+                keys = set(map(fold, (name, *part_names(name))))
+                found = {feature for feature in self.values if fold(feature) in keys}
+                if not found and fold(name) not in map(fold, self._columns):
+                    raise InputError(
+                        f"There is no column {name!r} to exclude. {suggestion(name, self.values)}"
+                    )
+            features |= found
+        return features
 
     def _parity_lines(self) -> list[str]:
         if self.threshold is None:
@@ -110,104 +168,35 @@ class Explanation:
         ]
 
 
-def explain(core: Core, x: Any, recording: int) -> Explanation:
-    table = with_date_features(one_row(x), core.vocabulary)
-    row = {
-        name: plain((cells.decoded() if isinstance(cells, Categorical) else cells)[0])
-        for name, cells in table.columns.items()
-    }
+def explain(core: Core, x: Any, recording: int, typical: Any) -> Explanation:
     with core.lock:
-        decided, alone = (
-            core.run(table, recording=when, probabilities=True, compared=bool(when))
-            for when in (recording, 0)
-        )
-        structure = Structure(core, ())
-        leaves, reveals = inspection.follow_row(core.engine, core.encode(table))
-        routes = [structure.read(core, tree, leaf) for tree, leaf in enumerate(leaves)]
-        paths = [[_step(core, row, n.condition, n.id) for n in route if n.condition] for route in routes]
-        group = core.task.groups(table, core.vocabulary.rules).decoded()[0]
-        threshold = None if decided.compared is None else float(decided.compared[1, 0])
+        explainer = core.explainer = core.explainer or Explainer(core.encoder, Step)
+        group = _read(core, explainer, x, False)
+        if typical is not None:
+            _read(core, explainer, typical, True)
+        elif not explainer.read_sample():
+            warn(
+                "This model was saved before models kept a typical row, so a column's effect is measured "
+                "from its being missing, and may mislead. Give typical=, or let it learn 100 more rows."
+            )
         positive = core.task.positive
-
-    probabilities = alone.probabilities[0].tolist()
-    target = int(alone.predictions.codes[0]) if positive is None else structure.positive
-    contributions: dict[Name, float] = {}
-    score = 0.0 if structure.classes else math.nan
-    if target >= 0:
-        score = probabilities[target]
-        contributions = _contributions(structure, routes, reveals, target)
-    rival = max((p for label, p in enumerate(probabilities) if label != target), default=0.0)
-    return Explanation(
-        decision=decided.predictions.decoded()[0],
-        unshifted=alone.predictions.decoded()[0],
-        label=structure.classes[target] if target >= 0 else positive,
-        score=score,
-        base=score - sum(contributions.values()),
-        contributions=contributions,
-        paths=paths,
-        leaves=[route[-1].id for route in routes],
-        group=group,
-        threshold=threshold,
-        parity_score=score / (score + rival or 1) if recording else None,
-    )
+        fields = explainer.fields(x if type(x) is dict else dict(x), recording, positive is not None)
+        fields |= group
+        if fields["label"] is None:
+            fields["label"] = positive
+    return Explanation(**fields, _columns=(*x.keys(), *core.task.sensitive, *core.settings.ignore))
 
 
-def _step(core: Core, row: Mapping[Any, Any], taken: Condition, node: int) -> Step:
-    feature, value = core.vocabulary.features[taken.feature], row.get(taken.feature)
-    fallback = None
-    code = core.vocabulary.find(feature, value) if feature.categorical else -1
-    if code > 0:
-        value = feature.values[code - 1]
-    elif core.vocabulary.rules.is_missing(value, among_numbers=not feature.categorical):
-        value, fallback = None, "missing"
-    elif not feature.categorical and not isinstance(value, int):
-        value = core.vocabulary.rules.number(value)
-    if (
-        feature.categorical
-        and not fallback
-        and (value != taken.value if taken.operator == "==" else code < 0)
-    ):
-        fallback = "unseen"
-    return Step(taken.feature, taken.operator, taken.value, value, fallback, node)
-
-
-def _contributions(
-    structure: Structure, routes: list[list[Node]], reveals: list[tuple[bool, int, list[float]]], target: int
-) -> dict[Name, float]:
-    """What each feature added on the way down, and then at the leaf. The largest comes first."""
-    odds = [_log_odds(probabilities, target) for _, _, probabilities in reveals]
-    pushes = [after - before for before, after in itertools.pairwise(odds)]
-    names = [structure.names[bool(categorical), index] for categorical, index, _ in reveals[1:]]
-    added = dict(zip(names, _as_probabilities(odds[0], pushes), strict=True))
-    for route in routes:
-        for above, below in itertools.pairwise(route):
-            assert above.feature is not None
-            change = float(below.shares()[target] - above.shares()[target]) / len(routes)
-            added[above.feature] = added.get(above.feature, 0.0) + change
-    return dict(sorted(added.items(), key=lambda item: -abs(item[1])))
-
-
-def _as_probabilities(start: float, pushes: Sequence[float]) -> list[float]:
-    """Shares out the change in probability that pushes on the log odds make together, whatever their order.
-
-    The rises as a whole and the falls as a whole each get the mean of going first and going last.
-    """
-    up, down = sum(push for push in pushes if push > 0), sum(push for push in pushes if push < 0)
-    neither, raised, lowered, both = (_probability(start + push) for push in (0, up, down, up + down))
-    rise, fall = (raised - neither + both - lowered) / 2, (lowered - neither + both - raised) / 2
-    return [rise * push / up if push > 0 else fall * push / down if push < 0 else 0.0 for push in pushes]
-
-
-def _log_odds(probabilities: list[float], target: int) -> float:
-    others = sum(probabilities[:target]) + sum(probabilities[target + 1 :])  # 1 − p would round to 0
-    return math.log(max(probabilities[target], _LEAST_PROBABILITY)) - math.log(
-        max(others, _LEAST_PROBABILITY)
-    )
-
-
-def _probability(log_odds: float) -> float:
-    return (1 + math.tanh(log_odds / 2)) / 2
+def _read(core: Core, explainer: Explainer, x: Any, as_typical: bool) -> dict[str, Hashable]:
+    """Returns the group of an odd row, since the model may never have met it."""
+    if explainer.read(x, as_typical):
+        return {}
+    table = read_table(core, one_row(x))
+    explainer.read(core.encode(table, recording=RECORDING["decide"]), as_typical)
+    return {"group": core.task.groups(table, core.vocabulary.rules).decoded()[0]}
 
 
 def _shown(value: Any) -> str:
+    if value is None:
+        return "missing"
     return rounded(value) if isinstance(value, float) else spelled(value)

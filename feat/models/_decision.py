@@ -1,0 +1,68 @@
+"""The record of a decision."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feat.models._core import Core, Outcome
+from feat.models._inputs import check_columns, label_array, one_row, read_table
+from feat_core._bindings.dict_rows import UNUSUAL
+
+
+class Decision(NamedTuple):
+    """What a call with `details=True` returns. For a batch each field is an array, with one entry a row.
+
+    The row is granted if its `score` is above the `threshold` that it met. See docs/services.md.
+    """
+
+    decision: Any
+    score: Any
+    threshold: Any
+    group: Any
+
+
+Decision.__module__ = "feat"
+
+
+def record_one(core: Core, recording: int, x: Any, issues: bool) -> Decision:
+    found = core.calls[recording].record(x, issues)
+    if found is UNUSUAL:
+        found = [cells.tolist()[0] for cells in _record_table(core, recording, one_row(x), issues)]
+    return tuple.__new__(Decision, found)  # half the cost of its own `__new__`
+
+
+def record_many(core: Core, recording: int, X: Any, issues: bool) -> Decision:
+    found = core.calls[recording].record_many(X, issues)
+    return _record_table(core, recording, X, issues) if found is UNUSUAL else Decision(*found)
+
+
+def compared(outcome: Outcome) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each row's score and threshold, from a run that asked for `scores`, and under parity for `compared`."""
+    if outcome.compared is not None:
+        return outcome.compared[0], outcome.compared[1]
+    unknown = np.full(len(outcome.predictions), np.nan)
+    if outcome.scores is None:
+        return unknown, unknown.copy()
+    return outcome.scores, np.full(len(unknown), 0.5) if len(outcome.predictions.values) <= 2 else unknown
+
+
+def _record_table(core: Core, recording: int, X: Any, issues: bool) -> Decision:
+    table = read_table(core, X)
+    with core.lock:
+        check_columns(core, X, table, learning=False, shifting=bool(recording))
+        groups = core.task.groups(table, core.vocabulary.rules)
+        outcome = core.run(
+            table,
+            recording=recording,
+            issues=issues,
+            scores=not recording and core.engine.positive >= 0,
+            compared=bool(recording),
+        )
+        known = core.vocabulary.groups
+        codes = [core.vocabulary.find(known, group) for group in groups.values]
+        names = [
+            known.values[code - 1] if code > 0 else own
+            for code, own in zip(codes, groups.values, strict=True)
+        ]
+    return Decision(label_array(outcome.predictions), *compared(outcome), groups.mapped(names, None, object))
