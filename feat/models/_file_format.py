@@ -3,6 +3,7 @@
 See docs/file-format.md.
 """
 
+import enum
 import hashlib
 import io
 import json
@@ -14,7 +15,7 @@ from typing import Any, BinaryIO
 from feat._errors import InputError
 from feat._files import replacing
 from feat.data._task import Below
-from feat.data._values import Verbatim, is_known_by_text
+from feat.data._values import Verbatim, category, is_known_by_text
 from feat_core._saving.archive import VERSION
 
 _MAGIC = b"\x89FEAT\r\n\x1a"  # a transfer in text mode would change it
@@ -60,6 +61,9 @@ def _is_open_file(file: Any, method: str) -> bool:
 
 
 def write(file: BinaryIO, header: dict[str, Any], state: bytes) -> None:
+    header = {
+        key: part if key == "metadata" else _as_text(part, key == "classes") for key, part in header.items()
+    }
     text = json.dumps(_to_json(header), separators=(",", ":"), allow_nan=False).encode()
     checksum = hashlib.sha256()
     for part in (_PREFIX.pack(_MAGIC, VERSION, len(text), len(state)), text, state):
@@ -112,6 +116,17 @@ def check_version(version: int, name: str) -> None:
         raise InputError(f"{name} is damaged: there is no format version {version}.")
 
 
+def _as_text(value: Any, is_label: bool) -> Any:
+    """UUIDs, bands and enums in the spelling that matches them. An enum would not equal a predicted text."""
+    if type(value) in (list, tuple):
+        return type(value)(_as_text(item, is_label) for item in value)
+    if type(value) is dict:
+        return {key: _as_text(item, is_label) for key, item in value.items()}
+    if isinstance(value, enum.Enum):
+        return value if is_label and value != category(value) else category(value)
+    return str(value) if is_known_by_text(type(value)) else value
+
+
 def _to_json(value: Any) -> Any:
     """What JSON lacks becomes an object with one key, which starts with a dollar sign."""
     kind = type(value)
@@ -127,8 +142,6 @@ def _to_json(value: Any) -> Any:
         return {"$tuple": _to_json(list(value))}
     if kind is Verbatim:
         return {"$verbatim": str(value)}
-    if is_known_by_text(kind):
-        return str(value)
     if kind is Below:
         return {"$below": value.limit if type(value.limit) is int else float(value.limit)}
     if kind in (bytes, float):

@@ -245,6 +245,19 @@ def test_bands_and_wide_integers(tmp_path):
         assert (feat.load(tmp_path / "model.feat").predict_many(X) == y).mean() > 0.95
 
 
+@pytest.mark.parametrize("protected", [None, Grade.TOP])
+def test_enums_as_groups_are_saved_and_as_labels_refused(protected, tmp_path):
+    model = feat.FairTree(sensitive="g", protected=protected, positive=1)
+    model.learn_many([{"g": Grade.TOP}, {"g": Colour.RED}, {"g": Colour.RED}], [1, 0, 1])
+    model.save(tmp_path / "model.feat")
+    loaded = feat.load(tmp_path / "model.feat")
+    loaded.learn_one({"g": Grade.TOP}, 0)
+    assert [books["rows"] for books in loaded.groups.values()] == [2, 2]
+    model.learn_one({}, Colour.RED)
+    with pytest.raises(InputError, match="a Colour"):
+        model.save(tmp_path / "model.feat")
+
+
 def test_words_are_still_no_numbers(tmp_path):
     model = from_file("9.5", "1", tmp_path)
     for word in ("old", "1,234", "12%", "2024-01-06", str(math.inf)):
