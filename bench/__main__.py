@@ -31,6 +31,7 @@ PARTS = {
     "latency": Part("latency", ("models", "peers")),
     "scaling": Part("scaling", ("models",)),
     "file": Part("file_scale"),
+    "evaluation": Part("evaluation"),
     "costs": Part("costs"),
     "recovery": Part("recovery", timed=False),
     "fairness": Part("fairness", timed=False),

@@ -88,7 +88,7 @@ class Comparison(GridResults[Run]):
         metrics: Sequence[str] | None = None,
         by: Literal["source", "metric"] = "source",
     ) -> str:
-        """The tables of `to_markdown`, for a document that uses the package booktabs."""
+        """The tables of `to_markdown`, for a document that uses booktabs and graphicx."""
         return _written(_joined(as_latex, comparison_tables(self, metrics, by)), path)
 
     def to_csv(self, path: str | os.PathLike[str] | None = None, *, runs: bool = False) -> str:
@@ -153,7 +153,7 @@ class Comparison(GridResults[Run]):
         comparison_page(self).write(path)
 
     def write_results(self, folder: str | os.PathLike[str], baseline: str | None = None) -> None:
-        """Write all that a paper needs: tables as CSV, Markdown and LaTeX, figures as PDF, and the page."""
+        """Write the tables as CSV, Markdown and LaTeX, the figures as PDF and PNG, and the page."""
         tests = self.paired_tests(baseline)
         rankings = default_ranks(self)
         tables = comparison_tables(self)
@@ -176,8 +176,10 @@ class Comparison(GridResults[Run]):
             return
         # One left by an earlier study would pass for this one's.
         for name in ("tradeoff", "ranks-accuracy", "ranks-discrimination_size"):
-            if name in figures:
-                with replacing(folder / f"{name}.pdf") as file:
-                    figures[name].savefig(file, format="pdf")
-            else:
-                (folder / f"{name}.pdf").unlink(missing_ok=True)
+            for kind in ("pdf", "png"):
+                if name in figures:
+                    with replacing(folder / f"{name}.{kind}") as file:
+                        figures[name].savefig(file, format=kind, dpi=100)
+                    figures[name].set_layout_engine("none")  # laying it out again is most of the time
+                else:
+                    (folder / f"{name}.{kind}").unlink(missing_ok=True)

@@ -198,7 +198,7 @@ def _agrawal_label(function: int, row: dict[str, NDArray[Any]]) -> Flags:
 
 def agrawal(random: Generator, classification_function: int, perturbation: float) -> Blocks:
     categories = {"elevel": range(5), "car": range(1, 21), "zipcode": range(9)}
-    ranges = {
+    ranges: dict[str, Any] = {
         "salary": (20, 150),
         "commission": (10, 75),
         "age": (20, 80),

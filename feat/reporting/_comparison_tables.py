@@ -38,10 +38,10 @@ def heading(metric: str) -> str:
     return _HEADINGS.get(metric, metric.replace("_", " ").capitalize())
 
 
-def _cell(line: Line | None, metric: str) -> str:
+def _cell(line: Line | None, metric: str, with_spread: bool = True) -> str:
     if line is None:
         return UNDEFINED
-    value, spread = line[metric], line.get(f"{metric}_std", math.nan)
+    value, spread = line[metric], line.get(f"{metric}_std", math.nan) if with_spread else math.nan
     if metric in _COUNTS:
         scaled = value / _COUNTS[metric]
         return number(scaled, ".2g" if scaled < 10 and _COUNTS[metric] > 1 else ",.0f")
@@ -70,8 +70,9 @@ def _units(lines: Sequence[Line]) -> str:
     return "Rates are in percent" + f", mean ± standard deviation over {seeds}" * (counts[-1] > 1) + "."
 
 
-def _source_table(source: str, lines: Sequence[Line], metrics: Sequence[str]) -> TextTable:
-    first = lines[0]
+def _source_table(source: str, lines: Sequence[Line], asked: str | Sequence[str] | None) -> TextTable:
+    first, metrics = lines[0], _chosen(asked, lines)
+    spread = _DEFAULT[:3] if asked is None else metrics  # more would not fit a terminal
     caption = (
         f"{_units(lines)} {number(first['rows'])} rows. Always giving the commonest label is "
         f"{percent(first['majority_accuracy'])}% accurate, with no gap."
@@ -80,7 +81,7 @@ def _source_table(source: str, lines: Sequence[Line], metrics: Sequence[str]) ->
         caption += f" Repeating the last label is {percent(first['no_change_accuracy'])}% accurate."
     if not math.isnan(first["label_discrimination"]):
         caption += f" The gap in the labels is {percent(first['label_discrimination'])}."
-    rows = [(line["model"], *(_cell(line, metric) for metric in metrics)) for line in lines]
+    rows = [(line["model"], *(_cell(line, metric, metric in spread) for metric in metrics)) for line in lines]
     return TextTable(source, ("Model", *map(heading, metrics)), rows, caption)
 
 
@@ -104,14 +105,18 @@ def comparison_tables(
         tables += [_metric_table(metric, scored) for metric in _chosen(metrics, scored)]
     for source in dict.fromkeys(line["source"] for line in scored if by == "source"):
         lines = [line for line in scored if line["source"] == source]
-        tables.append(_source_table(source, lines, _chosen(metrics, lines)))
-    if failed := [
-        (run.source, run.model, number(run.seed, ".0f"), number(run.row), run.error or "")
-        for run in comparison.failures
-    ]:
-        columns = ("Source", "Model", "Seed", "Row", "Error")
-        tables.append(TextTable("Failed runs", columns, failed, "These are in no mean above.", len(columns)))
-    return tables
+        tables.append(_source_table(source, lines, metrics))
+    return [*tables, _failure_table(comparison)] if comparison.failures else tables
+
+
+def _failure_table(comparison: GridResults) -> TextTable:
+    seeds: dict[tuple[str, ...], list[str]] = {}
+    for run in comparison.failures:
+        alike = seeds.setdefault((run.source, run.model, number(run.row), run.error or ""), [])
+        alike.append(number(run.seed, ".0f"))
+    rows = [(source, model, ", ".join(found), *rest) for (source, model, *rest), found in seeds.items()]
+    columns = ("Source", "Model", "Seeds", "Row", "Error")
+    return TextTable("Failed runs", columns, rows, "These are in no mean above.", len(columns))
 
 
 def _p(value: float) -> str:

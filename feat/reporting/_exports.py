@@ -68,9 +68,10 @@ def as_latex(table: TextTable) -> str:
         r"\begin{table}",
         r"  \centering\footnotesize",
         rf"  \caption{{{_latex(f'{table.title}. {table.caption}')}}}",
+        r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"  \begin{{tabular}}{{{sides}}}",
         *(r"    \toprule", head, r"    \midrule", *rows, r"    \bottomrule"),
-        r"  \end{tabular}",
+        r"  \end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -33,7 +33,9 @@ def rank_diagram(ranks: RankResults, axes: Any = None) -> "Figure":
         axes.plot(ends, [0.55 + _CLIQUE_STEP * i] * 2, color=COLOURS[0], **style)
     far = min(1 + ranks.critical_difference, k)
     axes.plot([1, far], [depth] * 2, color="black", linewidth=1, marker="|", clip_on=False)
-    note = f"critical difference {ranks.critical_difference:.2f}" + ", more than the axis holds" * (far == k)
+    note = f"Nemenyi's critical difference {ranks.critical_difference:.2f}" + ", more than the axis holds" * (
+        far == k
+    )
     axes.text(1, depth - 0.2, f" {note}", va="bottom", size=8)
     axes.set(xlim=(1, k), ylim=(depth, 0), yticks=[], xticks=range(1, k + 1, 1 + k // 25))
     axes.xaxis.tick_top()
