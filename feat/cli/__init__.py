@@ -17,7 +17,7 @@ from feat.cli._output import notice
 __all__ = ["main"]
 
 # Each is a module `_<name>` with HELP, add_arguments(parser) and run(args).
-_COMMANDS = ("evaluate", "compare", "reproduce", "learn", "predict", "gate", "show")
+_COMMANDS = ("evaluate", "compare", "reproduce", "learn", "predict", "serve", "gate", "show")
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130

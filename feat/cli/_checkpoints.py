@@ -9,12 +9,11 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from feat._errors import InputError
 from feat._files import remove_leftovers
 from feat.cli._output import notice
-from feat.models._base import StreamModel
 
 _Item = TypeVar("_Item")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -119,10 +118,14 @@ class Stop:
             raise KeyboardInterrupt
 
 
+class _Saves(Protocol):
+    def save(self, path: str, /) -> None: ...
+
+
 class Keeper:
     """Saves at intervals, from a thread of its own so that it does while a pipe is silent too."""
 
-    def __init__(self, model: StreamModel, path: str, seconds: float) -> None:
+    def __init__(self, model: _Saves, path: str, seconds: float) -> None:
         self._model, self._path, self._seconds = model, path, seconds
         self._changed = False
         self._finished = threading.Event()

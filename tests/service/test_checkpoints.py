@@ -87,6 +87,7 @@ def test_what_cannot_be_saved_changes_nothing(tmp_path):
         "evaluate german --save MODEL",
         "learn german MODEL",
         "predict german MODEL --save MODEL",
+        "serve MODEL",
     ],
 )
 def test_every_command_that_writes_a_model_honours_its_lock(command, tmp_path, capsys):

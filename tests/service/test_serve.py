@@ -1,0 +1,167 @@
+"""`feat serve`, against the same calls made from Python."""
+
+import io
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import feat
+from feat.cli import _answers, main
+
+TASK = {"sensitive": "sex", "protected": "F", "positive": "yes"}
+ROWS = [
+    {"sex": "FM"[i % 3 > 0], "income": i * 37 % 100 + 10 * (i % 3), "job": "abc"[i % 7 % 3]}
+    for i in range(900)
+]
+LABELS = ["yes" if x["income"] > 55 else "no" for x in ROWS]
+
+
+def trained(kind=feat.FairTree, **params):
+    model = kind(**TASK, **params)
+    model.learn_many(ROWS[:500], LABELS[:500])
+    return model
+
+
+def booked(model):
+    return sum(books["rows"] for books in model.groups.values())
+
+
+@pytest.fixture
+def path(tmp_path):
+    trained(record="decide").save(tmp_path / "model.feat", metadata={"owner": "loans"})
+    return str(tmp_path / "model.feat")
+
+
+@pytest.fixture
+def serve(path, monkeypatch, capsys):
+    def run(lines, *flags):
+        data = b"".join(
+            (line if isinstance(line, bytes) else json.dumps(line).encode()) + b"\n" for line in lines
+        )
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        assert main(["serve", path, *flags]) == 0
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return run
+
+
+@pytest.mark.parametrize("parity", ["statistical", "opportunity"])
+def test_late_labels_find_their_rows_across_restarts(path, serve, parity):
+    model = trained(record="decide", parity=parity)
+    model.save(path, metadata={"owner": "loans"})
+    lines, expected, decisions = [], [], {}
+    for i in range(500, 700):
+        record = model.decide_one(ROWS[i], details=True)
+        decisions[i] = record.decision
+        lines.append({"id": i, "x": ROWS[i]} if i % 2 else {"id": i} | ROWS[i])
+        expected.append({"id": i} | record._asdict())
+        if (late := i - 30) >= 500:
+            model.learn_one(ROWS[late], LABELS[late], 2, decision=decisions[late])
+            lines.append({"id": str(late), "label": LABELS[late], "weight": 2})
+            expected.append({"id": str(late), "learned": True})
+    assert serve(lines[:150]) + serve(lines[150:]) == expected
+    assert serve(lines[::-1]) == expected[::-1]  # and nothing counts twice
+    served = feat.load(path)
+    assert (served.groups, served.n_rows, served.metadata) == (model.groups, 670, {"owner": "loans"})
+    assert served.predict_proba_one(ROWS[0]) == model.predict_proba_one(ROWS[0])
+
+
+def test_a_model_that_records_as_it_learns_books_each_row_once(path, serve):
+    trained().save(path)
+    answers = serve([{"id": 1} | ROWS[1], {"id": 1, "label": "no"}, ROWS[2], ROWS[3] | {"label": "yes"}])
+    assert [answer.get("learned") for answer in answers] == [None, True, None, True]
+    served = feat.load(path)
+    assert (booked(served), served.n_rows, served.params["record"]) == (503, 502, "learn")
+
+
+def test_the_roles_of_a_model_from_a_file(path, serve, tmp_path, capsys):
+    source = tmp_path / "loans.csv"
+    source.write_text(
+        "ref,income,opened,ok\n"
+        + "".join(f"r{i},{i},2024-01-0{i % 9 + 1},{int(i > 49)}\n" for i in range(99))
+    )
+    os.remove(path)
+    assert main(["learn", str(source), path, "--model", "ht", "--target", "ok", "--ignore", "ref"]) == 0
+    capsys.readouterr()
+    lines = [
+        {"ref": "a", "income": 90},
+        {"ref": "a", "OK": "1"},
+        {"ref": "b", "opened": "2024-02-01", "ok": 0},
+    ]
+    answers = serve(lines, "--id", "ref")
+    assert answers[0] == {"id": "a", "decision": 1, "score": None, "threshold": None, "group": None}
+    assert answers[1]["learned"] is answers[2]["learned"] is True
+    assert (feat.load(path).n_rows, feat.load(path).classes) == (101, [0, 1])
+
+
+def test_a_bad_line_gets_an_error_line_and_changes_nothing(path, serve):
+    bad = {
+        "not JSON": b'{"id": 1, "income": ',
+        "is not JSON": b"\xff\xfe\xfa",
+        "line is not JSON": b"[" * 100_000,
+        "one JSON object": b"[1, 2]",
+        "longer than the limit": b" " * 3_000_000 + b"{}",
+        "An id must be": {"id": [1]} | ROWS[0],
+        "'income' is numeric": {"id": 2, "income": "high"},
+        "infinite": b'{"id": 2, "income": 1e999}',
+        "holds a list": {"id": 2, "job": ["a"]},
+        "No decision has this id": {"id": 2, "label": "yes"},
+        "the line has 'lable'": {"id": 1, "lable": "yes"},
+        "needs a row": {"id": 1, "label": None},
+        "A label must be": {"id": 3, "label": ["yes"]} | ROWS[0],
+        "The label is True": {"id": 3, "label": True} | ROWS[0],
+        "A weight must be": {"id": 1, "label": "yes", "weight": -1},
+        "but not 'sex'": {"id": 3, "x": ROWS[0], "sex": "F"},
+        'learned with the label "no"': {"id": 1, "label": "yes"},
+    }
+    first = b"\xef\xbb\xbf" + json.dumps({"id": 1, "label": "no"} | ROWS[0]).encode() + b"\r"
+    answers = serve([first, b"", *bad.values(), {"id": 2} | ROWS[1]])
+    assert len(answers) == len(bad) + 2
+    for number, (message, answer) in enumerate(zip(bad, answers[1:], strict=False), 3):
+        assert (answer["line"], message in answer["error"]) == (number, True), answer
+    assert (booked(feat.load(path)), feat.load(path).n_rows) == (2, 501)
+
+
+@pytest.mark.parametrize(("flags", "most_bytes"), [(["--remember", "10"], 10**6), ([], 1500)])
+def test_old_ids_are_forgotten(serve, monkeypatch, flags, most_bytes):
+    monkeypatch.setattr(_answers, "MOST_BYTES", most_bytes)
+    serve([{"id": i} | ROWS[i] for i in range(100)], *flags)
+    learned = [
+        answer.get("learned", False) for answer in serve([{"id": i, "label": "no"} for i in range(100)])
+    ]
+    assert learned == sorted(learned)
+    assert 8 <= sum(learned) <= 12
+
+
+def test_reasons_and_the_report(path, serve):
+    lines = [{"id": i, "label": LABELS[i]} | ROWS[i] for i in range(500, 700)]
+    *answers, poor, last = serve([*lines, ROWS[0], {"report": True}], "--reasons", "1", "--exclude", "sex")
+    assert [(reason["feature"], reason["value"]) for reason in poor["reasons"]] == [("income", 0)]
+    right = [answer["decision"] == LABELS[answer["id"]] for answer in answers]
+    assert (last["report"]["rows"], last["report"]["accuracy"]) == (201, sum(right) / 200)
+    assert main(["serve", path, "--reasons", "1", "--exclude", "sec"]) == 2
+
+
+def test_it_answers_at_once_and_survives_kill_9(path, serve):
+    command = [sys.executable, "-m", "feat", "serve", path, "--checkpoint", "0.02"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdin.write(json.dumps({"id": "a"} | ROWS[0]).encode() + b"\n")
+            process.stdin.flush()
+            assert select.select([process.stdout], [], [], 60)[0]
+            answer, deadline = json.loads(process.stdout.readline()), time.monotonic() + 60
+            while not booked(feat.load(path)) and time.monotonic() < deadline:
+                time.sleep(0.02)
+        finally:
+            process.send_signal(signal.SIGKILL)
+    assert serve([{"id": "a"} | ROWS[0], {"id": "a", "label": "no"}]) == [
+        answer,
+        {"id": "a", "learned": True},
+    ]
+    assert (booked(feat.load(path)), feat.load(path).n_rows) == (1, 501)
