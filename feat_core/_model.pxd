@@ -49,6 +49,7 @@ cdef void model_free(Model* model) noexcept nogil
 cdef int64_t longest_step(const Model* model) noexcept nogil  # how many rows the next step may learn
 cdef bint take_failure(Model* model) noexcept nogil           # whether an allocation failed since the last call
 cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_slots) noexcept nogil
+cdef void share_out_memory(Model* model) noexcept nogil       # a tree that is past its share shrinks when it learns
 cdef void charge_dictionary(Model* model, int64_t new_bytes) noexcept nogil
 cdef int64_t shared_bytes(const Model* model) noexcept nogil
 cdef int64_t model_bytes(const Model* model) noexcept nogil

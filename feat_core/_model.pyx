@@ -71,7 +71,7 @@ cdef void model_free(Model* model) noexcept nogil:
 cdef bint reserve_scratch(Model* model) noexcept nogil:
     cdef int64_t n_classes = class_room(&model.schema) + 2
     cdef int64_t n_cells = n_classes + 2 * (group_room(&model.schema) + 2)
-    cdef int64_t n_work = 3 * (n_feature_ids(&model.schema) + 8) + 12 * n_cells
+    cdef int64_t n_work = 3 * (n_feature_ids(&model.schema) + 8) + 16 * n_cells
     cdef Tree* tree
     cdef int32_t i
     for i in range(model.settings.n_trees):
@@ -115,11 +115,17 @@ cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_
     return wanted <= model.settings.max_bytes // 2
 
 
+cdef void share_out_memory(Model* model) noexcept nogil:
+    cdef int32_t i
+    for i in range(model.settings.n_trees):
+        model.trees[i].limit = (model.settings.max_bytes - shared_bytes(model)) // model.settings.n_trees
+
+
 cdef void charge_dictionary(Model* model, int64_t new_bytes) noexcept nogil:
     cdef int32_t i
     model.dictionary_bytes += new_bytes
+    share_out_memory(model)
     for i in range(model.settings.n_trees):
-        model.trees[i].limit = (model.settings.max_bytes - shared_bytes(model)) // model.settings.n_trees
         if model.trees[i].account.bytes > model.trees[i].limit:
             enforce_limit(model.trees + i)
 

@@ -25,7 +25,7 @@ FEATURE_RULES = {None: 0, "sqrt": -1, "log2": -2}
 LEAST_BYTES_PER_TREE = 2000
 
 # What a saved model gets for each parameter that its file is too old to hold. A default may change later.
-BEFORE_IT_EXISTED: dict[str, Any] = {}
+BEFORE_IT_EXISTED: dict[str, Any] = {"refresh_period": 200}
 KINDS: dict[str, Any] = {}  # the public estimators: the only classes that a file can name
 
 _Class = TypeVar("_Class", bound=type)
@@ -63,6 +63,7 @@ _RULES: dict[str, _Rule] = {
     "tau": ("a number from 0 up", lambda value: _is_number(value) and value >= 0),
     "max_depth": _whole(0, 2**31 - 1, optional=True),
     "max_bytes": _whole(LEAST_BYTES_PER_TREE, 2**60),
+    "refresh_period": _whole(1, 10**9),
     "learning_rate": _above_zero(100),
     "seed": _whole(0, 2**64 - 1, optional=True),
     "tolerance": _FRACTION,
@@ -75,6 +76,7 @@ _RULES: dict[str, _Rule] = {
 }
 # The parameters that do nothing unless another allows it, with that other and the values that do not.
 _IDLE_WHEN: dict[str, tuple[str, Collection[Any]]] = {
+    "refresh_period": ("leaf_prediction", ("mc", "logistic")),
     "learning_rate": ("leaf_prediction", ("mc", "nb", "nba")),
     "swap": ("adaptive", (False,)),
     "tolerance": ("parity", (None,)),

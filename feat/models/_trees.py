@@ -41,6 +41,7 @@ class _Tree(StreamModel):
     max_depth: int | None = None
     max_bytes: int = 256 * 2**20
     learning_rate: float = 0.15
+    refresh_period: int = 200
     seed: int | None = 0
 
     @property
@@ -64,6 +65,7 @@ class _Tree(StreamModel):
             "max_depth": 2**31 - 1 if params["max_depth"] is None else int(params["max_depth"]),
             "max_bytes": int(params["max_bytes"]),
             "learning_rate": params["learning_rate"],
+            "refresh_period": int(params["refresh_period"]),
             "seed": int(
                 np.random.default_rng().integers(2**63) if params["seed"] is None else params["seed"]
             ),

@@ -10,7 +10,7 @@ from feat_core._common.bins cimport SLOTS_PER_NUMBER
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.schema cimport feature_bytes, feature_id, schema_add_category, schema_add_feature
 from feat_core._fairness.fei cimport hide_feature
-from feat_core._model cimport Model, charge_dictionary, has_room_in_schema, reserve_scratch
+from feat_core._model cimport Model, charge_dictionary, has_room_in_schema, reserve_scratch, share_out_memory
 
 MAX_CLASSES = _schema.MAX_CLASSES
 MAX_GROUPS = _schema.MAX_GROUPS
@@ -208,7 +208,8 @@ cdef class Vocabulary:
         categories = [schema.categories[i].count for i in range(schema.n_categorical)]
         if found != (len(features), schema.n_numeric, categories, schema.n_classes, schema.n_groups):
             raise ValueError("its names do not match its numbers")
-        charge_dictionary(&self.engine.model, total)
+        self.engine.model.dictionary_bytes += total
+        share_out_memory(&self.engine.model)  # it opens whole, even if this release's leaves are larger
 
 
 cdef int64_t fill(Terms terms, list values) except -1:

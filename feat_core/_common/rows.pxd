@@ -8,7 +8,7 @@ from feat_core._common.schema cimport Schema
 
 
 cdef struct Row:
-    const double* numbers  # NaN is missing. Padded with NaN to a multiple of four
+    const double* numbers  # NaN is missing. Padded with 0 to a multiple of four
     const int32_t* codes   # categories count from 1, and 0 is missing
     const int32_t* slots   # the logistic weights that this row uses
     int32_t label
@@ -40,7 +40,7 @@ cdef struct Job:
     bint shifts            # whether parity decides
     bint record_asked
     bint record_taught
-    bint awaits_labels     # the decisions are issued now, and recorded when their labels come
+    bint awaits_labels     # the decisions were counted when they were issued
 
 
 cdef int64_t row_bytes(const Schema* schema) noexcept nogil

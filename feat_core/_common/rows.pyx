@@ -10,7 +10,7 @@ cdef int64_t row_bytes(const Schema* schema) noexcept nogil:
 
 
 cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil:
-    cdef int64_t capacity = 0, i
+    cdef int64_t capacity = 0, i, feature
     rows.numbers = NULL
     if not reserve(&rows.numbers, &capacity, n_rows, row_bytes(schema)):
         return False
@@ -22,6 +22,7 @@ cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept no
     rows.slots = rows.codes + n_rows * rows.n_codes
     rows.labels = rows.slots + n_rows * rows.n_slots
     rows.groups = rows.labels + n_rows
-    for i in range(n_rows * rows.n_numbers):
-        rows.numbers[i] = NAN
+    for i in range(n_rows):
+        for feature in range(schema.n_numeric):
+            rows.numbers[i * rows.n_numbers + feature] = NAN
     return True

@@ -23,7 +23,7 @@ cdef struct Categories:
 
 
 cdef struct Schema:
-    int32_t version      # changes when leaves need more room
+    int32_t version      # changes with every addition. Leaves are then fitted to it again
     int32_t n_classes
     int32_t positive     # the positive class, or −1 until it is learned
     int32_t n_groups
@@ -71,7 +71,11 @@ cdef inline int32_t class_room(const Schema* schema) noexcept nogil:
 
 
 cdef inline int32_t group_room(const Schema* schema) noexcept nogil:
-    return round_up(schema.n_groups, 2)
+    """Spare room, so that many groups do not refit every leaf for each one."""
+    cdef int32_t step = 2
+    while 8 * step < schema.n_groups:
+        step *= 2
+    return round_up(schema.n_groups, step)
 
 
 cdef inline int32_t slot_room(const Schema* schema) noexcept nogil:

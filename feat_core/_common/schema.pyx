@@ -69,13 +69,12 @@ cdef bint schema_add_category(Schema* schema, int32_t feature) noexcept nogil:
         if not reserve(&categories.slots, &categories.capacity, categories.count + 2, sizeof(int32_t)):
             return False
         categories.slots[categories.count + 1] = schema.n_slots
-        schema.version += schema.n_slots == slot_room(schema)
         schema.n_slots += 1
         schema.bytes += sizeof(int32_t)
     categories.count += 1
     categories.smoothing = categories.count
     if categories.count > categories.room:
-        # Spare room, so that a column with many categories does not refit every leaf for each one.
+        # Spare room, so that a column with many categories does not move every leaf for each one.
         categories.room = min(round_up(categories.count + categories.count // 8, 4), <int32_t>MAX_CATEGORIES)
-        schema.version += 1
+    schema.version += 1
     return True

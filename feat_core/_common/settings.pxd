@@ -13,9 +13,6 @@ cdef enum:  # leaf models
 cdef enum:  # which nodes watch their error
     WATCH_NONE, WATCH_ALL, WATCH_ROOT
 
-cdef enum:  # notions of parity
-    NO_PARITY, STATISTICAL, OPPORTUNITY
-
 cdef enum:  # what FEI does to a chunk
     NO_CORRECTION, MASSAGING, REWEIGHTING
 
@@ -35,6 +32,7 @@ cdef struct Settings:
     int32_t max_depth
     int64_t max_bytes
     double learning_rate
+    int64_t refresh_period   # the most rows between two refreshes of naive Bayes's densities
 
     int32_t n_trees
     double bagging_rate      # the mean of each tree's Poisson weights, or 0 for no bagging

@@ -50,6 +50,7 @@ FEAT_OP f64x4 larger(f64x4 a, f64x4 b) { return _mm256_max_pd(a, b); }
 FEAT_OP f64x4 smaller(f64x4 a, f64x4 b) { return _mm256_min_pd(a, b); }
 FEAT_OP f64x4 square_root(f64x4 a) { return _mm256_sqrt_pd(a); }
 FEAT_OP int any_lane(mask4 m) { return _mm256_movemask_pd((__m256d)m); }
+FEAT_OP int all_lanes(mask4 m) { return _mm256_movemask_pd((__m256d)m) == 15; }
 #else
 FEAT_OP f64x4 larger(f64x4 a, f64x4 b) { return choose(greater(a, b), a, b); }
 FEAT_OP f64x4 smaller(f64x4 a, f64x4 b) { return choose(greater(b, a), a, b); }
@@ -57,6 +58,7 @@ FEAT_OP f64x4 square_root(f64x4 a) {
     return pack(__builtin_sqrt(a[0]), __builtin_sqrt(a[1]), __builtin_sqrt(a[2]), __builtin_sqrt(a[3]));
 }
 FEAT_OP int any_lane(mask4 m) { return (m[0] | m[1] | m[2] | m[3]) != 0; }
+FEAT_OP int all_lanes(mask4 m) { return (m[0] & m[1] & m[2] & m[3]) != 0; }
 #endif
 
 FEAT_OP f64x2 larger_size(f64x2 a, f64x2 b) {
@@ -75,14 +77,15 @@ FEAT_OP f64x2 larger2(f64x2 a, f64x2 b) { return narrow(larger(widen(a), widen(b
 FEAT_OP f64x2 smaller2(f64x2 a, f64x2 b) { return narrow(smaller(widen(a), widen(b))); }
 #endif
 
-/* The sums, and the products, of the lanes of a and of b. */
-FEAT_OP f64x2 lane_sums(f64x4 a, f64x4 b) {
-    f64x4 pairs = (f64x4){a[0], b[0], a[2], b[2]} + (f64x4){a[1], b[1], a[3], b[3]};
-    return (f64x2){pairs[0], pairs[1]} + (f64x2){pairs[2], pairs[3]};
+/* The sum of one vector's lanes, and of each of four vectors' lanes. */
+FEAT_OP double lane_sum(f64x4 x) {
+    f64x2 pairs = (f64x2){x[0], x[1]} + (f64x2){x[2], x[3]};
+    return pairs[0] + pairs[1];
 }
-FEAT_OP f64x2 lane_products(f64x4 a, f64x4 b) {
-    f64x4 pairs = (f64x4){a[0], b[0], a[2], b[2]} * (f64x4){a[1], b[1], a[3], b[3]};
-    return (f64x2){pairs[0], pairs[1]} * (f64x2){pairs[2], pairs[3]};
+FEAT_OP f64x4 sums_of_four(f64x4 a, f64x4 b, f64x4 c, f64x4 d) {
+    f64x4 ab = (f64x4){a[0], b[0], a[2], b[2]} + (f64x4){a[1], b[1], a[3], b[3]};
+    f64x4 cd = (f64x4){c[0], d[0], c[2], d[2]} + (f64x4){c[1], d[1], c[3], d[3]};
+    return (f64x4){ab[0], ab[1], cd[0], cd[1]} + (f64x4){ab[2], ab[3], cd[2], cd[3]};
 }
 
 /* Writes x as m * 2^e with m in [sqrt(1/2), sqrt(2)), and returns m. */

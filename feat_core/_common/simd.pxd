@@ -32,11 +32,12 @@ cdef extern from "feat_core/_common/simd.h" nogil:
     f64x4 smaller(f64x4, f64x4)
     f64x4 square_root(f64x4)
     bint any_lane(mask4)
+    bint all_lanes(mask4)
     f64x2 larger2(f64x2, f64x2)
     f64x2 smaller2(f64x2, f64x2)
     f64x2 larger_size(f64x2, f64x2)
-    f64x2 lane_sums(f64x4, f64x4)
-    f64x2 lane_products(f64x4, f64x4)
+    double lane_sum(f64x4)
+    f64x4 sums_of_four(f64x4, f64x4, f64x4, f64x4)
     f64x4 split_exponent(f64x4, f64x4*)
     double rough_log_ratio(f64x2)
     f64x4 power_of_two(f64x4)
@@ -50,10 +51,6 @@ cdef extern from "feat_core/_common/simd.h" nogil:
     bint has_avx2()
 
 
-cdef inline double lane_sum(f64x4 x) noexcept nogil:
-    return lane(lane_sums(x, x), 0)
-
-
 cdef inline f64x4 logarithm(f64x4 x) noexcept nogil:
     """ln x for x > 0, by the series of 2·atanh((m − 1) / (m + 1))."""
     cdef f64x4 exponent
@@ -65,6 +62,10 @@ cdef inline f64x4 logarithm(f64x4 x) noexcept nogil:
     cdef f64x4 low = (q * (2.0 / 3) + 2.0) + q2 * (q * (2.0 / 7) + 2.0 / 5)
     cdef f64x4 high = (q * (2.0 / 11) + 2.0 / 9) + q2 * (q * (2.0 / 15) + 2.0 / 13)
     return exponent * 0.6931471805599453 + s * (low + q4 * (high + q4 * (2.0 / 17)))
+
+
+cdef inline f64x2 log_pair(f64x2 x) noexcept nogil:
+    return narrow(logarithm(widen(x)))
 
 
 cdef inline double scalar_log(double x) noexcept nogil:

@@ -7,9 +7,10 @@ from feat_core._common.memory cimport Account, allocate, reserve
 from feat_core._common.rows cimport Job, Row, Rows, learning_job, read_row, rows_new
 from feat_core._common.schema cimport Schema, n_feature_ids
 from feat_core._common.settings cimport MASSAGING, Settings
+from feat_core._leaves.densities cimport refresh_densities
 from feat_core._leaves.naive_bayes cimport bayes_scores
 from feat_core._leaves.scores cimport best_class
-from feat_core._leaves.statistics cimport Statistics, statistics_add, statistics_fit
+from feat_core._leaves.statistics cimport Purpose, Statistics, statistics_add, statistics_fit
 from feat_core._tree.alternates cimport new_root
 from feat_core._tree.nodes cimport NO_NODE, free_subtree
 from feat_core._tree.rebinning cimport assign_slots
@@ -26,12 +27,9 @@ cdef struct Candidate:
     int32_t label   # what it would become
 
 
-cdef void copy_row(const Rows* source, Py_ssize_t i, Rows* target, Py_ssize_t j) noexcept nogil:
+cdef void copy_row(const Rows* source, Py_ssize_t i, Rows* target, Py_ssize_t j, size_t n_numeric) noexcept nogil:
     """The target's layout is the same, or newer."""
-    memcpy(
-        target.numbers + j * target.n_numbers, source.numbers + i * source.n_numbers,
-        source.n_numbers * sizeof(double),
-    )
+    memcpy(target.numbers + j * target.n_numbers, source.numbers + i * source.n_numbers, n_numeric * sizeof(double))
     memcpy(target.codes + j * target.n_codes, source.codes + i * source.n_codes, source.n_codes * sizeof(int32_t))
     target.labels[j], target.groups[j], target.weights[j] = source.labels[i], source.groups[i], source.weights[i]
 
@@ -45,7 +43,7 @@ cdef bint reserve_held(Held* held, const Schema* schema, int64_t n_rows) noexcep
     if not rows_new(&rows, schema, capacity):
         return False
     for i in range(held.n_rows):
-        copy_row(&held.rows, i, &rows, i)
+        copy_row(&held.rows, i, &rows, i, held.n_features - held.rows.n_codes)
     free(held.rows.numbers)
     held.rows, held.capacity, held.n_features = rows, capacity, n_features
     return True
@@ -62,7 +60,7 @@ cdef void hold_rows(Held* held, const Rows* rows, int32_t n_rows) noexcept nogil
     cdef int32_t i
     for i in range(n_rows):
         if rows.weights[i] > 0:
-            copy_row(rows, i, &held.rows, held.n_rows)
+            copy_row(rows, i, &held.rows, held.n_rows, rows.n_numbers)
             held.n_rows += 1
 
 
@@ -129,15 +127,17 @@ cdef Statistics* fit_ranker(Held* held, Tree* tree) noexcept nogil:
     """Naive Bayes on the chunk alone, without the sensitive columns."""
     cdef Account uncharged = Account(0, False)
     cdef Statistics* ranker = NULL
-    cdef Statistics* everything = statistics_fit(&uncharged, NULL, tree.schema, False, NULL)
+    cdef Statistics* everything = statistics_fit(&uncharged, NULL, tree.schema, Purpose(False, True), NULL)
     cdef Row row
     cdef int32_t i
     if everything != NULL and reserve(&held.hidden, &held.hidden_capacity, n_feature_ids(tree.schema), 1):
-        ranker = statistics_fit(&uncharged, everything, tree.schema, False, held.hidden)
+        ranker = statistics_fit(&uncharged, everything, tree.schema, Purpose(False, True), held.hidden)
     free(everything)
     for i in range(held.n_rows if ranker != NULL else 0):
         read_row(&held.rows, i, -1, &row)
-        statistics_add(ranker, &row, row.weight, tree.work, True)
+        statistics_add(ranker, &row, row.weight, tree.work)
+    if ranker != NULL:
+        refresh_densities(ranker, False)
     return ranker
 
 
@@ -161,9 +161,7 @@ cdef void relabel(
     for i in range(held.n_rows):
         if held.rows.groups[i] == group and (held.rows.labels[i] != positive) == promote:
             read_row(&held.rows, i, positive, &row)
-            bayes_scores(
-                ranker, tree.schema.categories, ranker.totals, ranker.shape.n_classes, &row, scores, tree.work
-            )
+            bayes_scores(ranker, tree.schema.categories, ranker.totals, &row, scores, tree.work)
             own, scores[positive] = scores[positive], -INFINITY
             rival = best_class(scores, tree.schema.n_classes)
             if promote:

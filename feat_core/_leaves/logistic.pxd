@@ -1,17 +1,25 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Logistic regression at a leaf: one weight for each category and each bin, trained by AdaGrad."""
 
+from libc.math cimport ceil
 from libc.stdint cimport int32_t, int64_t
 
 from feat_core._common.memory cimport Account
-from feat_core._common.schema cimport UNUSED_SLOT, Schema, slots_per_row
+from feat_core._common.rows cimport Row
+from feat_core._common.schema cimport UNUSED_SLOT, Schema, slot_room, slots_per_row
 from feat_core._common.simd cimport (
     f32x4, f64x4, float_roots, lane_sum, load_pairs, splat, splat_floats, store_pairs, to_doubles, unlikely
 )
+from feat_core._leaves.leaf cimport Context, Leaf, Parameters, count_row, pad_probabilities
+from feat_core._leaves.scores cimport TIE, best_class, sigmoid_pair, softmax
+from feat_core._leaves.statistics cimport statistics_add
 
 
 cdef extern from *:
     const double LEAST_ERROR "0.125"
+
+cdef enum:
+    MAX_STEPS = 16
 
 
 cdef struct Weight:
@@ -20,6 +28,7 @@ cdef struct Weight:
 
 
 cdef struct Weights:
+    Parameters header
     int32_t n_slots
     int32_t n_outputs  # one for two classes, where it is the second's log odds, and otherwise one a class
     float recent_loss  # running means of the squared error, over about 128 rows and 4,096
@@ -43,6 +52,14 @@ cdef inline int32_t n_outputs_for(int32_t n_classes) noexcept nogil:
 
 cdef inline int64_t weights_bytes(int64_t n_slots, int64_t n_outputs) noexcept nogil:
     return sizeof(Weights) + n_slots * n_outputs * sizeof(Weight)
+
+
+cdef inline int64_t logistic_bytes(const Schema* schema) noexcept nogil:
+    return weights_bytes(slot_room(schema), n_outputs_for(schema.n_classes))
+
+
+cdef inline bint weights_suit(const Weights* weights, const Schema* schema) noexcept nogil:
+    return weights.n_slots == slot_room(schema) and weights.n_outputs == n_outputs_for(schema.n_classes)
 
 
 cdef inline double log_odds(
@@ -146,3 +163,61 @@ cdef inline void logistic_step(
             descend(weights.cells + output, at, gradient, rate, fading)
     for output in range(n_outputs):
         weights.cells[UNUSED_SLOT + output] = Weight(0, 0)
+
+
+cdef inline int32_t logistic_score(
+    const Context* context, const Leaf* leaf, const Row* row, double* probabilities
+) noexcept nogil:
+    """Also leaves the probabilities in `context.scores`."""
+    cdef const Schema* schema = context.schema
+    cdef Py_ssize_t n_known = logistic_scores(<const Weights*>leaf.parameters, schema, row.slots, context.scores), label
+    cdef int32_t best = best_class(context.scores, n_known) if schema.n_classes > 1 else 0
+    softmax(context.scores, n_known)
+    if probabilities != NULL:
+        n_known = n_known if schema.n_classes > 1 else 0
+        for label in range(n_known):
+            probabilities[label] = context.scores[label]
+        pad_probabilities(schema, n_known, probabilities)
+    return best
+
+
+cdef inline int32_t logistic_learn(
+    const Context* context, Leaf* leaf, const Row* row, double weight, double* probabilities
+) noexcept nogil:
+    """AdaGrad cancels the size of a gradient, so a heavy row takes several steps instead.
+
+    A forest's bagging weight is left out of them. It varies the splits, but here it would only add noise.
+    """
+    cdef int32_t best = logistic_score(context, leaf, row, probabilities), step
+    cdef int32_t n_steps = <int32_t>ceil(min(row.weight, <double>MAX_STEPS))
+    for step in range(n_steps):
+        if step > 0:
+            logistic_score(context, leaf, row, NULL)
+        logistic_step(
+            <Weights*>leaf.parameters, row.slots, slots_per_row(context.schema), context.scores, row.label,
+            row.weight / n_steps, <float>context.settings.learning_rate,
+        )
+    count_row(leaf, leaf.n_classes, row, weight)
+    if leaf.statistics != NULL:
+        statistics_add(leaf.statistics, row, weight, context.work)
+    return best
+
+
+cdef inline bint is_usual_logistic(const Context* context, const Leaf* leaf, const Row* row) noexcept nogil:
+    return leaf.parameters != NULL and row.weight <= 1
+
+
+cdef inline int32_t logistic_learn_pair(
+    const Context* context, Leaf* leaf, const Row* row, double weight, double* probabilities
+) noexcept nogil:
+    """`logistic_learn` for two classes, with the same bits, where `is_usual_logistic` holds."""
+    cdef Weights* weights = <Weights*>leaf.parameters
+    cdef Py_ssize_t n_used = slots_per_row(context.schema)
+    cdef double odds = log_odds(weights, row.slots, n_used, False)
+    cdef double* found = context.scores if probabilities == NULL else probabilities
+    sigmoid_pair(odds, found)
+    if leaf.statistics != NULL:
+        statistics_add(leaf.statistics, row, weight, context.work)
+    count_row(leaf, 2, row, weight)
+    step_pair(weights, row.slots, n_used, found, row.label, row.weight, <float>context.settings.learning_rate)
+    return odds > TIE

@@ -8,7 +8,8 @@ from feat_core._common.schema cimport slot_room
 cdef Weights* weights_new(Account* account, int32_t n_slots, int32_t n_outputs) noexcept nogil:
     cdef Weights* weights = <Weights*>allocate(account, weights_bytes(n_slots, n_outputs))
     if weights != NULL:
-        weights[0] = Weights(n_slots, n_outputs, 0.25, 0.25, 0, <Weight*>(weights + 1))
+        weights[0] = Weights(Parameters(weights_bytes(n_slots, n_outputs)), n_slots, n_outputs, 0.25, 0.25, 0, NULL)
+        weights.cells = <Weight*>(weights + 1)
     return weights
 
 

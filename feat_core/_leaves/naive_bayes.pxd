@@ -1,136 +1,136 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Naive Bayes at a leaf, two classes at a time.
+"""The leaf models "nb" and "nba": naive Bayes, or whichever of it and the majority has been right more often here.
 
-Likelihoods are multiplied, and moved into a logarithm only before they could underflow or overflow,
-so that a row usually costs one logarithm.
+Priors and categories are always exact. Numbers are scored from `densities`.
 """
 
-from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Categories
-from feat_core._common.simd cimport (
-    f64x2, f64x4, is_known, keep, lane, lane_products, lane_sums, larger, logarithm, narrow, rough_log_ratio,
-    smaller, splat, splat2, unlikely, widen
-)
-from feat_core._leaves.scores cimport TIE
-from feat_core._leaves.statistics cimport Gaussians, Statistics, Table, numbers_for
+from feat_core._common.settings cimport BAYES
+from feat_core._common.simd cimport f64x2, f64x4, splat2, unlikely
+from feat_core._leaves.bayes_many cimport class_scores
+from feat_core._leaves.bayes_pair cimport Lesson, Odds, exact_log_odds, rough_log_odds, weigh_row
+from feat_core._leaves.densities cimport note_row
+from feat_core._leaves.leaf cimport Context, Leaf, count_row, majority_score, pad_probabilities
+from feat_core._leaves.scores cimport TIE, best_class, sigmoid_pair, softmax
+from feat_core._leaves.statistics cimport Statistics, numbers_for, one_of_pair, statistics_add
 
 
-cdef struct Likelihood:  # of two classes: exp(logs) · factor. `weigh_numbers` leaves its square
-    f64x2 logs
-    f64x2 factor
+cdef inline Lesson no_lesson() noexcept nogil:
+    return Lesson(False, False, 0, 0, 0, 0, splat2(0))
 
 
-cdef inline Likelihood prior_likelihood(const double* prior) noexcept nogil:
-    return Likelihood(splat2(0), (<const f64x2*>prior)[0] * 1e-32 + 1e-70)  # weights stay below 1e32
+cdef inline bint trusts_bayes(const Context* context, const Leaf* leaf) noexcept nogil:
+    return (leaf.bayes_lead >= 0) | (context.settings.leaf_model == BAYES)
 
 
-cdef inline f64x2 log2x(f64x2 x) noexcept nogil:
-    return narrow(logarithm(widen(x)))
-
-
-cdef inline void multiply(Likelihood* likelihood, f64x2 factor) noexcept nogil:
-    """`factor` is above 1e-200."""
-    likelihood.factor = likelihood.factor * factor
-    if unlikely(min(lane(likelihood.factor, 0), lane(likelihood.factor, 1)) < 1e-108):
-        likelihood.logs = likelihood.logs + log2x(likelihood.factor)
-        likelihood.factor = splat2(1)
-
-
-cdef inline f64x2 weigh_tables(
-    Statistics* stats, Py_ssize_t first, Py_ssize_t end, const Categories* categories, const Row* row,
-    Py_ssize_t first_class, f64x2 added, bint learns,
-) noexcept nogil:
-    cdef f64x2 total = (<const f64x2*>(stats.totals + first_class))[0], count
-    cdef f64x2 above = splat2(1), below = splat2(1)
-    cdef Py_ssize_t n_cells = stats.n_cells, i, feature, code
-    cdef const Table* tables = stats.tables
-    cdef double* cells
-    for i in range(first, end):
-        feature = i if learns else tables[i].feature
-        code, cells = row.codes[feature], tables[i].cells + first_class
-        count = splat2(0)
-        if learns or code <= tables[i].room:
-            count = (<f64x2*>(cells + code * n_cells))[0]
-        if not unlikely(code == 0):
-            below = below * ((total - (<f64x2*>cells)[0]) + categories[feature].smoothing)
-            above = above * (count + 1.0)
-        if learns:
-            (<f64x2*>(cells + code * n_cells))[0] = count + added
-    return above / below
-
-
-cdef inline void weigh_categories(
-    Statistics* stats, const Categories* categories, const Row* row, Py_ssize_t first_class, f64x2 added,
-    bint learns, Likelihood* likelihood,
-) noexcept nogil:
-    """With `learns` it also counts the row, while each cell is at hand. The leaf must then be complete."""
-    cdef Py_ssize_t n_tables = stats.shape.n_tables, first = 0, end
-    cdef Py_ssize_t run = 9  # factors that a double can hold
-    if n_tables <= run:
-        multiply(likelihood, weigh_tables(stats, 0, n_tables, categories, row, first_class, added, learns))
-        return
-    if stats.totals[first_class] + stats.totals[first_class + 1] < 1e9:
-        run = 20
-    while first < n_tables:
-        end = min(first + run, n_tables)
-        multiply(likelihood, weigh_tables(stats, first, end, categories, row, first_class, added, learns))
-        first = end
-
-
-cdef inline void weigh_block(const Gaussians* g, f64x4 x, f64x4* distances, f64x4* sharpness) noexcept nogil:
-    cdef f64x4 offset = x - g.mean
-    distances[0] = distances[0] + larger(offset * offset * g.precision, splat(0))
-    sharpness[0] = sharpness[0] * larger(keep(is_known(x), g.sharpness), splat(1))
-
-
-cdef inline void weigh_numbers(
-    const Statistics* stats, const f64x4* numbers, Py_ssize_t first_class, Likelihood* likelihood
-) noexcept nogil:
-    cdef Py_ssize_t n_blocks = stats.n_blocks, block
-    cdef const Gaussians* first = stats.gaussians + first_class * n_blocks
-    cdef f64x4 distances0 = splat(0), distances1 = splat(0), sharpness0 = splat(1), sharpness1 = splat(1)
-    cdef f64x2 squared = likelihood.factor * likelihood.factor
-    cdef f64x2 twice = likelihood.logs + likelihood.logs
-    cdef Py_ssize_t room = 12  # blocks whose sharpness a double can hold
-    for block in range(n_blocks):
-        if unlikely(block == room):
-            twice = twice + log2x(squared * lane_products(sharpness0, sharpness1))
-            squared, sharpness0, sharpness1, room = splat2(1), splat(1), splat(1), room + 12
-        weigh_block(first + block, numbers[block], &distances0, &sharpness0)
-        weigh_block(first + n_blocks + block, numbers[block], &distances1, &sharpness1)
-    likelihood.factor = squared * lane_products(sharpness0, sharpness1)
-    likelihood.logs = twice - lane_sums(smaller(distances0, splat(1e300)), smaller(distances1, splat(1e300)))
-
-
-cdef inline void write_scores(Likelihood squared, const double* prior, double* scores) noexcept nogil:
-    cdef f64x2 pair = (squared.logs + log2x(squared.factor)) * 0.5
-    scores[0] = lane(pair, 0) if prior[0] > 0 else -INFINITY
-    scores[1] = lane(pair, 1) if prior[1] > 0 else -INFINITY
-
-
-cdef inline bint second_wins(Likelihood squared, const double* prior) noexcept nogil:
-    """What `write_scores` would show. A rough logarithm settles all but the closest rows."""
-    cdef double lead = (lane(squared.logs, 1) - lane(squared.logs, 0)) + rough_log_ratio(squared.factor)
-    cdef double scores[2]
-    if unlikely(not fabs(lead) > 0.07 + 1e-14 * fabs(lane(squared.logs, 0))):
-        write_scores(squared, prior, scores)
-        return scores[1] > scores[0] + TIE
-    return (prior[1] > 0) & ((lead > 0) | (prior[0] <= 0))
+cdef inline bint is_usual_pair(const Statistics* stats) noexcept nogil:
+    """Of an up-to-date leaf of two classes."""
+    return stats != NULL and stats.complete and stats.totals[0] + stats.totals[1] < 1e12
 
 
 cdef inline void bayes_scores(
-    Statistics* stats, const Categories* categories, const double* prior, Py_ssize_t n_classes, const Row* row,
-    double* scores, double* work,
+    Statistics* stats, const Categories* categories, const double* prior, const Row* row, double* scores, double* work
 ) noexcept nogil:
     """Each class's log probability, up to a constant."""
     cdef const f64x4* numbers = numbers_for(stats, row, work)
-    cdef Likelihood likelihood
-    cdef Py_ssize_t label
-    for label in range(0, n_classes, 2):
-        likelihood = prior_likelihood(prior + label)
-        weigh_categories(stats, categories, row, label, splat2(0), False, &likelihood)
-        weigh_numbers(stats, numbers, label, &likelihood)
-        write_scores(likelihood, prior + label, scores + label)
+    if stats.shape.n_outputs > 1:
+        class_scores(stats, categories, prior, row, numbers, scores, work)
+    else:
+        scores[0] = 0
+        scores[1] = exact_log_odds(weigh_row(stats, categories, prior, row, numbers, False, no_lesson()), prior)
+
+
+cdef inline int32_t predict_by_bayes(
+    const Context* context, const Leaf* leaf, const Row* row, double* probabilities
+) noexcept nogil:
+    cdef Py_ssize_t n_known = min(leaf.n_classes, context.schema.n_classes), label
+    bayes_scores(leaf.statistics, context.schema.categories, leaf.counts, row, context.scores, context.work)
+    cdef int32_t best = best_class(context.scores, n_known)
+    if probabilities != NULL:
+        softmax(context.scores, n_known)
+        for label in range(n_known):
+            probabilities[label] = context.scores[label]
+        pad_probabilities(context.schema, n_known, probabilities)
+    return best
+
+
+cdef inline int32_t decide_pair(Odds odds, const Leaf* leaf, double* probabilities) noexcept nogil:
+    cdef double log_odds
+    if probabilities == NULL:
+        return rough_log_odds(odds, leaf.counts) > TIE
+    log_odds = exact_log_odds(odds, leaf.counts)
+    sigmoid_pair(log_odds, probabilities)
+    return log_odds > TIE
+
+
+cdef inline int32_t bayes_score(
+    const Context* context, const Leaf* leaf, const Row* row, double* probabilities
+) noexcept nogil:
+    cdef Statistics* stats = leaf.statistics
+    cdef const Categories* categories = context.schema.categories
+    if stats == NULL or not trusts_bayes(context, leaf):
+        return majority_score(context, leaf, probabilities)
+    if leaf.version == context.schema.version and context.schema.n_classes == 2 and is_usual_pair(stats):
+        return decide_pair(
+            weigh_row(stats, categories, leaf.counts, row, <const f64x4*>row.numbers, True, no_lesson()), leaf,
+            probabilities,
+        )
+    return predict_by_bayes(context, leaf, row, probabilities)
+
+
+cdef inline void keep_score(
+    const Context* context, Leaf* leaf, const Row* row, double weight, int32_t bayes, int32_t majority, bint is_first
+) noexcept nogil:
+    """`is_first`: the row is the first of its class here, which has no densities until they are refreshed."""
+    leaf.bayes_lead += weight * ((bayes == row.label) - (majority == row.label))
+    if unlikely(note_row(&leaf.statistics.schedule, bayes != row.label) or is_first):
+        context.refresh(leaf.statistics, context.settings.refresh_period)
+
+
+cdef inline int32_t bayes_learn(
+    const Context* context, Leaf* leaf, const Row* row, double weight, double* probabilities
+) noexcept nogil:
+    cdef Statistics* stats = leaf.statistics
+    cdef bint trusts = stats != NULL and trusts_bayes(context, leaf)
+    cdef int32_t majority = majority_score(context, leaf, NULL if trusts else probabilities), bayes = majority
+    if stats != NULL:
+        bayes = predict_by_bayes(context, leaf, row, probabilities if trusts else NULL)
+    count_row(leaf, leaf.n_classes, row, weight)
+    if stats == NULL:
+        return majority
+    cdef bint is_first = stats.totals[row.label] == 0
+    cdef Py_ssize_t n_classes = leaf.n_classes, i
+    statistics_add(stats, row, weight, context.work)
+    for i in range(stats.shape.n_tables if n_classes == 2 else 0):
+        if row.codes[stats.tables[i].feature] == 0:
+            stats.divisors[2 * i + row.label] = (
+                context.schema.categories[stats.tables[i].feature].smoothing - stats.tables[i].cells[row.label]
+            )
+    keep_score(context, leaf, row, weight, bayes, majority, is_first)
+    return bayes if trusts else majority
+
+
+cdef inline int32_t bayes_learn_pair(
+    const Context* context, Leaf* leaf, const Row* row, double weight, double* probabilities, bint has_groups
+) noexcept nogil:
+    """`bayes_learn` in one pass, with the same bits, where `is_usual_pair` holds."""
+    cdef Statistics* stats = leaf.statistics
+    cdef Lesson lesson = Lesson(True, has_groups, row.label, 2, weight, 0, one_of_pair(row.label, weight))
+    cdef int32_t majority = leaf.counts[1] > leaf.counts[0], trusts = trusts_bayes(context, leaf), bayes
+    cdef bint is_first = stats.totals[row.label] == 0
+    if has_groups and row.group_cell >= 0:
+        lesson.group_cell, lesson.group_weight = 2 + row.group_cell, weight
+        stats.totals[lesson.group_cell] += weight
+    bayes = decide_pair(
+        weigh_row(stats, context.schema.categories, leaf.counts, row, <const f64x4*>row.numbers, True, lesson), leaf,
+        probabilities,
+    )
+    if probabilities != NULL and not trusts:
+        majority_score(context, leaf, probabilities)
+    (<f64x2*>stats.totals)[0] = (<f64x2*>stats.totals)[0] + lesson.added
+    count_row(leaf, 2, row, weight)
+    keep_score(context, leaf, row, weight, bayes, majority, is_first)
+    return majority ^ (trusts & (majority ^ bayes))

@@ -1,8 +1,9 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """What a leaf knows of each feature, in one block of memory.
 
-A *cell* is a class or, for the fair criteria, a pair of a group and whether the label is positive.
-The block describes itself, so a leaf that has not learned since the schema grew can still predict.
+A *cell* is a class or, for the fair criteria, a pair of a group and whether the label is positive. A *block* is
+four numeric features. The statistics describe themselves, so a leaf that has not learned since the schema grew can
+still predict.
 """
 
 from libc.stdint cimport int32_t, int64_t
@@ -11,20 +12,22 @@ from feat_core._common.memory cimport Account
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    any_lane, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, smaller, splat, unit_pair, unlikely
+    all_lanes, at_least, choose, f64x2, f64x4, greater, is_known, keep, larger, pack, smaller, splat, unit_pair,
+    unlikely
 )
+from feat_core._leaves.sparse_groups cimport SparseGroups, cells_of_category, has_group, place_of_group
 
 
-cdef struct Gaussians:  # one cell of four numeric features
-    f64x4 weight
-    f64x4 mean
-    f64x4 squares       # of the deviations from the mean
+cdef enum:
+    MOST_DENSE_GROUPS = 16  # with more, a leaf counts its groups sparsely
+
+
+cdef struct Moments:  # one cell of one block
     f64x4 low
     f64x4 high
-    # The rest follows from those, and is kept up only for naive Bayes.
-    f64x4 scale         # 1 / range² at this leaf, or 0 while the feature is constant
-    f64x4 sharpness     # range² / variance
-    f64x4 precision     # 1 / variance, or 0 where the feature says nothing
+    f64x4 weight
+    f64x4 sum           # of the distances from the centre, so that a large offset costs no precision
+    f64x4 squares       # of those distances
 
 
 cdef struct Table:      # one categorical feature: the weight of each cell, for each code
@@ -35,44 +38,94 @@ cdef struct Table:      # one categorical feature: the weight of each cell, for 
 
 cdef struct Shape:
     int32_t n_classes
-    int32_t n_groups
+    int32_t n_groups    # the groups that have cells or, when they are counted sparsely, the places for them
     int32_t n_numeric
     int32_t n_tables
+    int32_t n_outputs   # of naive Bayes: one for two classes, else the classes rounded up to four. Or 0
+    int32_t sparse_room
     int64_t n_codes     # over all the tables, with code 0 of each
 
 
+cdef struct Schedule:   # when naive Bayes next refreshes its densities
+    int64_t n_rows
+    int64_t refresh_row
+    int64_t n_mistakes
+    int64_t n_repeats   # mistakes that followed a mistake
+    int64_t was_wrong
+
+
 cdef struct Statistics:
-    Shape shape
+    double* totals             # [cell]
+    Table* tables
+    double* divisors           # [table][class]: the categories less the missing weight. Add a total for Laplace's rule
+    Moments* moments           # [cell][block]
+    f64x4* terms               # [block]: the centre, NaN until a value comes. Then each output's a and b
+    double* biases             # [output]: the sum of its constants
+    int32_t n_blocks
+    int32_t width              # the cells that a table has for each code
+    bint complete              # no feature was removed
     int32_t n_cells
-    int32_t n_blocks           # numeric features, in fours
+    Schedule schedule
+    Shape shape
+    f64x4* constants           # [block][output]. At a distance d, the log density is (a·d + b)·d + constant
+    int32_t* numeric           # the features that the lanes hold
     int32_t numeric_known      # the schema's counts at the last fit. Features below them that are
     int32_t categorical_known  # not listed here were removed as poor
-    bint complete              # none was removed
     int64_t bytes
-    double* totals             # [cell]
-    Gaussians* gaussians       # [cell][block]
-    Table* tables
-    int32_t* numeric           # the features that the lanes hold
+    SparseGroups sparse
 
 
-cdef Shape full_shape(const Schema* schema, bint fair) noexcept nogil
+cdef struct Purpose:
+    bint fair   # the criterion needs the groups
+    bint bayes  # the leaf predicts from the statistics
+
+
+cdef Shape full_shape(const Schema* schema, Purpose purpose) noexcept nogil
 cdef int64_t statistics_bytes(Shape shape) noexcept nogil
 
-# An empty block. `statistics_add_table` must then be called for each table.
+# An empty block. `statistics_add_table` must then be called for each table, and last `statistics_derive`.
 cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil
 cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature, int32_t room) noexcept nogil
+cdef void statistics_derive(Statistics* stats, const Schema* schema) noexcept nogil
 
-cdef void statistics_derive(Statistics* stats) noexcept nogil  # after the Gaussians were written from outside
+# Whether they have room for the whole schema. If so, they are brought up to date with it.
+cdef bint statistics_update(Statistics* stats, const Schema* schema, Purpose purpose) noexcept nogil
 
-# A copy of `old`, which may be NULL, with room for the whole schema but for the ids marked in `poor`.
+# A copy of `old`, which may be NULL, with room for one more row of the whole schema but for the ids marked in `poor`.
 cdef Statistics* statistics_fit(
-    Account* account, const Statistics* old, const Schema* schema, bint fair, const char* poor
+    Account* account, const Statistics* old, const Schema* schema, Purpose purpose, const char* poor
 ) noexcept nogil
 
 
-cdef inline double* gaussian_field(const Statistics* stats, int32_t cell, int32_t position) noexcept nogil:
-    """One feature's weight in a cell. Its mean, squares, low and high follow, four doubles apart."""
-    return <double*>&stats.gaussians[<Py_ssize_t>cell * stats.n_blocks + position // 4] + position % 4
+cdef inline int32_t n_outputs_of_bayes(int32_t n_classes) noexcept nogil:
+    return 1 if n_classes <= 2 else (n_classes + 3) & -4
+
+
+cdef inline f64x4* terms_of(const Statistics* stats, Py_ssize_t block) noexcept nogil:
+    return stats.terms + block * (1 + 2 * stats.shape.n_outputs)
+
+
+cdef inline double* lane_of(const void* vector, Py_ssize_t position) noexcept nogil:
+    """One feature's number in a vector of its block. Those of the vectors after it follow, four doubles apart."""
+    return <double*>vector + position % 4
+
+
+cdef inline Moments* moments_of(const Statistics* stats, Py_ssize_t cell, Py_ssize_t block) noexcept nogil:
+    return stats.moments + cell * stats.n_blocks + block
+
+
+cdef inline f64x4 deviation_squares(const Moments* m, f64x4 shift) noexcept nogil:
+    """About the mean, which lies `shift` from the centre."""
+    return keep(greater(m.high, m.low), larger(m.squares - m.sum * shift, splat(0)))
+
+
+cdef inline bint has_room_for_row(const Statistics* stats, const Row* row) noexcept nogil:
+    cdef const SparseGroups* sparse = &stats.sparse
+    if sparse.room == 0 or row.group_cell < 0:
+        return True
+    if sparse.n_entries + 2 * stats.shape.n_tables >= sparse.room:
+        return False
+    return sparse.n_places < stats.shape.n_groups or has_group(sparse, row.group_cell // 2)
 
 
 cdef inline const f64x4* numbers_for(const Statistics* stats, const Row* row, double* work) noexcept nogil:
@@ -99,78 +152,72 @@ cdef inline void add_to_pair(double* cells, Py_ssize_t cell, f64x2 pair) noexcep
     both[0] = both[0] + pair
 
 
-cdef inline void derive_precision(Gaussians* g) noexcept nogil:
-    """A variance lies between 1e-6 and 1 times the squared range. It is the latter until there are two values."""
-    cdef f64x4 ratio = keep(greater(g.scale, splat(0)), (g.weight - 1.0) / (g.squares * g.scale))
-    g.sharpness = smaller(larger(ratio, splat(1)), splat(1e6))
-    g.precision = keep(greater(g.weight, splat(0)), g.sharpness * g.scale)
+cdef inline bint is_ordinary(const Moments* m, f64x4 x) noexcept nogil:
+    """Whether all four values are present, and within those that the cell has seen."""
+    return all_lanes(at_least(x, m.low) & at_least(m.high, x))
 
 
-cdef inline void derive_block(Statistics* stats, Py_ssize_t block) noexcept nogil:
-    cdef Py_ssize_t n_blocks = stats.n_blocks, label
-    cdef Gaussians* g = stats.gaussians + block
-    cdef f64x4 low = g.low, high = g.high, scale
-    for label in range(1, stats.shape.n_classes):
-        low = smaller(g[label * n_blocks].low, low)
-        high = larger(g[label * n_blocks].high, high)
-    scale = keep(greater(high - low, splat(1e-150)), splat(1) / ((high - low) * (high - low)))
-    for label in range(stats.shape.n_classes):
-        g[label * n_blocks].scale = scale
-        derive_precision(g + label * n_blocks)
+cdef inline void widen_range(Moments* m, f64x4 x) noexcept nogil:
+    m.low, m.high = smaller(x, m.low), larger(x, m.high)
 
 
-cdef inline void add_numbers(
-    Statistics* stats, Py_ssize_t cell, const f64x4* numbers, double weight, bint derives
-) noexcept nogil:
-    cdef Py_ssize_t n_blocks = stats.n_blocks, block
-    cdef Gaussians* g = stats.gaussians + cell * n_blocks
-    cdef f64x4 x, total, step, mean, added = splat(weight)
-    cdef mask4 known
-    for block in range(n_blocks):  # Welford's update, which a large offset does not upset
-        x = numbers[block]
-        known = is_known(x)
-        total = g.weight + keep(known, added)
-        step = x - g.mean
-        mean = g.mean + keep(known, step * (added / total))
-        g.squares = g.squares + larger(step * (x - mean) * added, splat(0))
-        g.mean, g.weight = mean, total
-        if not derives:
-            g.low, g.high = smaller(x, g.low), larger(x, g.high)
-        elif unlikely(any_lane(greater(g.low, x) | greater(x, g.high))):
-            g.low, g.high = smaller(x, g.low), larger(x, g.high)
-            derive_block(stats, block)
+cdef inline void add_distance(Moments* m, f64x4 distance, f64x4 weight) noexcept nogil:
+    cdef f64x4 weighted = distance * weight
+    m.weight = m.weight + weight
+    m.sum = m.sum + weighted
+    m.squares = m.squares + weighted * distance
+
+
+cdef inline f64x4 settle_centre(f64x4* centre, f64x4 x) noexcept nogil:
+    """A feature's first value at the leaf is its centre. Returns the distances, with 0 for a missing value."""
+    centre[0] = choose(is_known(centre[0]), centre[0], x)
+    return keep(is_known(x), x - centre[0])
+
+
+cdef inline void add_numbers(Statistics* stats, Py_ssize_t cell, const f64x4* numbers, double weight) noexcept nogil:
+    cdef Py_ssize_t stride = 1 + 2 * stats.shape.n_outputs
+    cdef const f64x4* end = numbers + stats.n_blocks
+    cdef Moments* m = moments_of(stats, cell, 0)
+    cdef f64x4* centre = stats.terms
+    cdef f64x4 x, added = splat(weight)
+    while numbers != end:
+        x = numbers[0]
+        if unlikely(not is_ordinary(m, x)):
+            widen_range(m, x)
+            add_distance(m, settle_centre(centre, x), keep(is_known(x), added))
         else:
-            derive_precision(g)
-        g += 1
+            add_distance(m, x - centre[0], added)
+        numbers, m, centre = numbers + 1, m + 1, centre + stride
 
 
 cdef inline void add_categories(
     Statistics* stats, Py_ssize_t cell, const int32_t* codes, double weight
 ) noexcept nogil:
     cdef const Table* tables = stats.tables
-    cdef Py_ssize_t n_cells = stats.n_cells, i
+    cdef Py_ssize_t width = stats.width, i
     for i in range(stats.shape.n_tables):
-        tables[i].cells[codes[tables[i].feature] * n_cells + cell] += weight
+        tables[i].cells[codes[tables[i].feature] * width + cell] += weight
 
 
-cdef inline void add_group_cell(
-    Statistics* stats, const Row* row, const f64x4* numbers, double weight
-) noexcept nogil:
+cdef inline void add_group(Statistics* stats, const Row* row, const f64x4* numbers, double weight) noexcept nogil:
     cdef Py_ssize_t cell = stats.shape.n_classes + row.group_cell
-    if stats.shape.n_groups > 0 and row.group_cell >= 0:
-        stats.totals[cell] += weight
-        add_numbers(stats, cell, numbers, weight, False)
+    cdef int32_t positive = row.group_cell & 1, place, feature, i
+    if unlikely(stats.sparse.room):
+        place = place_of_group(&stats.sparse, row.group_cell // 2)
+        cell = stats.shape.n_classes + 2 * place + positive
+        for i in range(stats.shape.n_tables):
+            feature = stats.tables[i].feature
+            cells_of_category(&stats.sparse, feature, row.codes[feature], place)[positive] += weight
+    else:
         add_categories(stats, cell, row.codes, weight)
+    stats.totals[cell] += weight
+    add_numbers(stats, cell, numbers, weight)
 
 
-cdef inline void statistics_add(
-    Statistics* stats, const Row* row, double weight, double* work, bint for_bayes
-) noexcept nogil:
+cdef inline void statistics_add(Statistics* stats, const Row* row, double weight, double* work) noexcept nogil:
     cdef const f64x4* numbers = numbers_for(stats, row, work)
     add_to_pair(stats.totals, row.label, one_of_pair(row.label, weight))
-    if for_bayes:
-        add_numbers(stats, row.label, numbers, weight, True)
-    else:
-        add_numbers(stats, row.label, numbers, weight, False)
+    add_numbers(stats, row.label, numbers, weight)
     add_categories(stats, row.label, row.codes, weight)
-    add_group_cell(stats, row, numbers, weight)
+    if stats.shape.n_groups > 0 and row.group_cell >= 0:
+        add_group(stats, row, numbers, weight)

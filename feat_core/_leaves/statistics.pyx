@@ -1,45 +1,62 @@
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy
 
 from feat_core._common.memory cimport allocate
 from feat_core._common.schema cimport class_room, feature_id, group_room, round_up
+from feat_core._leaves.densities cimport sum_constants
+from feat_core._leaves.sparse_groups cimport Entry, sparse_bytes
 
-cdef int64_t HEADER_BYTES = (sizeof(Statistics) + 63) // 64 * 64
+cdef int64_t HEADER_BYTES = (sizeof(Statistics) + 31) // 32 * 32
+cdef int64_t MOST_ENTRIES = 1 << 30
+cdef Statistics NOTHING
 
 
-cdef Shape full_shape(const Schema* schema, bint fair) noexcept nogil:
-    cdef Shape shape = Shape(class_room(schema), 0, schema.n_numeric, schema.n_categorical, 0)
-    cdef int32_t i
-    shape.n_groups = group_room(schema) if fair else 0
-    for i in range(schema.n_categorical):
-        shape.n_codes += schema.categories[i].room + 1
-    return shape
+cdef inline int32_t table_width(Shape shape) noexcept nogil:
+    return shape.n_classes + (0 if shape.sparse_room else 2 * shape.n_groups)
+
+
+cdef inline int32_t spare_doubles(Shape shape) noexcept nogil:
+    """Many classes are read four at a time, which may go past the last."""
+    return 2 if shape.n_outputs > 1 else 0
 
 
 cdef int64_t statistics_bytes(Shape shape) noexcept nogil:
-    cdef int64_t n_cells = shape.n_classes + 2 * shape.n_groups
-    cdef int64_t n_lanes = round_up(shape.n_numeric, 4)
-    cdef int64_t per_cell = n_lanes // 4 * sizeof(Gaussians) + (1 + shape.n_codes) * sizeof(double)
-    return HEADER_BYTES + n_cells * per_cell + shape.n_tables * sizeof(Table) + n_lanes * sizeof(int32_t)
+    cdef int64_t n_cells = shape.n_classes + 2 * shape.n_groups, n_blocks = (shape.n_numeric + 3) // 4
+    cdef int64_t per_block = n_cells * sizeof(Moments) + (1 + 3 * shape.n_outputs) * sizeof(f64x4) + 4 * sizeof(int32_t)
+    cdef int64_t n_doubles = n_cells + round_up(shape.n_outputs, 2) + shape.n_codes * table_width(shape)
+    n_doubles += spare_doubles(shape) + (shape.n_tables * <int64_t>shape.n_classes if shape.n_outputs else 0)
+    return (
+        HEADER_BYTES + n_blocks * per_block + n_doubles * sizeof(double) + shape.n_tables * sizeof(Table)
+        + sparse_bytes(shape.sparse_room)
+    )
+
+
+cdef inline double* first_cells(const Statistics* stats) noexcept nogil:
+    return stats.divisors + (stats.shape.n_tables * <int64_t>stats.shape.n_classes if stats.shape.n_outputs else 0)
 
 
 cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t n_blocks = (shape.n_numeric + 3) // 4, i
     cdef Statistics* stats = <Statistics*>allocate(account, statistics_bytes(shape))
     if stats == NULL:
         return NULL
-    stats.shape = shape
-    stats.bytes = statistics_bytes(shape)
-    stats.n_cells = shape.n_classes + 2 * shape.n_groups
-    stats.n_blocks = (shape.n_numeric + 3) // 4
-    cdef Py_ssize_t n_gaussians = <Py_ssize_t>stats.n_cells * stats.n_blocks
-    stats.gaussians = <Gaussians*>(<char*>stats + HEADER_BYTES)
-    stats.totals = <double*>(stats.gaussians + n_gaussians)
-    stats.tables = <Table*>(stats.totals + stats.n_cells)
-    stats.numeric = <int32_t*>(<double*>(stats.tables + shape.n_tables) + shape.n_codes * stats.n_cells)
-    for i in range(n_gaussians):
-        stats.gaussians[i].low = splat(INFINITY)
-        stats.gaussians[i].high = splat(-INFINITY)
+    stats.shape, stats.bytes, stats.n_blocks = shape, statistics_bytes(shape), n_blocks
+    stats.n_cells, stats.width = shape.n_classes + 2 * shape.n_groups, table_width(shape)
+    stats.terms = <f64x4*>(<char*>stats + HEADER_BYTES)
+    stats.moments = <Moments*>terms_of(stats, n_blocks)
+    stats.constants = <f64x4*>moments_of(stats, stats.n_cells, 0)
+    stats.totals = <double*>(stats.constants + n_blocks * shape.n_outputs)
+    stats.biases = stats.totals + stats.n_cells
+    stats.tables = <Table*>(stats.biases + round_up(shape.n_outputs, 2))
+    stats.divisors = <double*>(stats.tables + shape.n_tables)
+    stats.sparse.entries = <Entry*>(first_cells(stats) + shape.n_codes * stats.width + spare_doubles(shape))
+    stats.sparse.index = <int32_t*>(stats.sparse.entries + shape.sparse_room)
+    stats.sparse.room = shape.sparse_room
+    stats.numeric = stats.sparse.index + 2 * <int64_t>shape.sparse_room
+    for i in range(stats.n_cells * n_blocks):
+        stats.moments[i].low, stats.moments[i].high = splat(INFINITY), splat(-INFINITY)
+    for i in range(n_blocks):
+        terms_of(stats, i)[0] = splat(NAN)
     return stats
 
 
@@ -48,16 +65,43 @@ cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature
     table.feature = feature
     table.room = room
     if index == 0:
-        table.cells = <double*>(stats.tables + stats.shape.n_tables)
+        table.cells = first_cells(stats)
     else:
-        table.cells = (table - 1).cells + <Py_ssize_t>((table - 1).room + 1) * stats.n_cells
+        table.cells = (table - 1).cells + <Py_ssize_t>((table - 1).room + 1) * stats.width
 
 
-cdef void statistics_derive(Statistics* stats) noexcept nogil:
-    cdef Py_ssize_t block
+cdef void derive_divisors(Statistics* stats, const Schema* schema) noexcept nogil:
+    cdef Py_ssize_t n_classes = stats.shape.n_classes, label, i
+    cdef const Table* table
+    for i in range(stats.shape.n_tables if stats.shape.n_outputs else 0):
+        table = stats.tables + i
+        for label in range(n_classes):
+            stats.divisors[i * n_classes + label] = schema.categories[table.feature].smoothing - table.cells[label]
+
+
+cdef void statistics_derive(Statistics* stats, const Schema* schema) noexcept nogil:
     stats.complete = stats.shape.n_numeric == stats.numeric_known and stats.shape.n_tables == stats.categorical_known
-    for block in range(stats.n_blocks):
-        derive_block(stats, block)
+    derive_divisors(stats, schema)
+    sum_constants(stats)
+
+
+cdef inline bint needs_sparse_groups(const Schema* schema, Purpose purpose) noexcept nogil:
+    return purpose.fair and schema.n_groups > MOST_DENSE_GROUPS
+
+
+cdef bint statistics_update(Statistics* stats, const Schema* schema, Purpose purpose) noexcept nogil:
+    cdef int32_t i
+    if stats.shape.n_classes != class_room(schema) or needs_sparse_groups(schema, purpose) != (stats.sparse.room > 0):
+        return False
+    if purpose.fair and stats.sparse.room == 0 and stats.shape.n_groups < schema.n_groups:
+        return False
+    if stats.numeric_known != schema.n_numeric or stats.categorical_known != schema.n_categorical:
+        return False
+    for i in range(stats.shape.n_tables):
+        if stats.tables[i].room < schema.categories[stats.tables[i].feature].count:
+            return False
+    derive_divisors(stats, schema)
+    return True
 
 
 cdef inline bint is_kept(const char* poor, int32_t feature, bint categorical) noexcept nogil:
@@ -68,10 +112,31 @@ cdef inline int32_t moved_cell(const Statistics* old, const Statistics* new, int
     return cell if cell < old.shape.n_classes else cell - old.shape.n_classes + new.shape.n_classes
 
 
-cdef Shape fitted_shape(const Statistics* old, const Schema* schema, bint fair, const char* poor) noexcept nogil:
-    cdef Shape shape = Shape(class_room(schema), group_room(schema) if fair else 0, 0, 0, 0)
+cdef int64_t count_dense_entries(const Statistics* old) noexcept nogil:
+    """How many entries, at most, the groups' counts in full tables would need."""
+    cdef int64_t count = old.shape.n_groups, code, cell
+    cdef const double* cells = first_cells(old)
+    for code in range(old.shape.n_codes):
+        for cell in range(old.shape.n_classes, old.width):
+            count += 2 * (cells[code * old.width + cell] > 0)
+    return count
+
+
+cdef void fit_sparse_groups(const Statistics* old, const Schema* schema, Shape* shape) noexcept nogil:
+    cdef int64_t n_places = old.sparse.n_places if old.sparse.room else old.shape.n_groups
+    cdef int64_t n_entries = old.sparse.n_entries if old.sparse.room else count_dense_entries(old)
+    cdef int64_t wanted = n_entries + (2 + 2 * n_places) * <int64_t>(schema.n_categorical - old.categorical_known)
+    shape.n_groups, shape.sparse_room = old.shape.n_groups, 16
+    if n_places == shape.n_groups:
+        shape.n_groups = 2 * n_places + 2
+    while shape.sparse_room <= wanted + 2 * shape.n_tables and shape.sparse_room < MOST_ENTRIES:
+        shape.sparse_room *= 2
+
+
+cdef Shape fitted_shape(const Statistics* old, const Schema* schema, Purpose purpose, const char* poor) noexcept nogil:
+    cdef Shape shape = Shape(class_room(schema), 0, schema.n_numeric - old.numeric_known, 0, 0, 0, 0)
     cdef int32_t i
-    shape.n_numeric = schema.n_numeric - old.numeric_known
+    shape.n_outputs = n_outputs_of_bayes(shape.n_classes) if purpose.bayes else 0
     for i in range(old.shape.n_numeric):
         shape.n_numeric += is_kept(poor, old.numeric[i], False)
     for i in range(old.shape.n_tables):
@@ -81,67 +146,109 @@ cdef Shape fitted_shape(const Statistics* old, const Schema* schema, bint fair, 
     for i in range(old.categorical_known, schema.n_categorical):
         shape.n_tables += 1
         shape.n_codes += schema.categories[i].room + 1
+    if needs_sparse_groups(schema, purpose):
+        fit_sparse_groups(old, schema, &shape)
+    elif purpose.fair:
+        shape.n_groups = group_room(schema)
     return shape
 
 
+cdef Shape full_shape(const Schema* schema, Purpose purpose) noexcept nogil:
+    return fitted_shape(&NOTHING, schema, purpose, NULL)
+
+
+cdef inline void copy_lanes(
+    const void* source, int32_t position, void* target, int32_t new_position, Py_ssize_t n_vectors
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_vectors):
+        lane_of(target, new_position)[4 * i] = lane_of(source, position)[4 * i]
+
+
+cdef void copy_feature(const Statistics* old, int32_t i, Statistics* new, int32_t j) noexcept nogil:
+    cdef int32_t n_outputs = old.shape.n_outputs, cell
+    cdef int32_t first = n_outputs == 1 and new.shape.n_outputs > 1  # a lone output was the second class's
+    new.numeric[j] = old.numeric[i]
+    for cell in range(old.n_cells):
+        copy_lanes(moments_of(old, cell, i // 4), i, moments_of(new, moved_cell(old, new, cell), j // 4), j, 5)
+    copy_lanes(terms_of(old, i // 4), i, terms_of(new, j // 4), j, 1)
+    copy_lanes(terms_of(old, i // 4) + 1, i, terms_of(new, j // 4) + 1 + 2 * first, j, 2 * n_outputs)
+    copy_lanes(
+        old.constants + i // 4 * n_outputs, i, new.constants + j // 4 * new.shape.n_outputs + first, j, n_outputs
+    )
+
+
 cdef void copy_numeric(const Statistics* old, Statistics* new, const char* poor) noexcept nogil:
-    cdef int32_t position = 0, i, cell, field
-    cdef double* source
-    cdef double* target
+    cdef int32_t position = 0, i
     for i in range(old.shape.n_numeric):
         if is_kept(poor, old.numeric[i], False):
-            new.numeric[position] = old.numeric[i]
-            for cell in range(old.n_cells):
-                source = gaussian_field(old, cell, i)
-                target = gaussian_field(new, moved_cell(old, new, cell), position)
-                for field in range(5):
-                    target[4 * field] = source[4 * field]
+            copy_feature(old, i, new, position)
             position += 1
     for i in range(old.numeric_known, new.numeric_known):
         new.numeric[position] = i
         position += 1
 
 
-cdef void copy_cells(
-    const Statistics* old, const Statistics* new, const double* source, double* target, Py_ssize_t n_codes
+cdef void copy_sparse_groups(const Statistics* old, Statistics* new, const char* poor) noexcept nogil:
+    cdef const Entry* entry
+    cdef int32_t i
+    for i in range(0 if old.sparse.room else old.shape.n_groups):
+        place_of_group(&new.sparse, i)
+    for i in range(old.sparse.n_entries):
+        entry = old.sparse.entries + i
+        if entry.feature < 0:
+            place_of_group(&new.sparse, entry.code)
+        elif entry.place >= 0 and is_kept(poor, entry.feature, True):
+            memcpy(cells_of_category(&new.sparse, entry.feature, entry.code, entry.place), entry.cells, 16)
+
+
+cdef void copy_code(
+    const Statistics* old, const double* cells, int32_t n_cells, Statistics* new, const Table* table, int32_t code
 ) noexcept nogil:
-    cdef Py_ssize_t code, cell
-    if old.n_cells == new.n_cells:
-        memcpy(target, source, n_codes * old.n_cells * sizeof(double))
-        return
-    for code in range(n_codes):
-        for cell in range(old.n_cells):
-            target[code * new.n_cells + moved_cell(old, new, cell)] = source[code * old.n_cells + cell]
+    cdef int32_t cell, group_cell
+    for cell in range(n_cells):
+        group_cell = cell - old.shape.n_classes
+        if group_cell < 0 or new.sparse.room == 0:
+            table.cells[<Py_ssize_t>code * new.width + moved_cell(old, new, cell)] = cells[cell]
+        elif cells[cell] > 0:
+            cells_of_category(&new.sparse, table.feature, code, group_cell // 2)[group_cell % 2] = cells[cell]
 
 
 cdef void copy_tables(const Statistics* old, Statistics* new, const Schema* schema, const char* poor) noexcept nogil:
-    cdef int32_t position = 0, i, feature
+    cdef Table* table = new.tables
+    cdef const Table* source
+    cdef int32_t i, feature, code
     for i in range(old.shape.n_tables):
-        feature = old.tables[i].feature
-        if is_kept(poor, feature, True):
-            statistics_add_table(new, position, feature, schema.categories[feature].room)
-            copy_cells(old, new, old.tables[i].cells, new.tables[position].cells, old.tables[i].room + 1)
-            position += 1
+        source = old.tables + i
+        if is_kept(poor, source.feature, True):
+            statistics_add_table(new, table - new.tables, source.feature, schema.categories[source.feature].room)
+            if old.width == new.width and old.shape.n_classes == new.shape.n_classes:
+                memcpy(table.cells, source.cells, (source.room + 1) * sizeof(double) * old.width)
+            else:
+                for code in range(source.room + 1):
+                    copy_code(old, source.cells + <Py_ssize_t>code * old.width, old.width, new, table, code)
+            table += 1
     for feature in range(old.categorical_known, new.categorical_known):
-        statistics_add_table(new, position, feature, schema.categories[feature].room)
-        copy_cells(new, new, new.totals, new.tables[position].cells, 1)  # it was missing from every row so far
-        position += 1
-
-
-cdef Statistics NOTHING
+        statistics_add_table(new, table - new.tables, feature, schema.categories[feature].room)
+        copy_code(old, old.totals, old.n_cells, new, table, 0)  # it was missing from every row so far
+        table += 1
 
 
 cdef Statistics* statistics_fit(
-    Account* account, const Statistics* old, const Schema* schema, bint fair, const char* poor
+    Account* account, const Statistics* old, const Schema* schema, Purpose purpose, const char* poor
 ) noexcept nogil:
+    cdef int32_t cell
     if old == NULL:
         old = &NOTHING
-    cdef Statistics* new = statistics_new(account, fitted_shape(old, schema, fair, poor))
-    if new != NULL:
-        new.numeric_known = schema.n_numeric
-        new.categorical_known = schema.n_categorical
-        copy_cells(old, new, old.totals, new.totals, 1)
-        copy_numeric(old, new, poor)
-        copy_tables(old, new, schema, poor)
-        statistics_derive(new)
+    cdef Statistics* new = statistics_new(account, fitted_shape(old, schema, purpose, poor))
+    if new == NULL:
+        return NULL
+    new.numeric_known, new.categorical_known, new.schedule = schema.n_numeric, schema.n_categorical, old.schedule
+    for cell in range(old.n_cells):
+        new.totals[moved_cell(old, new, cell)] = old.totals[cell]
+    copy_numeric(old, new, poor)
+    if new.sparse.room:
+        copy_sparse_groups(old, new, poor)
+    copy_tables(old, new, schema, poor)
+    statistics_derive(new, schema)
     return new

@@ -14,6 +14,13 @@ cdef struct Criterion:
     int32_t n_groups
     const double* totals  # the leaf's weight in each cell
     double weight         # and in all
+    bint needs_losses     # or else a merit that cannot be above 0 may be given as −inf
+
+
+cdef struct Groups:       # what a criterion needs of the groups in one branch
+    f64x4 gap
+    f64x4 weight
+    f64x4 parts           # the sum of x·ln x over their weights
 
 
 cdef struct Branches:     # sums over some branches
@@ -45,10 +52,27 @@ cdef inline f64x4 gap_between_groups(const Criterion* criterion, const f64x4* ce
     return highest - lowest
 
 
-cdef inline void add_branch(
-    const Criterion* criterion, const f64x4* cells, f64x4 parent_weight, Branches* sums
+cdef inline Groups groups_of(const Criterion* criterion, const f64x4* cells) noexcept nogil:
+    cdef Groups groups = Groups(splat(0), splat(0), splat(0))
+    cdef f64x4 members
+    cdef int32_t cell
+    if criterion.kind == IG:
+        return groups
+    if criterion.kind <= FIG:
+        groups.gap = gap_between_groups(criterion, cells)
+        return groups
+    for cell in range(criterion.n_classes, criterion.n_classes + 2 * criterion.n_groups, 2):
+        members = cells[cell] + cells[cell + 1]
+        groups.weight = groups.weight + members
+        groups.parts = groups.parts + x_log_x(members)
+    return groups
+
+
+cdef inline void add_branch_of_groups(
+    const Criterion* criterion, const f64x4* cells, Groups groups, f64x4 parent_weight, Branches* sums
 ) noexcept nogil:
-    cdef f64x4 weight = splat(0), parts = splat(0), gap, members
+    """Reads only the classes' cells."""
+    cdef f64x4 weight = splat(0), parts = splat(0)
     cdef int32_t cell
     for cell in range(criterion.n_classes):
         if criterion.totals[cell] > 0:
@@ -57,21 +81,19 @@ cdef inline void add_branch(
     sums.weight = sums.weight + weight
     sums.class_entropy = sums.class_entropy + (x_log_x(weight) - parts)
     sums.n_large = sums.n_large + keep(at_least(weight, parent_weight * 0.01), splat(1))
-    if criterion.kind == IG:
-        return
-    if criterion.kind <= FIG:
-        gap = gap_between_groups(criterion, cells)
-        sums.gap = sums.gap + gap
-        sums.weighted_gap = sums.weighted_gap + gap * weight
+    if IG < criterion.kind <= FIG:
+        sums.gap = sums.gap + groups.gap
+        sums.weighted_gap = sums.weighted_gap + groups.gap * weight
         sums.n_filled = sums.n_filled + keep(greater(weight, splat(0)), splat(1))
-        return
-    weight, parts = splat(0), splat(0)
-    for cell in range(criterion.n_classes, criterion.n_classes + 2 * criterion.n_groups, 2):
-        members = cells[cell] + cells[cell + 1]
-        weight = weight + members
-        parts = parts + x_log_x(members)
-    sums.group_weight = sums.group_weight + weight
-    sums.group_entropy = sums.group_entropy + (x_log_x(weight) - parts)
+    elif criterion.kind != IG:
+        sums.group_weight = sums.group_weight + groups.weight
+        sums.group_entropy = sums.group_entropy + (x_log_x(groups.weight) - groups.parts)
+
+
+cdef inline void add_branch(
+    const Criterion* criterion, const f64x4* cells, f64x4 parent_weight, Branches* sums
+) noexcept nogil:
+    add_branch_of_groups(criterion, cells, groups_of(criterion, cells), parent_weight, sums)
 
 
 cdef inline f64x4 merit(const Criterion* criterion, const Branches* parent, const Branches* split) noexcept nogil:

@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t
 from feat_core._common.rows cimport Row
 from feat_core._tree.nodes cimport Tree
 
-cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil
+# The leaf tries to split or, if it is resting, to wake.
+cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil
 
 # A new leaf for a category that has no branch at this node, or NO_NODE if there is no room for one.
 cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noexcept nogil

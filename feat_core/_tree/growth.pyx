@@ -4,31 +4,34 @@ from libc.stdint cimport int64_t, uint64_t
 from feat_core._common.memory cimport allocate, enlarge, release
 from feat_core._common.random cimport next_uniform
 from feat_core._common.schema cimport Schema, n_feature_ids
-from feat_core._common.settings cimport FEIG, IG, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
+from feat_core._common.settings cimport FEIG, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
 from feat_core._common.simd cimport f64x4, lane, scalar_log, splat
 from feat_core._drift.error_adwin cimport detector_new
-from feat_core._leaves.logistic cimport Weights, weights_fit
-from feat_core._leaves.statistics cimport Gaussians, Statistics, Table, statistics_fit
+from feat_core._leaves.leaf cimport UNFITTED, Parameters
+from feat_core._leaves.models cimport parameters_fit, purpose_of
+from feat_core._leaves.statistics cimport Moments, Statistics, Table, moments_of, statistics_fit, terms_of
 from feat_core._tree.criteria cimport Branches, Criterion, add_branch, no_branches
-from feat_core._tree.memory_cap cimport has_room_for_leaves
+from feat_core._tree.memory_cap cimport has_room_for_leaves, wake_if_room
 from feat_core._tree.nodes cimport (
     EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts, free_subtree,
-    in_alternate, node_new, set_statistics, set_weights
+    hand_weight_up, in_alternate, node_new, set_parameters, set_statistics
 )
-from feat_core._tree.splitter cimport Candidate, divide_cell, standard_deviation
+from feat_core._tree.splitter cimport Candidate, Normal, divide_cell, normal_of
 
 cdef double TIE = 1e-12
 cdef double LOG2_E = 1.4426950408889634
 
 
 cdef double hoeffding_bound(const Tree* tree, const Node* node, double seen) noexcept nogil:
-    cdef double n = 0, merit_range = scalar_log(max(tree.schema.n_classes, 2)) * LOG2_E
-    cdef int32_t label
-    for label in range(node.n_classes):
-        n += node.counts[label]
+    """The range of the merit is that of the entropy of the leaf's own classes."""
+    cdef double n = 0
+    cdef int32_t n_classes = 0, label
+    for label in range(node.leaf.n_classes):
+        n += node.leaf.counts[label]
+        n_classes += node.leaf.statistics.totals[label] > 0
     if not tree.settings.count_inherited:
         n = seen
-    return merit_range * sqrt(-scalar_log(tree.settings.delta) / (2 * n))
+    return scalar_log(n_classes) * LOG2_E * sqrt(-scalar_log(tree.settings.delta) / (2 * n))
 
 
 cdef void measure_leaf(Criterion criterion, double* work, double* entropy, double* gap) noexcept nogil:
@@ -46,7 +49,7 @@ cdef void keep_random_subset(const Tree* tree, const Node* node, Candidate* cand
     """Draws among the features that can be split on, so a constant column takes no other's place."""
     cdef const Schema* schema = tree.schema
     cdef double wanted = tree.settings.max_features
-    cdef uint64_t random = node.salt
+    cdef uint64_t random = node.leaf.feature_seed
     cdef int32_t n_features = schema.n_numeric + schema.n_categorical, left = 0, rank
     for rank in range(n_features):
         left += candidates[schema.order[rank]].merit > -INFINITY
@@ -65,7 +68,7 @@ cdef void keep_random_subset(const Tree* tree, const Node* node, Candidate* cand
 
 cdef void remove_features(Tree* tree, Node* node, const char* unwanted) noexcept nogil:
     cdef Statistics* kept = statistics_fit(
-        &tree.account, node.statistics, tree.schema, tree.settings.criterion != IG, unwanted
+        &tree.account, node.leaf.statistics, tree.schema, purpose_of(tree.settings), unwanted
     )
     if kept != NULL:
         set_statistics(tree, node, kept)
@@ -80,7 +83,7 @@ cdef void narrow_to_subset(Tree* tree, Node* node, Candidate* candidates, char* 
         n_kept += not unwanted[i]
     if n_kept > 0 and tree.settings.leaf_model == LOGISTIC:
         remove_features(tree, node, unwanted)
-        node.salt = 0
+        node.leaf.feature_seed = 0
 
 
 cdef void remove_poor_features(
@@ -98,14 +101,15 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     cdef Node* node = tree.nodes + leaf
     cdef const Settings* settings = tree.settings
     cdef const Schema* schema = tree.schema
-    cdef const Statistics* stats = node.statistics
+    cdef const Statistics* stats = node.leaf.statistics
     cdef Criterion criterion = Criterion(
-        settings.criterion, stats.shape.n_classes, stats.shape.n_groups, stats.totals, 0
+        settings.criterion, stats.shape.n_classes, stats.sparse.n_places if stats.sparse.room else stats.shape.n_groups,
+        stats.totals, 0, settings.remove_poor_features or settings.max_features != 0,
     )
     cdef Candidate* candidates = <Candidate*>tree.work
     cdef double* work = <double*>(candidates + n_feature_ids(schema))
     cdef int32_t n_present = 0, best = -1, i, feature
-    cdef bint draws = settings.max_features != 0 and node.salt != 0
+    cdef bint draws = settings.max_features != 0 and node.leaf.feature_seed != 0
     cdef double entropy, gap, bound, best_merit, second_merit = -INFINITY
     for i in range(criterion.n_classes):
         criterion.weight += stats.totals[i]
@@ -139,6 +143,14 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
         remove_poor_features(tree, node, candidates, best_merit - bound, <char*>work)
 
 
+cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil:
+    hand_weight_up(tree, leaf)
+    if tree.nodes[leaf].leaf.resting:
+        wake_if_room(tree, leaf)
+    elif tree.nodes[leaf].leaf.version == tree.schema.version:
+        attempt_split(tree, leaf)
+
+
 cdef const Table* table_of(const Statistics* stats, int32_t feature) noexcept nogil:
     cdef const Table* table = stats.tables
     while table.feature != feature:
@@ -148,22 +160,24 @@ cdef const Table* table_of(const Statistics* stats, int32_t feature) noexcept no
 
 cdef double branch_weight(const Node* node, int32_t branch, int32_t label) noexcept nogil:
     """The weight of one class that the leaf's new test would have sent down one branch."""
-    cdef const Statistics* stats = node.statistics
+    cdef const Statistics* stats = node.leaf.statistics
     cdef const Table* table
-    cdef const Gaussians* g
+    cdef const Moments* m
+    cdef Normal normal
     cdef f64x4 sides[2]
     cdef int32_t position = 0
     cdef double chosen
     if node.kind == THRESHOLD:
         while stats.numeric[position] != node.feature:
             position += 1
-        g = stats.gaussians + <Py_ssize_t>label * stats.n_blocks + position // 4
-        divide_cell(g, standard_deviation(g), splat(node.point), &sides[0], &sides[1])
+        m = moments_of(stats, label, position // 4)
+        normal = normal_of(m, terms_of(stats, position // 4)[0])
+        divide_cell(m, &normal, splat(node.point), &sides[0], &sides[1])
         return lane(sides[branch], position % 4)
     table = table_of(stats, node.feature)
     if node.kind == EACH_CATEGORY:
-        return table.cells[(branch + 1) * <Py_ssize_t>stats.n_cells + label]
-    chosen = table.cells[<Py_ssize_t>node.point * stats.n_cells + label]
+        return table.cells[(branch + 1) * <Py_ssize_t>stats.width + label]
+    chosen = table.cells[<Py_ssize_t>node.point * stats.width + label]
     return chosen if branch == 0 else max(stats.totals[label] - table.cells[label] - chosen, 0.0)
 
 
@@ -171,20 +185,20 @@ cdef bint has_branch(const Node* node, int32_t branch) noexcept nogil:
     cdef int32_t label
     if node.kind != EACH_CATEGORY:
         return True
-    for label in range(node.n_classes):
+    for label in range(node.leaf.n_classes):
         if branch_weight(node, branch, label) > 0:
             return True
     return False
 
 
-cdef int32_t add_leaf(Tree* tree, int32_t parent, int32_t branch, const Weights* weights) noexcept nogil:
+cdef int32_t add_leaf(Tree* tree, int32_t parent, int32_t branch, const Parameters* inherited) noexcept nogil:
     cdef int32_t leaf = node_new(tree, parent, branch)
     if leaf == NO_NODE:
         return NO_NODE
     cdef Node* node = tree.nodes + leaf
-    if weights != NULL:
-        node.weights = weights_fit(&tree.account, weights, tree.schema)
-    if (weights != NULL and node.weights == NULL) or not fit_counts(tree, node):
+    if inherited != NULL:
+        node.leaf.parameters = parameters_fit(tree.settings, tree.schema, &tree.account, inherited)
+    if (inherited != NULL and node.leaf.parameters == NULL) or not fit_counts(tree, node):
         free_subtree(tree, leaf)
         return NO_NODE
     tree.nodes[parent].children[branch] = leaf
@@ -203,13 +217,13 @@ cdef bint add_children(Tree* tree, int32_t parent, int32_t n_branches) noexcept 
         node.children[branch] = NO_NODE
     for branch in range(n_branches):
         if has_branch(node, branch):
-            if add_leaf(tree, parent, branch, node.weights) == NO_NODE:
+            if add_leaf(tree, parent, branch, node.leaf.parameters) == NO_NODE:
                 return False
             node = tree.nodes + parent
             child = tree.nodes + node.children[branch]
-            for label in range(node.n_classes):
-                child.counts[label] = branch_weight(node, branch, label)
-                child.weight += child.counts[label]
+            for label in range(node.leaf.n_classes):
+                child.leaf.counts[label] = branch_weight(node, branch, label)
+                child.weight += child.leaf.counts[label]
     if tree.settings.watch == WATCH_ALL and node.detector == NULL:
         node.detector = detector_new(&tree.account, 6)
         return node.detector != NULL
@@ -239,8 +253,9 @@ cdef void split_leaf(Tree* tree, int32_t leaf, int32_t feature_id, double point)
         undo_split(tree, tree.nodes + leaf)
         return
     find_heaviest(tree, tree.nodes + leaf)
+    tree.nodes[leaf].leaf.version = UNFITTED  # which keeps a row that was routed here off the short cuts
     set_statistics(tree, tree.nodes + leaf, NULL)
-    set_weights(tree, tree.nodes + leaf, NULL)
+    set_parameters(tree, tree.nodes + leaf, NULL)
     tree.counters.splits += 1
     if not in_alternate(tree, leaf):
         tree.n_nodes += n_leaves
@@ -257,7 +272,7 @@ cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noe
         for branch in range(node.n_children, code):
             node.children[branch] = NO_NODE
         node.n_children = code
-    leaf = add_leaf(tree, parent, code - 1, tree.nodes[find_leaf(tree, parent, row)].weights)
+    leaf = add_leaf(tree, parent, code - 1, tree.nodes[find_leaf(tree, parent, row)].leaf.parameters)
     if leaf != NO_NODE and not in_alternate(tree, parent):
         tree.n_nodes += 1
     return leaf

@@ -1,17 +1,17 @@
 from libc.stdlib cimport free, qsort
 
 from feat_core._common.memory cimport reserve
-from feat_core._common.schema cimport Schema, class_room, group_room, slot_room
-from feat_core._common.settings cimport IG
+from feat_core._common.schema cimport Schema, class_room, group_room
 from feat_core._drift.adwin_window cimport MAX_LEVELS
-from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
+from feat_core._leaves.leaf cimport counts_bytes
+from feat_core._leaves.models cimport parameters_bytes, purpose_of
 from feat_core._leaves.statistics cimport full_shape, statistics_bytes
 from feat_core._tree.nodes cimport (
-    LEAF, NO_NODE, Node, count_nodes, counts_bytes, free_subtree, in_alternate, next_node, replace_node,
-    set_resting, set_weights
+    LEAF, NO_NODE, Node, count_nodes, free_subtree, in_alternate, next_node, replace_node, set_parameters,
+    set_resting
 )
 
-# Shares of the limit that nodes, detectors and logistic weights may take. Statistics get the rest.
+# Shares of the limit that nodes, detectors and leaf models' parameters may take. Statistics get the rest.
 cdef double MAIN_TREE_SHARE = 0.5
 cdef double WITH_ALTERNATES_SHARE = 0.7
 cdef double AFTER_CLEARING_SHARE = 0.9  # clearing leaves some slack, so that it is rare
@@ -29,14 +29,13 @@ cdef inline int64_t structure_bytes(const Tree* tree) noexcept nogil:
 
 
 cdef inline int64_t fresh_statistics_bytes(const Tree* tree) noexcept nogil:
-    return statistics_bytes(full_shape(tree.schema, tree.settings.criterion != IG))
+    return statistics_bytes(full_shape(tree.schema, purpose_of(tree.settings)))
 
 
 cdef bint has_room_for_leaves(const Tree* tree, int32_t parent, int64_t n_leaves) noexcept nogil:
     cdef const Schema* schema = tree.schema
     cdef int64_t each = sizeof(Node) + sizeof(int32_t) + counts_bytes(class_room(schema), group_room(schema))
-    if schema.logistic:
-        each += weights_bytes(slot_room(schema), n_outputs_for(schema.n_classes))
+    each += parameters_bytes(tree.settings, schema)
     cdef int64_t wanted = structure_bytes(tree) + n_leaves * each
     if wanted <= MAIN_TREE_SHARE * tree.limit:
         return True
@@ -59,10 +58,10 @@ cdef double promise(const Node* node) noexcept nogil:
     """The weight that the majority gets wrong. Statistics in hand count double, so leaves seldom trade places."""
     cdef double total = 0, most = 0
     cdef int32_t label
-    for label in range(node.n_classes):
-        total += node.counts[label]
-        most = max(most, node.counts[label])
-    return (total - most + 1) * (1 if node.resting else 2)
+    for label in range(node.leaf.n_classes):
+        total += node.leaf.counts[label]
+        most = max(most, node.leaf.counts[label])
+    return (total - most + 1) * (1 if node.leaf.resting else 2)
 
 
 cdef void share_out_statistics(Tree* tree) noexcept nogil:
@@ -87,9 +86,9 @@ cdef void share_out_statistics(Tree* tree) noexcept nogil:
         qsort(claims, n_claims, sizeof(Claim), by_promise)
     for i in range(n_claims):
         node = tree.nodes + claims[i].leaf
-        size = fresh if node.statistics == NULL else node.statistics.bytes
+        size = fresh if node.leaf.statistics == NULL else node.leaf.statistics.bytes
         set_resting(tree, node, size > left)
-        left -= 0 if node.resting else size
+        left -= 0 if node.leaf.resting else size
     free(claims)
 
 
@@ -139,7 +138,7 @@ cdef void enforce_limit(Tree* tree) noexcept nogil:
     if structure_bytes(tree) > tree.limit:
         drop_alternates(tree, False)
     if structure_bytes(tree) > tree.limit:
-        set_weights(tree, tree.nodes + tree.root, NULL)
+        set_parameters(tree, tree.nodes + tree.root, NULL)
     share_out_statistics(tree)
 
 

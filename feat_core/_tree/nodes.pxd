@@ -9,7 +9,7 @@ from feat_core._common.rows cimport Job, Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
 from feat_core._drift.error_adwin cimport Detector
-from feat_core._leaves.logistic cimport Weights
+from feat_core._leaves.leaf cimport Context, Leaf, Parameters
 from feat_core._leaves.statistics cimport Statistics
 from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.splitter cimport Candidate
@@ -18,7 +18,6 @@ from feat_core._tree.splitter cimport Candidate
 cdef enum:
     NO_NODE = -1
     ALTERNATE = -1  # the position of an alternate's root among its parent's children
-    UNFITTED = -1   # a version that no schema has
 
 cdef enum:  # kinds of node
     LEAF
@@ -40,18 +39,8 @@ cdef struct Node:
     int32_t next           # in the free list, or in a list of work
     int32_t position       # among its parent's children
     double weight          # inherited, and learned up to the end of each leaf's last grace period
-
-    double* counts         # class weights with the inherited ones, then without, then the group cells
-    int32_t n_classes
-    int32_t n_groups
-    Statistics* statistics
-    Weights* weights
-    double since_attempt
-    double bayes_lead      # the weight that naive Bayes got right, less the majority's
-    int32_t version        # of the schema that the leaf's parts were last fitted to
+    Leaf leaf
     int32_t depth
-    uint32_t salt          # picks the features that a forest's leaf may split on. 0 once it has
-    bint resting           # gave up its statistics to the memory cap
 
 
 cdef struct Counters:
@@ -66,7 +55,8 @@ cdef struct Kernel:  # the code that is compiled for each instruction set
     void (*run)(Tree*, const Job*, int32_t*, double*) noexcept nogil
     void (*rate)(const Statistics*, const Criterion*, bint, Candidate*, double*) noexcept nogil
     int32_t (*predict)(Tree*, int32_t, const Row*, double*) noexcept nogil
-    int32_t (*learn_at_leaf)(Tree*, int32_t, Row, double, double*) noexcept nogil
+    int32_t (*learn)(Tree*, int32_t, int32_t, const Row*, double, double*) noexcept nogil
+    void (*refresh)(Statistics*, int64_t) noexcept nogil
 
 
 cdef struct Tree:
@@ -109,17 +99,17 @@ cdef bint in_alternate(const Tree* tree, int32_t current) noexcept nogil
 cdef void replace_node(Tree* tree, int32_t old, int32_t new) noexcept nogil
 
 cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil
-cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil  # hands its new weight to the nodes above
+cdef void hand_weight_up(Tree* tree, int32_t leaf) noexcept nogil  # that of its last grace period, to the nodes above
 
 cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil
-cdef bint fit_leaf(Tree* tree, Node* node) noexcept nogil  # False if it cannot learn, for want of memory
+cdef bint fit_leaf(Tree* tree, Node* node, const Row* row) noexcept nogil  # False for want of memory
 cdef void set_statistics(Tree* tree, Node* node, Statistics* statistics) noexcept nogil
-cdef void set_weights(Tree* tree, Node* node, Weights* weights) noexcept nogil
+cdef void set_parameters(Tree* tree, Node* node, Parameters* parameters) noexcept nogil
 cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil
 
 
-cdef inline size_t counts_bytes(int32_t n_classes, int32_t n_groups) noexcept nogil:
-    return 2 * (n_classes + n_groups) * sizeof(double)
+cdef inline Context context_of(const Tree* tree) noexcept nogil:
+    return Context(tree.settings, tree.schema, tree.scores, tree.work, tree.kernel.refresh)
 
 
 cdef inline int32_t next_child(const Node* node, const double* numbers, const int32_t* codes) noexcept nogil:

@@ -3,11 +3,11 @@ from libc.string cimport memcpy, memset
 
 from feat_core._common.memory cimport allocate, release, reserve
 from feat_core._common.random cimport next_random
-from feat_core._common.schema cimport class_room, group_room, slot_room
-from feat_core._common.settings cimport IG, LOGISTIC
+from feat_core._common.schema cimport class_room, group_room
 from feat_core._drift.error_adwin cimport detector_free
-from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes, weights_fit
-from feat_core._leaves.statistics cimport statistics_fit
+from feat_core._leaves.leaf cimport UNFITTED, counts_bytes
+from feat_core._leaves.models cimport parameters_bytes, parameters_fit, parameters_suit, purpose_of
+from feat_core._leaves.statistics cimport Purpose, has_room_for_row, statistics_fit, statistics_update
 
 
 cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nogil:
@@ -23,11 +23,11 @@ cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nog
     cdef Node* node = tree.nodes + index
     memset(node, 0, sizeof(Node))
     node.alternate = NO_NODE
-    node.version = UNFITTED
+    node.leaf.version = UNFITTED
     node.parent = parent
     node.position = position
     node.depth = 0 if parent == NO_NODE else tree.nodes[parent].depth + (position != ALTERNATE)
-    node.salt = <uint32_t>next_random(&tree.random) | 1
+    node.leaf.feature_seed = <uint32_t>next_random(&tree.random) | 1
     tree.account.bytes += sizeof(Node)
     return index
 
@@ -47,10 +47,10 @@ cdef void free_subtree(Tree* tree, int32_t top) noexcept nogil:
                 pending = child
         set_resting(tree, node, False)
         set_statistics(tree, node, NULL)
-        set_weights(tree, node, NULL)
+        set_parameters(tree, node, NULL)
         detector_free(&tree.account, node.detector)
         release(&tree.account, node.children, node.n_children * sizeof(int32_t))
-        release(&tree.account, node.counts, counts_bytes(node.n_classes, node.n_groups))
+        release(&tree.account, node.leaf.counts, counts_bytes(node.leaf.n_classes, node.leaf.n_groups))
         tree.account.bytes -= sizeof(Node)
         node.next = tree.free_list
         tree.free_list = current
@@ -125,11 +125,11 @@ cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil:
                 node.heaviest = child
 
 
-cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil:
+cdef void hand_weight_up(Tree* tree, int32_t leaf) noexcept nogil:
     cdef Node* node = tree.nodes + leaf
     cdef Node* parent
-    cdef double weight = node.since_attempt
-    node.since_attempt = 0
+    cdef double weight = node.leaf.since_attempt
+    node.leaf.since_attempt = 0
     node.weight += weight
     while node.parent != NO_NODE and node.position != ALTERNATE:
         parent = tree.nodes + node.parent
@@ -141,71 +141,77 @@ cdef void end_grace_period(Tree* tree, int32_t leaf) noexcept nogil:
 
 
 cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil:
+    cdef Leaf* leaf = &node.leaf
     cdef int32_t n_classes = class_room(tree.schema), n_groups = group_room(tree.schema)
-    if node.n_classes == n_classes and node.n_groups == n_groups:
+    if leaf.n_classes == n_classes and leaf.n_groups == n_groups:
         return True
     cdef double* counts = <double*>allocate(&tree.account, counts_bytes(n_classes, n_groups))
     if counts == NULL:
         return False
-    if node.counts != NULL:
-        memcpy(counts, node.counts, node.n_classes * sizeof(double))
-        memcpy(counts + n_classes, node.counts + node.n_classes, node.n_classes * sizeof(double))
-        memcpy(counts + 2 * n_classes, node.counts + 2 * node.n_classes, 2 * node.n_groups * sizeof(double))
-        release(&tree.account, node.counts, counts_bytes(node.n_classes, node.n_groups))
-    node.counts, node.n_classes, node.n_groups = counts, n_classes, n_groups
+    if leaf.counts != NULL:
+        memcpy(counts, leaf.counts, leaf.n_classes * sizeof(double))
+        memcpy(counts + n_classes, leaf.counts + leaf.n_classes, leaf.n_classes * sizeof(double))
+        memcpy(counts + 2 * n_classes, leaf.counts + 2 * leaf.n_classes, 2 * leaf.n_groups * sizeof(double))
+        release(&tree.account, leaf.counts, counts_bytes(leaf.n_classes, leaf.n_groups))
+    leaf.counts, leaf.n_classes, leaf.n_groups = counts, n_classes, n_groups
     return True
 
 
-cdef bint fit_weights(Tree* tree, Node* node) noexcept nogil:
-    cdef Weights* weights = node.weights
-    cdef const Schema* schema = tree.schema
-    if weights_bytes(slot_room(schema), n_outputs_for(schema.n_classes)) > tree.limit:
-        set_weights(tree, node, NULL)  # not even one leaf's weights fit, so it goes by its counts
+cdef bint fit_parameters(Tree* tree, Node* node) noexcept nogil:
+    cdef Parameters* parameters = node.leaf.parameters
+    cdef int64_t size = parameters_bytes(tree.settings, tree.schema)
+    if size == 0 or size > tree.limit:
+        set_parameters(tree, node, NULL)  # if not even one leaf's fit, it goes by its counts
         return True
-    if weights != NULL:
-        if weights.n_slots == slot_room(schema) and weights.n_outputs == n_outputs_for(schema.n_classes):
-            return True
-    weights = weights_fit(&tree.account, weights, schema)
-    if weights != NULL:
-        set_weights(tree, node, weights)
-    return weights != NULL
+    if parameters != NULL and parameters_suit(tree.settings, tree.schema, parameters):
+        return True
+    parameters = parameters_fit(tree.settings, tree.schema, &tree.account, parameters)
+    if parameters != NULL:
+        set_parameters(tree, node, parameters)
+    return parameters != NULL
 
 
-cdef bint fit_leaf(Tree* tree, Node* node) noexcept nogil:
-    cdef bint fair = tree.settings.criterion != IG
+cdef void fit_statistics(Tree* tree, Node* node, const Row* row) noexcept nogil:
+    cdef Statistics* stats = node.leaf.statistics
+    cdef Purpose purpose = purpose_of(tree.settings)
+    if stats == NULL or not statistics_update(stats, tree.schema, purpose) or not has_room_for_row(stats, row):
+        set_statistics(tree, node, statistics_fit(&tree.account, stats, tree.schema, purpose, NULL))
+        set_resting(tree, node, node.leaf.statistics == NULL)
+
+
+cdef bint fit_leaf(Tree* tree, Node* node, const Row* row) noexcept nogil:
     if not fit_counts(tree, node):
         return False
-    if not node.resting:
-        set_statistics(tree, node, statistics_fit(&tree.account, node.statistics, tree.schema, fair, NULL))
-        set_resting(tree, node, node.statistics == NULL)
-    if tree.settings.leaf_model == LOGISTIC and not fit_weights(tree, node):
+    if not node.leaf.resting:
+        fit_statistics(tree, node, row)
+    if not fit_parameters(tree, node):
         return False
-    node.version = tree.schema.version
+    node.leaf.version = tree.schema.version
     return True
 
 
 cdef void set_statistics(Tree* tree, Node* node, Statistics* statistics) noexcept nogil:
-    if node.statistics != NULL:
-        tree.statistics_bytes -= node.statistics.bytes
-        release(&tree.account, node.statistics, node.statistics.bytes)
-    node.statistics = statistics
+    if node.leaf.statistics != NULL:
+        tree.statistics_bytes -= node.leaf.statistics.bytes
+        release(&tree.account, node.leaf.statistics, node.leaf.statistics.bytes)
+    node.leaf.statistics = statistics
     if statistics != NULL:
         tree.statistics_bytes += statistics.bytes
 
 
-cdef void set_weights(Tree* tree, Node* node, Weights* weights) noexcept nogil:
-    if node.weights != NULL:
-        release(&tree.account, node.weights, weights_bytes(node.weights.n_slots, node.weights.n_outputs))
-    node.weights = weights
+cdef void set_parameters(Tree* tree, Node* node, Parameters* parameters) noexcept nogil:
+    if node.leaf.parameters != NULL:
+        release(&tree.account, node.leaf.parameters, node.leaf.parameters.bytes)
+    node.leaf.parameters = parameters
 
 
 cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil:
-    if resting and node.salt == 0:  # it will draw its features again if it wakes
-        node.salt = <uint32_t>next_random(&tree.random) | 1
-    if resting == node.resting:
+    if resting and node.leaf.feature_seed == 0:  # it will draw its features again if it wakes
+        node.leaf.feature_seed = <uint32_t>next_random(&tree.random) | 1
+    if resting == node.leaf.resting:
         return
-    tree.n_resting += resting - node.resting
+    tree.n_resting += resting - node.leaf.resting
     set_statistics(tree, node, NULL)
-    node.resting = resting
-    node.version = UNFITTED
-    node.bayes_lead = 0
+    node.leaf.resting = resting
+    node.leaf.version = UNFITTED
+    node.leaf.bayes_lead = 0

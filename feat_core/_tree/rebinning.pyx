@@ -1,7 +1,7 @@
 from feat_core._common.bins cimport COARSE_BINS, FINE_BINS, Bins, bins_are_stale, bins_refresh, find_bin
 from feat_core._common.schema cimport BIAS_SLOT, UNUSED_SLOT
 from feat_core._common.thread_pool cimport crew_run
-from feat_core._leaves.logistic cimport weights_rebin
+from feat_core._leaves.logistic cimport Weights, weights_rebin
 from feat_core._tree.nodes cimport NO_NODE, next_node
 
 cdef enum:
@@ -104,6 +104,6 @@ cdef void review_bins(Schema* schema, Tree* trees, int32_t n_trees) noexcept nog
         for i in range(n_trees if bins.active else 0):
             current = trees[i].root
             while current != NO_NODE:
-                if trees[i].nodes[current].weights != NULL:
-                    weights_rebin(trees[i].nodes[current].weights, bins.first_slot, origins)
+                if trees[i].nodes[current].leaf.parameters != NULL:
+                    weights_rebin(<Weights*>trees[i].nodes[current].leaf.parameters, bins.first_slot, origins)
                 current = next_node(trees + i, current, True)

@@ -1,172 +1,218 @@
 # One tree's test-then-train loop. It is compiled once for each instruction set.
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from feat_core._common.random cimport draw_poisson
 from feat_core._common.rows cimport Job, Row, Rows, read_row
-from feat_core._common.settings cimport LOGISTIC, MAJORITY_OR_BAYES, WATCH_NONE
+from feat_core._common.settings cimport WATCH_NONE
 from feat_core._common.simd cimport unlikely
-from feat_core._leaves.leaf cimport Verdict, score_leaf, train_leaf, write_probabilities
-from feat_core._leaves.pairs cimport is_bayes_pair, is_logistic_pair, teach_bayes_pair, teach_logistic_pair
-from feat_core._leaves.statistics cimport Statistics
+from feat_core._leaves.densities cimport plan_refresh, refresh_densities
+from feat_core._leaves.leaf cimport Context, Leaf
+from feat_core._leaves.models cimport (
+    NO_SHORT_CUT, N_SHORT_CUTS, learn_by_short_cut, learn_leaf, score_leaf, short_cut_for, takes_short_cut
+)
+from feat_core._leaves.statistics cimport Statistics, has_room_for_row
 from feat_core._tree.alternates cimport watch_path
 from feat_core._tree.criteria cimport Criterion
-from feat_core._tree.growth cimport add_category_branch, attempt_split
-from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit, wake_if_room
-from feat_core._tree.nodes cimport LEAF, NO_NODE, Kernel, Node, Tree, end_grace_period, find_leaf, next_child
+from feat_core._tree.growth cimport add_category_branch, end_of_grace
+from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
+from feat_core._tree.nodes cimport LEAF, NO_NODE, Kernel, Tree, context_of, find_leaf, fit_leaf, next_child
+from feat_core._tree.routing cimport ROWS_AHEAD, prefetch_leaf, route_ahead
 from feat_core._tree.splitter cimport Candidate, rate_features
 
 cdef enum:
-    ROWS_AHEAD = 128
-
-cdef enum:
-    NO_SHORT_CUT, BAYES_PAIR, LOGISTIC_PAIR
+    LEAVES_AHEAD = 4
+    BYTES_IN_CACHE = 512 * 1024  # a larger tree's leaves are fetched ahead
+    MOST_BYTES_AHEAD = 3072
 
 
 cdef int32_t predict(Tree* tree, int32_t top, const Row* row, double* probabilities) noexcept nogil:
-    cdef const Node* node = tree.nodes + find_leaf(tree, top, row)
-    cdef Verdict verdict = score_leaf(tree, node, row, False)
-    if probabilities != NULL:
-        write_probabilities(tree, node, verdict, probabilities)
-    return verdict.best
+    cdef Context context = context_of(tree)
+    return score_leaf(&context, &tree.nodes[find_leaf(tree, top, row)].leaf, row, probabilities)
 
 
-cdef int32_t learn_at_leaf(Tree* tree, int32_t leaf, Row row, double weight, double* probabilities) noexcept nogil:
-    """Any leaf. It is called through the kernel, so that it stays out of the short cuts' loops."""
-    cdef Node* node = tree.nodes + leaf
-    cdef Verdict verdict = score_leaf(tree, node, &row, True)
-    if probabilities != NULL:
-        write_probabilities(tree, node, verdict, probabilities)
-    train_leaf(tree, node, &row, weight, verdict)
-    return verdict.best
+cdef int32_t learn(
+    Tree* tree, int32_t top, int32_t current, const Row* row, double weight, double* probabilities
+) noexcept nogil:
+    """Any row, from any node under `top`. It is predicted first, as the tree was, if the tree must change for it."""
+    cdef Context context = context_of(tree)
+    cdef int32_t best = -1, child, later
+    while tree.nodes[current].kind != LEAF:
+        child = next_child(tree.nodes + current, row.numbers, row.codes)
+        if unlikely(child == NO_NODE):
+            best = tree.kernel.predict(tree, current, row, probabilities) if best < 0 else best
+            child = add_category_branch(tree, current, row)
+        current = tree.nodes[current].heaviest if child == NO_NODE else child
+    cdef Leaf* leaf = &tree.nodes[current].leaf
+    cdef bint fits = leaf.version == tree.schema.version
+    if unlikely(not fits or (leaf.statistics != NULL and not has_room_for_row(leaf.statistics, row))):
+        best = tree.kernel.predict(tree, current, row, probabilities) if best < 0 else best
+        fits = fit_leaf(tree, tree.nodes + current, row)
+    if fits:
+        later = learn_leaf(&context, leaf, row, weight, probabilities if best < 0 else NULL)
+        best = later if best < 0 else best
+    follow_up(tree, tree.settings.watch != WATCH_NONE, top, current, best != row.label)
+    return best
 
 
-cdef int32_t go_to_leaf(Tree* tree, int32_t current, Row row, int32_t* best, double* probabilities) noexcept nogil:
-    """A category with no branch gets one. The row is predicted first, into `best`, as the tree was."""
+cdef inline bint follow_up(Tree* tree, bint watches, int32_t top, int32_t leaf, bint error) noexcept nogil:
+    """What follows a leaf's learning. Returns whether the tree may have changed."""
+    cdef bint changed = False
+    if watches and not watch_path(tree, top, leaf, error, &changed):
+        return True
+    if unlikely(tree.nodes[leaf].leaf.since_attempt >= tree.settings.grace_period):
+        end_of_grace(tree, leaf)
+        return True
+    return changed
+
+
+cdef inline int32_t learn_row(
+    Tree* tree, int short_cut, bint watches, const Context* context, int32_t version, int32_t current,
+    const Row* row, double weight, double* probabilities, bint* changed,
+) noexcept nogil:
+    """The tree learns it, and then each alternate on its path. Returns what the tree predicted."""
+    cdef int32_t top = tree.root, best = -1, predicted
+    cdef Leaf* leaf
+    cdef Row copy  # so that the row itself can stay in registers
+    while True:
+        leaf = &tree.nodes[current].leaf
+        if unlikely(leaf.version != version or not takes_short_cut(short_cut, context, leaf, row)):
+            copy, changed[0] = row[0], True
+            predicted = tree.kernel.learn(tree, top, current, &copy, weight, probabilities)
+        else:
+            predicted = learn_by_short_cut(short_cut, context, leaf, row, weight, probabilities)
+            changed[0] |= follow_up(tree, watches, top, current, predicted != row.label)
+        if not watches:
+            return predicted
+        best = predicted if best < 0 else best
+        if not unlikely(tree.waiting != NO_NODE):
+            return best
+        top = tree.waiting
+        tree.waiting, probabilities = tree.nodes[top].next, NULL
+        current = descend(tree, top, row)
+
+
+cdef inline int32_t descend(const Tree* tree, int32_t current, const Row* row) noexcept nogil:
+    """To the row's leaf, or to a node that has no branch for it."""
     cdef int32_t child
     while tree.nodes[current].kind != LEAF:
         child = next_child(tree.nodes + current, row.numbers, row.codes)
         if unlikely(child == NO_NODE):
-            best[0] = tree.kernel.predict(tree, current, &row, probabilities) if best[0] < 0 else best[0]
-            child = add_category_branch(tree, current, &row)
-        current = tree.nodes[current].heaviest if child == NO_NODE else child
+            break
+        current = child
     return current
 
 
-cdef inline int32_t teach(
-    Tree* tree, int short_cut, int32_t current, const Row* row, double weight, double* probabilities
+cdef inline Py_ssize_t learn_routed(
+    Tree* tree, int short_cut, bint watches, bint plain, const Job* job, Py_ssize_t first, Py_ssize_t count,
+    const int32_t* reached, int32_t* predictions, double* probabilities,
 ) noexcept nogil:
-    """Teaches the tree, then each alternate on the row's path. Returns what the tree predicted."""
-    cdef int32_t top = tree.root, best = -1, predicted, earlier
-    cdef Node* node
-    while True:
-        earlier = -1
-        if unlikely(tree.nodes[current].kind != LEAF):
-            current = go_to_leaf(tree, current, row[0], &earlier, probabilities)
-            probabilities = probabilities if earlier < 0 else NULL
-        node = tree.nodes + current
-        if short_cut == BAYES_PAIR and is_bayes_pair(tree, node):
-            predicted = teach_bayes_pair(tree, node, row, weight, probabilities)
-        elif short_cut == LOGISTIC_PAIR and is_logistic_pair(tree, node, row):
-            predicted = teach_logistic_pair(tree, node, row, weight, probabilities)
-        else:
-            predicted = tree.kernel.learn_at_leaf(tree, current, row[0], weight, probabilities)
-        predicted = predicted if earlier < 0 else earlier
-        best = predicted if best < 0 else best
-        if tree.settings.watch == WATCH_NONE or watch_path(tree, top, current, predicted != row.label):
-            if unlikely(tree.nodes[current].since_attempt >= tree.settings.grace_period):
-                end_grace_period(tree, current)
-                if tree.nodes[current].resting:
-                    wake_if_room(tree, current)
-                elif tree.nodes[current].version == tree.schema.version:
-                    attempt_split(tree, current)
-        if not unlikely(tree.waiting != NO_NODE):
-            break
-        top = current = tree.waiting
-        tree.waiting = tree.nodes[top].next
-        probabilities = NULL
-    tree.n_rows += 1
-    if unlikely(tree.account.bytes > tree.limit or (tree.n_resting > 0 and tree.n_rows % REVIEW_PERIOD == 0)):
-        enforce_limit(tree)
-    return best
+    """Returns how many rows it dealt with before the tree's routes changed.
 
-
-cdef void route_ahead(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached
-) noexcept nogil:
-    """Takes many rows down a level at a time. One row's steps wait on each other; different rows' do not."""
-    cdef int32_t moving[ROWS_AHEAD]
-    cdef Py_ssize_t n_numbers = rows.n_numbers, n_codes = rows.n_codes, n_moving = count, n_left, k, i
-    cdef const double* numbers = rows.numbers + first * n_numbers
-    cdef const int32_t* codes = rows.codes + first * n_codes
-    cdef const Node* nodes = tree.nodes
-    cdef int32_t child
-    for i in range(count):
-        reached[i], moving[i] = tree.root, i
-    while n_moving > 0 and nodes[tree.root].kind != LEAF:
-        n_left = 0
-        for k in range(n_moving):
-            i = moving[k]
-            child = next_child(nodes + reached[i], numbers + i * n_numbers, codes + i * n_codes)
-            if not unlikely(child == NO_NODE):
-                reached[i], moving[n_left] = child, i
-                n_left += nodes[child].kind != LEAF
-        n_moving = n_left
-
-
-cdef inline void run_rows(
-    Tree* tree, int short_cut, bint same, const Job* job, int32_t* predictions, double* probabilities
-) noexcept nogil:
-    """`same`: each row is asked and then taught. It and `short_cut` are constants, so each gets its own loop."""
-    cdef Rows rows = (job.to_learn if job.to_learn != NULL else job.to_predict)[0]
-    cdef bint bags = tree.settings.bagging_rate > 0, teaches = same or job.to_learn != NULL
-    cdef int32_t positive = tree.schema.positive, best
-    cdef int32_t reached[ROWS_AHEAD]
-    cdef Py_ssize_t first = 0, end = 0, i
+    The first three arguments are constants, so that each use gets its own loop. A `plain` job wants no
+    probabilities, has no bagging, and predicts the rows that it learns.
+    """
+    cdef Rows rows = job.to_learn[0]
+    cdef Context context = context_of(tree)
+    cdef bint apart = not plain and job.to_predict != NULL and job.to_predict != job.to_learn, changed
+    cdef bint bags = not plain and tree.settings.bagging_rate > 0
+    cdef int32_t positive = tree.schema.positive, version = tree.schema.version, best
+    cdef Py_ssize_t n_ahead = bytes_ahead(tree, reached[0]), i
     cdef double weight
+    cdef double* found = NULL
     cdef Row row, other
-    for i in range(job.n_rows):
-        if unlikely(i == end or tree.rerouted):
-            first, end, tree.rerouted = i, min(i + ROWS_AHEAD, job.n_rows), False
-            route_ahead(tree, job.to_learn if teaches else job.to_predict, first, end - first, reached)
-        read_row(&rows, i, positive, &row)
-        weight = row.weight if teaches else 0
+    for i in range(count):
+        if unlikely(n_ahead > 0):
+            prefetch_leaf(tree.nodes + reached[min(i + LEAVES_AHEAD, count - 1)], n_ahead)
+        read_row(&rows, first + i, positive, &row)
+        weight = row.weight
         if bags and weight > 0:
             weight *= draw_poisson(&tree.bagging, &tree.random)
-        if not weight > 0 if same else job.to_predict != NULL:
-            read_row(job.to_predict, i, positive, &other)
-            best = tree.root if teaches and not same else reached[i - first]
-            predictions[i] = tree.kernel.predict(tree, best, &other, probabilities)
-        if weight > 0:
-            best = teach(tree, short_cut, reached[i - first], &row, weight, probabilities if same else NULL)
-            if same:
-                predictions[i] = best
+        if not plain and probabilities != NULL:
+            found = probabilities + (first + i) * tree.schema.n_classes
+        if apart or unlikely(not weight > 0):
+            if job.to_predict != NULL:
+                read_row(job.to_predict, first + i, positive, &other)
+                predictions[i] = tree.kernel.predict(tree, tree.root if apart else reached[i], &other, found)
+            if not weight > 0:
+                continue
+        changed = False
+        best = learn_row(
+            tree, short_cut, watches, &context, version, reached[i], &row, weight, NULL if apart else found, &changed
+        )
+        if not apart:
+            predictions[i] = best
+        tree.n_rows += 1
+        if unlikely(changed or tree.n_rows % REVIEW_PERIOD == 0):
+            if tree.account.bytes > tree.limit or (tree.n_resting > 0 and tree.n_rows % REVIEW_PERIOD == 0):
+                enforce_limit(tree)
+            if tree.rerouted:
+                return i + 1
+    return count
+
+
+cdef inline Py_ssize_t bytes_ahead(const Tree* tree, int32_t leaf) noexcept nogil:
+    cdef const Statistics* stats = tree.nodes[leaf].leaf.statistics
+    if tree.account.bytes < BYTES_IN_CACHE or stats == NULL:
+        return 0
+    return min(<const char*>stats.divisors - <const char*>stats, <Py_ssize_t>MOST_BYTES_AHEAD)
+
+
+cdef inline Py_ssize_t learn_with_short_cut(
+    Tree* tree, int short_cut, const Job* job, Py_ssize_t first, Py_ssize_t count, const int32_t* reached,
+    int32_t* predictions, double* probabilities,
+) noexcept nogil:
+    cdef bint watches = tree.settings.watch != WATCH_NONE
+    cdef bint same = job.to_predict == NULL or job.to_predict == job.to_learn
+    if short_cut == NO_SHORT_CUT or probabilities != NULL or tree.settings.bagging_rate > 0 or not same:
+        return learn_routed(tree, short_cut, watches, False, job, first, count, reached, predictions, probabilities)
+    if watches:
+        return learn_routed(tree, short_cut, True, True, job, first, count, reached, predictions, NULL)
+    return learn_routed(tree, short_cut, False, True, job, first, count, reached, predictions, NULL)
+
+
+cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
+    cdef int32_t reached[ROWS_AHEAD]
+    cdef int32_t unwanted[ROWS_AHEAD]
+    cdef int cut = short_cut_for(tree.settings, tree.schema)
+    cdef Py_ssize_t first = 0, count
+    cdef int32_t* found
+    while first < job.n_rows:
+        count, tree.rerouted = min(job.n_rows - first, <Py_ssize_t>ROWS_AHEAD), False
+        route_ahead(tree, job.to_learn, first, count, reached)
+        found = predictions + first if job.to_predict != NULL else unwanted
+        if cut == 1:
+            first += learn_with_short_cut(tree, 1, job, first, count, reached, found, probabilities)
+        elif cut == 2:
+            first += learn_with_short_cut(tree, 2, job, first, count, reached, found, probabilities)
+        elif cut == 3:
+            first += learn_with_short_cut(tree, 3, job, first, count, reached, found, probabilities)
+        elif cut == 4 and cut < N_SHORT_CUTS:
+            first += learn_with_short_cut(tree, 4, job, first, count, reached, found, probabilities)
+        else:
+            first += learn_with_short_cut(tree, NO_SHORT_CUT, job, first, count, reached, found, probabilities)
+
+
+cdef void predict_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
+    cdef int32_t reached[ROWS_AHEAD]
+    cdef Py_ssize_t i
+    cdef Row row
+    for i in range(job.n_rows):
+        if i % ROWS_AHEAD == 0:
+            route_ahead(tree, job.to_predict, i, min(job.n_rows - i, <Py_ssize_t>ROWS_AHEAD), reached)
+        read_row(job.to_predict, i, -1, &row)
+        predictions[i] = tree.kernel.predict(tree, reached[i % ROWS_AHEAD], &row, probabilities)
         if probabilities != NULL:
             probabilities += tree.schema.n_classes
 
 
-cdef inline void run_either(
-    Tree* tree, int short_cut, const Job* job, int32_t* predictions, double* probabilities
-) noexcept nogil:
-    if job.to_predict != job.to_learn:
-        run_rows(tree, short_cut, False, job, predictions, probabilities)
-    elif probabilities == NULL:
-        run_rows(tree, short_cut, True, job, predictions, NULL)
-    else:
-        run_rows(tree, short_cut, True, job, predictions, probabilities)
-
-
 cdef void run(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
-    """`probabilities` may be NULL. It has a row for each asked row, and a column for each class."""
-    if job.to_predict == NULL and job.to_learn == NULL:
-        return
-    if tree.schema.n_classes == 2 and tree.settings.leaf_model == MAJORITY_OR_BAYES:
-        run_either(tree, BAYES_PAIR, job, predictions, probabilities)
-    elif tree.schema.n_classes == 2 and tree.settings.leaf_model == LOGISTIC:
-        run_either(tree, LOGISTIC_PAIR, job, predictions, probabilities)
-    else:
-        run_either(tree, NO_SHORT_CUT, job, predictions, probabilities)
+    """`probabilities` may be NULL. It has a row for each predicted row, and a column for each class."""
+    if job.to_learn != NULL:
+        learn_rows(tree, job, predictions, probabilities)
+    elif job.to_predict != NULL:
+        predict_rows(tree, job, predictions, probabilities)
 
 
 cdef void rate(
@@ -175,5 +221,10 @@ cdef void rate(
     rate_features(stats, criterion, binary, candidates, work)
 
 
-cdef Kernel kernel = Kernel(run, rate, predict, learn_at_leaf)
+cdef void refresh(Statistics* stats, int64_t period) noexcept nogil:
+    refresh_densities(stats, False)
+    plan_refresh(&stats.schedule, period)
+
+
+cdef Kernel kernel = Kernel(run, rate, predict, learn, refresh)
 KERNEL = PyCapsule_New(&kernel, NULL, NULL)

@@ -140,3 +140,30 @@ def test_fei_when_the_protected_group_is_ahead():
     reference = ReferenceFEI(model.params)
     assert_agreement(model, reference, reference.tree, applicants(1500, 10))
     assert all(reference.was_corrected[1:])
+
+
+@pytest.mark.parametrize("period", [1, 7])
+def test_the_refresh_period(period):
+    """At 1 it is the textbook naive Bayes."""
+    checked_tree(applicants(1000, 11, messy=True), criterion="ig", refresh_period=period)
+
+
+@pytest.mark.parametrize("messy", [False, True])
+def test_tick_boxes_and_a_large_offset(messy):
+    rows, labels, weights = applicants(1500, 12, messy=messy)
+    rows = [
+        x | {"ticked": 0.1 + 0.7 * (i % 7 < 2 + 2 * (y == "yes")), "serial": 2.0**30 + i % 97}
+        for i, (x, y) in enumerate(zip(rows, labels, strict=True))
+    ]
+    assert checked_tree((rows, labels, weights), criterion="ig").counters["splits"] > 0
+
+
+@pytest.mark.parametrize("binary_split", [False, True])
+@pytest.mark.parametrize("criterion", ["feig", "fig", "ig-igs"])
+def test_many_groups_which_are_counted_sparsely(criterion, binary_split):
+    rows, labels, weights = applicants(1000, 13, messy=True)
+    rows = [x | {"town": f"t{i * i % (7 + i // 20)}"} if i % 11 else x for i, x in enumerate(rows)]
+    task = {"sensitive": "town", "protected": None}
+    tree = checked_tree((rows, labels, weights), criterion=criterion, binary_split=binary_split, **task)
+    assert len(tree.categories["town"]) > 32
+    assert tree.counters["splits"] > 1

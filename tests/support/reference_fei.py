@@ -80,6 +80,7 @@ class ReferenceFEI:
         ranker.removed.add(self.params["sensitive"])
         for x, y, weight in rows:
             ranker.add(x, [("class", y)], weight)
+        ranker.refresh()
         prior, ranks = Counter(class_weights(ranker.tally)), []
         for x, _, _ in rows:
             scores = {y: ranker.log_posterior(x, y, prior, self.tree.categories) for y in self.tree.classes}

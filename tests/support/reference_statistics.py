@@ -1,8 +1,10 @@
 """What a leaf of the reference tree knows of its rows: candidate splits, and naive Bayes."""
 
+import copy
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 N_THRESHOLDS = 10
 
@@ -48,9 +50,13 @@ class Numbers:
     def __init__(self):
         self.cells = defaultdict(Gaussian)
         self.low, self.high = math.inf, -math.inf
+        self.by_value = {}  # each cell's weight at each value, while there are only two
+        self.frozen = None  # as it was at the last refresh
 
     def add(self, x, cell, weight):
         self.cells[cell].add(x, weight)
+        if len(self.by_value) < 3:
+            self.by_value.setdefault(x, Counter())[cell] += weight
         self.low, self.high = min(self.low, x), max(self.high, x)
 
     def known(self):
@@ -63,10 +69,42 @@ class Numbers:
             branches = {side: {cell: pair[side] for cell, pair in sides.items()} for side in (0, 1)}
             yield Split("threshold", name, threshold, branches)
 
+    def refresh(self):
+        self.frozen = Numbers()
+        self.frozen.cells = {cell: copy.copy(gaussian) for cell, gaussian in self.cells.items()}
+        self.frozen.by_value = {x: tally.copy() for x, tally in self.by_value.items()}
+        self.frozen.low, self.frozen.high = self.low, self.high
+
     def log_likelihood(self, x, cell, categories):
+        return self.frozen.log_density(x, cell) if self.frozen else 0
+
+    def log_density(self, x, cell):
+        if len(self.by_value) == 2:  # Laplace's rule, and a straight line through its two values
+            n_low, n_high = (self.by_value[end][cell] + 1 for end in (self.low, self.high))
+            position = (x - self.low) / (self.high - self.low)
+            return math.log(n_low / (n_low + n_high)) + position * math.log(n_high / n_low)
         if self.high == self.low or cell not in self.cells:
             return 0
         return self.cells[cell].log_density(x, self.high - self.low)
+
+
+class Schedule:
+    """When a leaf refreshes its densities."""
+
+    def __init__(self):
+        self.mistakes = []
+        self.due = 0
+
+    def is_due(self, wrong):
+        self.mistakes.append(wrong)
+        return len(self.mistakes) >= self.due
+
+    def plan(self, longest):
+        n = len(self.mistakes)
+        by_chance = sum(self.mistakes) * (sum(self.mistakes) / n)
+        repeats = sum(map(all, pairwise(self.mistakes)))
+        in_runs = repeats > 1.25 * by_chance + 2 * math.sqrt(by_chance)
+        self.due = n + (1 if in_runs else max(min(n // 8, longest), 1))
 
 
 class Categories:
@@ -109,6 +147,11 @@ class Statistics:
                     if name not in self.features:
                         self.features[name] = Categories() if isinstance(value, str) else Numbers()
                     self.features[name].add(value, cell, weight)
+
+    def refresh(self):
+        for feature in self.features.values():
+            if isinstance(feature, Numbers):
+                feature.refresh()
 
     def remove(self, name):
         self.removed.add(name)

@@ -8,7 +8,7 @@ from collections import Counter
 
 from support.reference_adwin import ErrorWindow
 from support.reference_criteria import ZERO, class_weights, entropy, gap, group_weights, merit, size
-from support.reference_statistics import Statistics
+from support.reference_statistics import Schedule, Statistics
 
 LEAST_WINDOW = 300
 
@@ -19,6 +19,7 @@ class Node:
         self.prior = Counter(dict(inherited))  # class weights, inherited and seen
         self.weight = sum(self.prior.values())  # grows when a grace period ends at or below this node
         self.statistics = Statistics()
+        self.schedule = Schedule()
         self.since_attempt = 0
         self.bayes_lead = 0
         self.split = None
@@ -166,13 +167,18 @@ class ReferenceTree:
         return main.mean - alternate.mean > bound
 
     def _teach_leaf(self, leaf, x, y, weight, above):
-        if self.params["leaf_prediction"] == "nba":
-            leaf.bayes_lead += weight * ((self._bayes(leaf, x) == y) - (self._majority(leaf) == y))
+        uses_bayes = self.params["leaf_prediction"] in ("nb", "nba")
+        if uses_bayes:
+            right, is_first = self._bayes(leaf, x) == y, ("class", y) not in leaf.statistics.tally
+            leaf.bayes_lead += weight * (right - (self._majority(leaf) == y))
         cells = [("class", y)]
         if self.group_of(x) is not None and self.params["criterion"] != "ig":
             cells.append(("group", self.group_of(x), y == self.params["positive"]))
         leaf.prior[y] += weight
         leaf.statistics.add(x, cells, weight)
+        if uses_bayes and (leaf.schedule.is_due(not right) or is_first):
+            leaf.statistics.refresh()
+            leaf.schedule.plan(self.params["refresh_period"])
         leaf.since_attempt += weight
         if leaf.since_attempt >= self.params["grace_period"]:
             for node in (*above, leaf):
@@ -187,7 +193,7 @@ class ReferenceTree:
         if len(class_weights(tally)) < 2 or leaf.depth == params["max_depth"]:
             return
         n = size(tally) if params["bound_count"] == "seen" else sum(leaf.prior.values())
-        bound = math.log2(max(len(self.classes), 2)) * math.sqrt(math.log(1 / params["delta"]) / (2 * n))
+        bound = math.log2(len(class_weights(tally))) * math.sqrt(math.log(1 / params["delta"]) / (2 * n))
         null_merit = 0
         if params["null_merit"] == "paper":
             null_merit = entropy(class_weights(tally)) * gap(tally, group_weights(tally))

@@ -1,0 +1,119 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Naive Bayes's densities for numbers, as quadratics that are refreshed from the moments now and then.
+
+A density is in units of the feature's range at the leaf, so the feature's own unit changes nothing.
+"""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t
+
+from feat_core._common.simd cimport (
+    any_lane, choose, f64x4, greater, keep, lane_sum, larger, logarithm, mask4, smaller, splat
+)
+from feat_core._leaves.statistics cimport Moments, Schedule, Statistics, deviation_squares, moments_of, terms_of
+
+
+cdef struct Span:     # of one block, over all classes
+    f64x4 low         # as a distance from the centre
+    f64x4 inverse     # of the range, or 0 while the feature is constant
+    mask4 two_valued
+
+
+cdef struct Density:  # its logarithm is (a·d + b)·d + c + ln(sharpness) / 2
+    f64x4 a
+    f64x4 b
+    f64x4 c
+    f64x4 sharpness
+
+
+cdef inline Span measure_span(const Statistics* stats, Py_ssize_t block, Py_ssize_t n_classes) noexcept nogil:
+    cdef const Moments* m = moments_of(stats, 0, block)
+    cdef f64x4 centre = terms_of(stats, block)[0], low = m.low, high = m.high
+    cdef f64x4 weight = m.weight, total = m.sum, squares = m.squares
+    cdef Py_ssize_t label
+    cdef Span span
+    for label in range(1, n_classes):
+        m = moments_of(stats, label, block)
+        low, high = smaller(m.low, low), larger(m.high, high)
+        weight, total, squares = weight + m.weight, total + m.sum, squares + m.squares
+    cdef mask4 varies = greater(high - low, splat(1e-150))
+    span.inverse = keep(varies, splat(1) / (high - low))
+    low, high = low - centre, high - centre
+    span.low = keep(varies, low)
+    # The sum of (x − low)·(high − x) is 0 only if every value lies at one end.
+    cdef f64x4 inside = (total * (low + high) - squares - weight * low * high) * span.inverse * span.inverse
+    span.two_valued = varies & greater(weight * 1e-9, inside)
+    return span
+
+
+cdef inline Density gaussian(const Moments* m, const Span* span) noexcept nogil:
+    """A variance lies between 1e-6 and 1 times the squared range. It is the latter until there are two values."""
+    cdef mask4 informs = greater(m.weight, splat(0)) & greater(span.inverse, splat(0))
+    cdef f64x4 mean = keep(informs, m.sum / m.weight), scale = keep(informs, span.inverse * span.inverse)
+    cdef f64x4 sharpness = keep(informs, (m.weight - 1.0) / (deviation_squares(m, mean) * scale))
+    sharpness = smaller(larger(sharpness, splat(1)), splat(1e6))
+    cdef f64x4 precision = sharpness * scale
+    return Density(precision * -0.5, precision * mean, precision * mean * mean * -0.5, sharpness)
+
+
+cdef inline Density density(const Moments* m, const Span* span, bint as_version_1) noexcept nogil:
+    """A feature of two values, such as a tick box, gets Laplace's rule. A Gaussian would make it decide alone."""
+    cdef Density found = gaussian(m, span)
+    cdef f64x4 n_high, n_low, slope, share
+    if as_version_1 or not any_lane(span.two_valued):
+        return found
+    n_high = smaller(larger((m.sum - m.weight * span.low) * span.inverse, splat(0)), m.weight)
+    n_low = (m.weight - n_high) + 1.0
+    slope = logarithm((n_high + 1.0) / n_low) * span.inverse
+    share = n_low / (m.weight + 2.0)
+    found.a, found.b = choose(span.two_valued, splat(0), found.a), choose(span.two_valued, slope, found.b)
+    found.c = choose(span.two_valued, -slope * span.low, found.c)
+    found.sharpness = choose(span.two_valued, share * share, found.sharpness)
+    return found
+
+
+cdef inline void sum_constants(Statistics* stats) noexcept nogil:
+    cdef Py_ssize_t n_outputs = stats.shape.n_outputs, output, block
+    cdef f64x4 total
+    for output in range(n_outputs):
+        total = splat(0)
+        for block in range(stats.n_blocks):
+            total = total + stats.constants[block * n_outputs + output]
+        stats.biases[output] = lane_sum(total)
+
+
+cdef inline void refresh_densities(Statistics* stats, bint as_version_1) noexcept nogil:
+    """`as_version_1` gives the densities that models in that format were scored with."""
+    cdef Py_ssize_t n_classes = stats.shape.n_classes, n_outputs = stats.shape.n_outputs, block, label
+    cdef Density first, each
+    cdef f64x4* terms
+    cdef Span span
+    for block in range(stats.n_blocks if n_outputs == 1 else 0):
+        span, terms = measure_span(stats, block, 2), stats.terms + 3 * block
+        first = density(moments_of(stats, 0, block), &span, as_version_1)
+        each = density(moments_of(stats, 1, block), &span, as_version_1)
+        terms[1], terms[2] = each.a - first.a, each.b - first.b
+        stats.constants[block] = (each.c - first.c) + logarithm(each.sharpness / first.sharpness) * 0.5
+    for block in range(stats.n_blocks if n_outputs > 1 else 0):
+        span, terms = measure_span(stats, block, n_classes), terms_of(stats, block)
+        for label in range(n_classes):
+            each = density(moments_of(stats, label, block), &span, as_version_1)
+            terms[1 + 2 * label], terms[2 + 2 * label] = each.a, each.b
+            stats.constants[block * n_outputs + label] = each.c + logarithm(each.sharpness) * 0.5
+    sum_constants(stats)
+
+
+cdef inline bint note_row(Schedule* schedule, bint wrong) noexcept nogil:
+    """Returns whether a refresh is due."""
+    schedule.n_mistakes += wrong
+    schedule.n_repeats += wrong & schedule.was_wrong
+    schedule.was_wrong = wrong
+    schedule.n_rows += 1
+    return schedule.n_rows >= schedule.refresh_row
+
+
+cdef inline void plan_refresh(Schedule* schedule, int64_t longest) noexcept nogil:
+    """After an eighth more rows, or at once while mistakes come in runs: the last rows then say the most."""
+    cdef double by_chance = schedule.n_mistakes * (<double>schedule.n_mistakes / schedule.n_rows)
+    cdef bint in_runs = schedule.n_repeats > 1.25 * by_chance + 2 * sqrt(by_chance)
+    schedule.refresh_row = schedule.n_rows + (1 if in_runs else max(min(schedule.n_rows // 8, longest), 1))

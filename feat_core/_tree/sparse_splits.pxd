@@ -1,0 +1,35 @@
+"""What the criteria need of a category's groups, from sparse counts, in time that follows the number of entries."""
+
+from libc.stdint cimport int32_t
+
+from feat_core._leaves.sparse_groups cimport SparseGroups
+from feat_core._tree.criteria cimport Criterion, Groups
+
+
+cdef struct Summary:
+    double highest
+    double lowest
+    int32_t top        # the places of the groups with those rates
+    int32_t bottom
+    double weight
+    double parts
+
+
+cdef struct KnownGroups:  # among the rows that have one feature
+    const SparseGroups* sparse
+    const Criterion* criterion
+    int32_t feature
+    int32_t n_present  # at the leaf
+    double* cells      # two a place
+    double* spare      # as many again
+    Summary summary
+
+
+cdef void find_known_groups(
+    const SparseGroups* sparse, const Criterion* criterion, int32_t feature, double* work, KnownGroups* known,
+    Groups* groups,
+) noexcept nogil
+
+# For four categories from `first_code`, a lane each: the rows with it, and the rows with any other.
+cdef void groups_with_codes(const KnownGroups* known, int32_t first_code, Groups* groups) noexcept nogil
+cdef void groups_without_codes(KnownGroups* known, int32_t first_code, Groups* groups) noexcept nogil
