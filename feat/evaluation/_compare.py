@@ -54,7 +54,7 @@ def _source(name: str, rows: Any, seeded: bool, shuffle: bool | None, sent: bool
         return Source(rows, bool(shuffle))
     check_ends(rows)
     if shuffle is None:
-        shuffle = seeded and not rows._in_time_order
+        shuffle = seeded and (not rows._in_time_order or "shuffle" in rows.settings)
         if shuffle and any(key in rows.settings for key in _ORDERED):
             raise InputError(
                 f"Seeds would shuffle {name}, and undo the order that it was given. Say shuffle=False, or "

@@ -81,7 +81,7 @@ class _Digest:
         if isinstance(value, type | types.ModuleType):
             return self._code(value)
         parts = value.__reduce_ex__(4)
-        return [parts] if isinstance(parts, str) else parts
+        return type(value), parts  # our models reduce to their own kind, whatever a subclass has changed
 
     def _code(self, thing: Any) -> Iterator[Any]:
         """A class or function by name and by what it does. The data that it refers to may count calls."""

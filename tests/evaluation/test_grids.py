@@ -90,6 +90,7 @@ def test_a_stream_in_time_order_is_shuffled_only_when_asked():
     timed = STREAM._changed(_in_time_order=True)
     assert accuracy(STREAM, seeds=2) == accuracy(timed, seeds=2, shuffle=True) == shuffled != in_order
     assert accuracy(STREAM, seeds=2, shuffle=False) == accuracy(timed.head(600), seeds=2) == in_order
+    assert accuracy(timed.shuffled(7), seeds=2) == shuffled
     assert accuracy(lambda seed: STREAM, seeds=2, shuffle=True) == shuffled
 
 
