@@ -10,9 +10,12 @@ from typing import Any
 
 from feat._errors import InputError
 from feat.cli._arguments import build_model
+from feat.cli._parity_flags import parity_options
 from feat.data._spelling import suggestion
-from feat.evaluation._fresh import is_maker
+from feat.data._task import Task
+from feat.evaluation._fresh import check_learner, fresh_learner, is_maker
 from feat.evaluation._grid import sweep
+from feat.models._parity import Parity
 
 
 def flagged_settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -30,24 +33,30 @@ def models_of(
     """`folder` is where a module is looked for first."""
     if ":" not in name:
         return sweep(label, functools.partial(_built_in, args, name), settings)
-    learner = _imported(name, folder)
-    if is_maker(learner):
-        return sweep(label, functools.partial(functools.partial, learner), settings, ours=False)
-    if settings:
-        raise InputError(
-            f"{name} is an object, not a class or a function, so it cannot take {min(settings)}."
-        )
-    return {label: learner}
+    return sweep(label, functools.partial(_own, args, name, _imported(name, folder)), settings, ours=False)
 
 
 def _built_in(args: argparse.Namespace, name: str, /, **settings: Any) -> Any:
-    parity = args.parity or settings.pop("parity", None)
-    if settings.get("parity", parity) != parity or (args.tolerance is not None and "tolerance" in settings):
-        raise InputError(f"{name} is given its parity or tolerance twice, as a flag and as a setting.")
-    settings.pop("parity", None)
-    return build_model(
-        argparse.Namespace(**vars(args) | {"set": list(settings.items()), "parity": parity}), name
-    )
+    flags = {"set": list(settings.items()), "parity": args.parity or settings.get("parity")}
+    return build_model(argparse.Namespace(**vars(args) | flags), name)
+
+
+def _own(args: argparse.Namespace, name: str, learner: Any, /, **settings: Any) -> Any:
+    if is_maker(learner):
+        learner = functools.partial(learner, **settings)
+    elif settings:
+        raise InputError(
+            f"{name} is an object, not a class or a function, so it cannot take {min(settings)}."
+        )
+    options = parity_options(args)
+    if options and not args.parity:
+        raise InputError(f"{name} holds no parity, so it has no {min(options)}. Add --parity statistical.")
+    check_learner(learner)
+    return functools.partial(_under_parity, learner, options) if options else learner
+
+
+def _under_parity(learner: Any, options: dict[str, Any], seed: int, task: Task) -> Parity:
+    return Parity(fresh_learner(learner, seed, task), **options, **task.arguments())
 
 
 def _imported(name: str, folder: Path) -> Any:

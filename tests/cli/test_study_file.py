@@ -127,6 +127,15 @@ def test_no_shuffle_keeps_a_files_order_and_a_repeated_set_is_swept(study, capsy
     ]
 
 
+def test_the_parity_flags_reach_your_own_learner(study, capsys):
+    own = ["--models", "river.tree:HoeffdingTreeClassifier", "--set", "nominal_attributes=[['sex']]"]
+    free, held = (
+        records(capsys, "paper/loans.csv", *FLAGS, *own, *flags)[0]["discrimination"]
+        for flags in ([], ["--parity", "statistical"])
+    )
+    assert abs(held) < 0.05 < 0.1 < free
+
+
 def test_a_file_called_like_a_newer_built_in_stream_is_still_read(study, capsys, tmp_path):
     (tmp_path / "paper/loans.csv").rename("weather")
     assert records(capsys, "weather", *FLAGS, "--models", "ht")[0]["rows"] == 500
