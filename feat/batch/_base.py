@@ -48,6 +48,7 @@ class Wrapper(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> float:
         """The accuracy of `predict`."""
+        check_index(X, y=y, sample_weight=sample_weight)
         predictions = self.predict(X, sensitive_features=sensitive_features)
         truth = self._labels.flags(y, len(predictions))
         return float(accuracy_score(truth, predictions == self.positive_, sample_weight=sample_weight))
@@ -92,6 +93,7 @@ class Wrapper(ClassifierMixin, BaseEstimator):
 
     def _groups_at_prediction(self, X: Any, sensitive_features: Any) -> tuple[Table, Sides]:
         check_is_fitted(self)
+        check_index(X, sensitive_features=sensitive_features)
         sensitive = self._sensitive(X, sensitive_features)
         sides = sides_of(self._groups, sensitive)
         if self._coding is not None:

@@ -21,8 +21,10 @@ from feat.batch._inputs import (
     find_groups,
     sensitive_table,
     sides_of,
+    unmasked,
 )
 from feat.batch._stumps import Floats, Stumps
+from feat.data._convert import check_index
 
 _NEGLIGIBLE = 1e-10  # above the rounding of a sum of weights
 
@@ -36,7 +38,7 @@ class _Boosting(ClassifierMixin, BaseEstimator):
         """The signed confidence in `classes_[1]`: the stumps' weighted vote, from −1 to 1."""
         check_is_fitted(self, "votes_")
         with as_input_errors():
-            X = validate_data(self, X, dtype=np.float64, reset=False)
+            X = validate_data(self, unmasked(X), dtype=np.float64, reset=False)
         vote, total = np.zeros(len(X)), 0.0
         # One stump at a time, so that rows with the same votes tie exactly.
         for feature, threshold, weight in zip(self.features_, self.thresholds_, self.votes_, strict=True):
@@ -58,8 +60,9 @@ class _Boosting(ClassifierMixin, BaseEstimator):
         check_count("n_rounds", self.n_rounds)
         if self.sample_size is not None:
             check_count("sample_size", self.sample_size)
+        check_index(X, y=y)
         with as_input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64)
+            X, y = validate_data(self, unmasked(X), unmasked(y), dtype=np.float64)
             check_classification_targets(y)
         labels = TwoClasses.of(y, len(X), None)
         self.classes_ = labels.classes
@@ -164,6 +167,7 @@ class FairWeakLearning(_Boosting):
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:
         """Boost fair stumps on a table of finite numbers."""
         check_number("bias_weight", self.bias_weight, 0, np.inf)
+        check_index(X, sensitive_features=sensitive_features)
         X, second = self._read(X, y)
         sensitive = sensitive_table(sensitive_features, len(X))
         sides = sides_of(find_groups(sensitive, self.protected, second), sensitive)

@@ -16,6 +16,7 @@ from feat.data._convert import as_column, as_labels, as_table
 from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import Below, Task, plain
+from feat.data._task_check import TaskCheck, wanted_groups
 from feat.data._values import USUAL, value_key
 
 Flags = NDArray[np.bool_]
@@ -34,6 +35,13 @@ def as_input_errors() -> Iterator[None]:
         raise
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def unmasked(cells: Any) -> Any:
+    """NaN in each masked cell, since scikit-learn would show what lies under the mask."""
+    if not np.ma.is_masked(cells):
+        return cells
+    return cells.astype(float if cells.dtype.kind in "biuf" else object).filled(np.nan)
 
 
 def count_rows(X: Any) -> int:
@@ -142,7 +150,8 @@ def find_groups(sensitive: Table, protected: Any, positive: Flags) -> Task:
     values = used_values(groups)
     if protected is None:
         if len(values) != 2:
-            cure = "Name the protected ones with protected=." if len(values) > 2 else "It needs two."
+            several = "Name the protected ones with protected=, which may be feat.Below(limit) for numbers."
+            cure = several if len(values) > 2 else "It needs two."
             raise InputError(f"The groups in sensitive_features are {listing(values) or 'missing'}. {cure}")
         protected = min(values, key=lambda value: positive[groups.codes == groups.values.index(value)].mean())
     task = Task.of(names, protected)
@@ -152,6 +161,10 @@ def find_groups(sensitive: Table, protected: Any, positive: Flags) -> Task:
             raise InputError(
                 f"protected={protected!r} matches {amount} row. The values are {listing(values)}."
             )
+    check = TaskCheck(task)
+    check.see_groups(values)
+    if check.unmatched:
+        warn(f"No row has {wanted_groups(task, check.unmatched)}. The values are {listing(values)}.")
     return task
 
 

@@ -14,6 +14,7 @@ from feat._errors import InputError
 from feat.batch._inputs import position_of, sorted_values
 from feat.batch._streams import is_stream_model, sensitive_inside, task_of, untrained, with_sensitive
 from feat.data._table import Table
+from feat.models._facts import leave_groups_to_caller
 
 _METHODS = ("predict_proba", "decision_function")
 
@@ -56,6 +57,8 @@ def fit_copy(learner: Any, X: Any, y: Any, sensitive: Table | None, protected: A
     """A copy of `learner`, trained from the start. The task goes to a stream model that has none."""
     if is_stream_model(learner):
         model = untrained(learner, sensitive, protected, positive)
+        if sensitive is not None:
+            leave_groups_to_caller(model)
         _call(model, "learn_many", X, sensitive, y)
         return model
     if not hasattr(learner, "fit"):

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from feat._errors import InputError
 from feat.batch._boosting import AdaBoost
-from feat.batch._inputs import as_input_errors
+from feat.batch._inputs import as_input_errors, unmasked
 
 
 class NumberScaler(TransformerMixin, BaseEstimator):
@@ -31,7 +31,7 @@ class NumberScaler(TransformerMixin, BaseEstimator):
 
     def _numbers(self, X: Any, reset: bool) -> NDArray[np.float64]:
         with as_input_errors():
-            return validate_data(self, X, dtype=np.float64, reset=reset)
+            return validate_data(self, unmasked(X), dtype=np.float64, reset=reset)
 
 
 def paper_learner(name: str, random_state: int | None = None) -> Any:

@@ -25,10 +25,10 @@ from feat.data._spelling import listing, suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch, Table
 from feat.data._task import find_name
-from feat.evaluation._evaluate import warn_of_absent_categorical
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._facts import decides_apart, parity_of
+from feat.models._review.source import SourceReview
 from feat.models._saving import load_model
 
 HELP = "Train a new model, or go on training a saved one, and keep it in a file."
@@ -111,12 +111,11 @@ class _Lesson:
     def learn(self, stop: Stop, keeper: Keeper) -> None:
         stream = self._stream
         steps = _saved_source.steps(stream, self._n_skipped)
+        review = SourceReview(self.model, stream.name, notice)
         with progress(stream.name) as advance, contextlib.closing(steps):
             for batch in stop.until(steps):
                 if self._n_read == self._n_skipped:
-                    _saved_source.check_columns(self.model, batch.features, stream.name)
-                    if not self._n_before:
-                        warn_of_absent_categorical(self.model, stream, batch)
+                    review.see_columns(batch.features, stream._all_columns)
                 self._learn_batch(batch)
                 keeper.note_change()
                 advance(self._n_read, stream.n_rows)

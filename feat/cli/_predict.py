@@ -2,8 +2,8 @@
 
 import argparse
 import contextlib
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import add_sources_argument, output_path, refuse_overwriting
 from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
-from feat.cli._group_watch import GroupWatch
+from feat.cli._counted_output import CountedOutput
 from feat.cli._output import notice
 from feat.cli._source import add_source_arguments
 from feat.data._stream import Stream
@@ -21,6 +21,7 @@ from feat.metrics._predictions import CsvWriter
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._facts import parity_of
+from feat.models._review.source import SourceReview
 from feat.models._saving import load_model
 
 HELP = "Write a saved model's decision for each row, as CSV, as soon as the row arrives."
@@ -54,14 +55,17 @@ def run(args: argparse.Namespace) -> int:
             stack.callback(model.save, args.save)  # after an error too: decisions issued stay issued
             keeper = stack.enter_context(Keeper(model, args.save, args.checkpoint))
         steps = stack.enter_context(contextlib.closing(_saved_source.steps(stream)))
-        output = sys.stdout.buffer
-        writer = CsvWriter(output, _COLUMNS)
-        for columns in _decisions(model, stream, stop.until(steps)):
-            if keeper:
-                keeper.note_change()
-            with stop.writing():
-                writer.add(*columns)
-                output.flush()
+        output = CountedOutput()
+        writer = CsvWriter(cast(BinaryIO, output), _COLUMNS)
+        for columns, book in _decisions(model, stream, stop.until(steps), saving=bool(args.save)):
+            n_before = output.n_lines
+            try:
+                with stop.writing():
+                    writer.add(*columns)
+            finally:  # a decision that nobody got was never issued
+                book(output.n_lines - n_before)
+                if keeper:
+                    keeper.note_change()
     for message in stream.notices:
         notice(message)
     return stop.status
@@ -82,19 +86,26 @@ def _loaded(args: argparse.Namespace) -> StreamModel:
     return model
 
 
-def _decisions(model: StreamModel, stream: Stream, batches: Iterable[Batch]) -> Iterator[tuple[Column, ...]]:
+def _decisions(
+    model: StreamModel, stream: Stream, batches: Iterable[Batch], saving: bool
+) -> Iterator[tuple[tuple[Column, ...], Callable[[int], None]]]:
+    """Each batch's columns, and a call that enters so many of its decisions in the books."""
     session = Session(model, Task(positive=stream.task.positive))
     grouping = model.task if model.task.sensitive else stream.task
-    watch = GroupWatch(model, stream.name)
+    review = SourceReview(model, stream.name, notice)
     n_done = 0
     for batch in batches:
         if not n_done:
-            _saved_source.check_columns(model, batch.features, stream.name)
+            review.see_columns(batch.features, stream._all_columns)
         rows = np.arange(n_done, n_done + len(batch)) if batch.positions is None else batch.positions
-        outcome = session.decide(batch, stream.name)
+        outcome, book = (
+            session.propose(batch, stream.name)
+            if saving
+            else (session.decide(batch, stream.name), lambda n_rows: None)
+        )
         scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
         groups = grouping.groups(batch.features)
-        watch.see(batch.features, groups)
-        yield rows, groups, outcome.predictions, scores
+        review.see_decided(batch.features)
+        yield (rows, groups, outcome.predictions, scores), book
         n_done += len(batch)
-    watch.finish(is_file=stream.repeatable)
+    review.finish(is_file=stream.repeatable)

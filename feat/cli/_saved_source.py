@@ -8,16 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from feat._errors import InputError
-from feat.cli._output import notice
 from feat.cli._source import is_built_in, open_stream
-from feat.data._spelling import fold, listing
+from feat.data._spelling import fold
 from feat.data._stream import Stream
 from feat.data._table import Batch, Name, Table
-from feat.data._task import Below, Task, find_name
+from feat.data._task import Below, Task
 from feat.data._values import value_key
 from feat.models._base import StreamModel
-from feat.models._dates import source_columns
-from feat.models._facts import conventions_of, features_of, parity_of, remarks_of
+from feat.models._facts import conventions_of, features_of, remarks_of
 
 _STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most
 _LISTS = ("ignore", "categorical")
@@ -99,21 +97,6 @@ def without(table: Table, names: Iterable[Name]) -> Table:
     return replace(
         table, columns={name: cells for name, cells in table.columns.items() if fold(name) not in keys}
     )
-
-
-def check_columns(model: StreamModel, table: Table, source: str) -> None:
-    """Refuses a source that is for some other model, and says which columns one lacks."""
-    known = source_columns(features_of(model), table.columns)
-    given = set(map(fold, table.columns))
-    lacking = [name for name in known if fold(name) not in given]
-    if known and given and len(lacking) == len(known):
-        raise InputError(
-            f"The model knows the columns {listing(known)}, but {source} has {listing(table.columns)}."
-        )
-    if lacking:
-        notice(f"{source} starts without {listing(lacking)}. An absent value counts as missing.")
-    if parity_of(model) and any(find_name(name, table.columns) is None for name in model.task.sensitive):
-        notice(f"A row without {listing(model.task.sensitive)} has no group, so parity does not cover it.")
 
 
 def _refuse_another_task(saved: Task, given: Task, path: str) -> None:

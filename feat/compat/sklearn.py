@@ -14,6 +14,7 @@ from feat.data._convert import as_labels, as_table, check_index
 from feat.data._spelling import listing
 from feat.data._table import Name, Table
 from feat.models._base import StreamModel
+from feat.models._facts import check_task
 
 import_extra("sklearn", "sklearn")
 
@@ -24,11 +25,12 @@ from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 from feat.batch._inputs import as_input_errors, label_array, sensitive_table, sorted_values, used_values  # noqa: E402
-from feat.batch._streams import sensitive_inside, untrained, with_sensitive  # noqa: E402
+from feat.batch._streams import untrained, with_sensitive  # noqa: E402
 
 __all__ = ["Classifier"]
 
 _GROUPS = {"sensitive_features": True}
+_ROWS_TO_JUDGE = 100  # fewer may lack a group by chance
 _PREFIX = "model__"
 
 
@@ -72,6 +74,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if task.positive is not None and not any(map(task.is_positive, fresh.model_.classes)):
             message = f"positive={task.positive!r} is not among the labels: {listing(fresh.model_.classes)}."
             warnings.warn(message, FeatWarning, stacklevel=2)
+        elif isinstance(task.protected, tuple) and fresh.model_.n_rows >= _ROWS_TO_JUDGE:
+            check_task(
+                fresh.model_, as_table(with_sensitive(task, fresh._rows(X, False), sensitive_features))
+            )
         return self._adopt(fresh)
 
     def partial_fit(
@@ -178,18 +184,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _rows_to_predict(self, X: Any, sensitive_features: Any) -> Any:
         model = self._trained()
         check_index(X, sensitive_features=sensitive_features)
-        rows = with_sensitive(model.task, self._rows(X, reset=False), sensitive_features)
-        if (
-            model.task.sensitive
-            and model.params["use_sensitive"]
-            and sensitive_inside(model.task, rows) is None
-        ):
-            message = (
-                f"X lacks {listing(model.task.sensitive)} and no sensitive_features were given, "
-                "so these rows belong to no group."
-            )
-            warnings.warn(message, FeatWarning, stacklevel=3)
-        return rows
+        return with_sensitive(model.task, self._rows(X, reset=False), sensitive_features)
 
     def _rows(self, X: Any, reset: bool) -> Any:
         """`X` under the names that its columns had in `fit`: scikit-learn goes by position."""

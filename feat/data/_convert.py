@@ -110,11 +110,14 @@ def as_weights(w: Any, n_rows: int) -> NDArray[np.float64] | None:
     return np.full(n_rows, weights[0]) if single else weights
 
 
-def check_index(X: Any, **others: Any) -> None:
-    """Warns of a pandas argument whose index is not the frame's, since rows are paired by position."""
+def check_index(X: Any, **others: Any) -> bool:
+    """Warns of a pandas argument whose index is not the frame's, since rows are paired by position.
+
+    Returns whether it did.
+    """
     own = getattr(X, "index", None)
     if not hasattr(own, "equals"):
-        return
+        return False
     for argument, other in others.items():
         index = getattr(other, "index", None)
         if hasattr(index, "equals") and len(other) == len(X) and not own.equals(index):  # type: ignore[union-attr]
@@ -122,6 +125,8 @@ def check_index(X: Any, **others: Any) -> None:
                 f"The index of {argument} is not that of X, but rows are paired by position. To pair them by "
                 f"index, give {argument}.loc[X.index]; if position is right, give {argument}.to_numpy()."
             )
+            return True
+    return False
 
 
 def _library(value: object) -> str | None:

@@ -1,6 +1,6 @@
 """Checks that a stream's labels and groups fit its task, made as the rows pass."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -19,61 +19,74 @@ _FIRST_ROWS = 1_024  # they usually hold every protected value, and spare a pass
 class TaskCheck:
     """Refuses too many classes or groups at once, and tells at the end which task values matched no row."""
 
-    def __init__(self, task: Task, target: Name | None, source: str) -> None:
+    def __init__(self, task: Task, target: Name | None = None, source: str = "the data") -> None:
         self._task = task
         self._labels_name = "the labels" if target is None else f"column {target!r}"
         self._source = source
-        self._n_rows = 0
         self._labels: dict[Hashable, None] = {}
-        self._groups: dict[Hashable, None] = {}
         self._columns: dict[Name, None] = {}
-        self._unmatched: dict[Hashable, Hashable] = {}
-        if isinstance(task.protected, Below):
-            self._unmatched = {task.protected: task.protected}
-        elif task.protected:
-            given = (values[0] if len(values) == 1 else values for values in task.protected)
-            self._unmatched = {value: value for value in given}
+        self.n_rows = 0
+        self.groups: dict[Hashable, None] = {}  # the sensitive values found, or the first of very many
+        self.unmatched = _protected(task)
+        self.any_matched = False
 
     def see(self, batch: Batch) -> None:
-        self._n_rows += len(batch)
+        self.see_features(batch.features)
         if not all(label in self._labels for label in batch.labels.values):
-            self._labels.update(dict.fromkeys(_used(batch.labels)))
+            self._labels.update(dict.fromkeys(used_values(batch.labels)))
             self._refuse_measurements()
-        if not self._groups:
-            self._columns.update(dict.fromkeys(batch.features.columns))
-        if self._unmatched and len(batch) > _FIRST_ROWS:
-            self._see_groups(batch.features[:_FIRST_ROWS])
-        if self._task.sensitive and (self._unmatched or self._task.protected is None):
-            self._see_groups(batch.features)
+
+    def see_features(self, features: Table) -> None:
+        task = self._task
+        self.n_rows += len(features)
+        if not self.groups:
+            self._columns.update(dict.fromkeys(features.columns))
+        if self.unmatched and len(features) > _FIRST_ROWS:
+            self.see_groups(used_values(Task(task.sensitive).groups(features[:_FIRST_ROWS])))
+        if task.sensitive and (self.unmatched or task.protected is None):
+            self.see_groups(used_values(Task(task.sensitive).groups(features)))
+
+    def see_groups(self, values: list[Hashable]) -> None:
+        task = self._task
+        if task.protected is None or len(self.groups) < _MAX_LISTED:
+            self.groups.update(dict.fromkeys(values))
+        for wanted in list(self.unmatched):
+            if isinstance(wanted, Below):
+                is_met = any(task.group_of((value,)) == "protected" for value in values)
+            else:
+                is_met = any(is_same(value, wanted) for value in values)
+            if is_met:
+                self.unmatched.remove(wanted)
+                self.any_matched = True
+        if task.protected is None and len(self.groups) > MAX_GROUPS:
+            raise InputError(
+                f"{self._source}: column {listing(task.sensitive)} makes more than {MAX_GROUPS:,} groups, "
+                "which is the limit. Make two with --protected or --protected-below, or use another column."
+            )
 
     def mismatch(self) -> str | None:
         """What is wrong with the task, given all the rows."""
         task = self._task
-        if self._n_rows == 0:
+        if self.n_rows == 0:
             return None
         if task.positive is not None and not any(map(task.is_positive, self._labels)):
             return self._no_match(f"the positive label {task.positive!r}", self._labels_name, self._labels)
-        for name in () if self._groups else task.sensitive:
+        for name in () if self.groups else task.sensitive:
             if find_name(name, self._columns) is None:
                 return f"There is no sensitive column {name!r}. {suggestion(name, self._columns)}"
-        if not self._unmatched:
+        if not self.unmatched:
             return None
-        wanted = f"the protected value {listing(self._unmatched.values())}"
-        if isinstance(task.protected, Below):
-            wanted = f"a value below {task.protected.limit}"
-        return self._no_match(wanted, f"column {listing(task.sensitive)}", self._groups)
+        column = f"column {listing(task.sensitive)}"
+        return self._no_match(wanted_groups(task, self.unmatched), column, self.groups)
 
     def _no_match(self, wanted: str, where: str, found: dict[Hashable, None]) -> str:
         values = f"The values found are {listing(found, 30)}." if found else "Every value there is missing."
         return f"No row of {self._source} has {wanted} in {where}. {values}"
 
     def _refuse_measurements(self) -> None:
-        n_labels = len(self._labels)
-        n_fractions = sum(isinstance(label, float) and not label.is_integer() for label in self._labels)
-        hardly_repeat = n_labels >= 8 and n_labels > 0.9 * self._n_rows
-        if n_fractions > _MAX_FRACTIONS or (n_fractions and hardly_repeat):
+        if continuous_labels(self._labels, self.n_rows):
             problem = "look continuous"
-        elif n_labels > MAX_CLASSES:
+        elif len(self._labels) > MAX_CLASSES:
             problem = f"number more than {MAX_CLASSES:,}, the limit on classes, and may be continuous or ids"
         else:
             return
@@ -82,26 +95,56 @@ class TaskCheck:
             f"{problem}. feat predicts classes: choose another --target, or put the values into bands."
         )
 
-    def _see_groups(self, features: Table) -> None:
-        task = self._task
-        values = _used(Task(task.sensitive).groups(features))
-        if task.protected is None or len(self._groups) < _MAX_LISTED:
-            self._groups.update(dict.fromkeys(values))
-        if isinstance(task.protected, Below):
-            if any(task.group_of((value,)) == "protected" for value in values):
-                self._unmatched.clear()
-        elif task.protected:
-            for wanted in list(self._unmatched):
-                if any(is_same(value, wanted) for value in values):
-                    del self._unmatched[wanted]
-        elif len(self._groups) > MAX_GROUPS:
-            raise InputError(
-                f"{self._source}: column {listing(task.sensitive)} makes more than {MAX_GROUPS:,} groups, "
-                "which is the limit. Make two with --protected or --protected-below, or use another column."
-            )
+
+def wanted_groups(task: Task, values: Sequence[Hashable] | None = None) -> str:
+    """The protected values, or some of them, in the words of a message."""
+    if isinstance(task.protected, Below):
+        return f"a value below {task.protected.limit}"
+    return f"the protected value {listing(values or _protected(task))}"
 
 
-def _used(column: Categorical) -> list[Hashable]:
+def continuous_labels(labels: Collection[Hashable], n_rows: int) -> bool:
+    n_fractions = _count_fractions(labels)
+    hardly_repeat = len(labels) >= 8 and len(labels) > 0.9 * n_rows
+    return n_fractions > _MAX_FRACTIONS or (n_fractions > 0 and hardly_repeat)
+
+
+def amounts_as_labels(labels: Collection[Hashable], n_rows: int) -> str | None:
+    """A warning, if the labels are whole numbers that hardly repeat and lie too far apart to be codes."""
+    numbers = [label for label in labels if isinstance(label, int | float)]
+    if len(numbers) < max(100, n_rows / 2) or max(numbers) - min(numbers) < 2 * MAX_CLASSES:
+        return None
+    return (
+        f"{n_rows:,} rows have {len(labels):,} labels ({listing(numbers[:4])}, ...), which look "
+        "continuous, but feat predicts classes. Put them into bands or, if each is a class, declare them "
+        "with classes=."
+    )
+
+
+def continuous_groups(task: Task, groups: Collection[Hashable], n_rows: int) -> str | None:
+    """A warning, if each value is a group and the values are measurements or ids."""
+    hardly_repeat = n_rows >= 200 and len(groups) > (0.95 if n_rows < 2000 else 0.5) * n_rows
+    parts = {part for group in groups for part in (group if isinstance(group, tuple) else [group])}
+    if task.protected is not None or not (hardly_repeat or _count_fractions(parts) > _MAX_FRACTIONS):
+        return None
+    return (
+        f"Column {listing(task.sensitive)} makes {len(groups):,} groups of {n_rows:,} rows, so it looks "
+        "continuous, and the groups' rates mean little. Make two with protected=feat.Below(limit) "
+        "(--protected-below), or put the values into bands."
+    )
+
+
+def used_values(column: Categorical) -> list[Hashable]:
     used = np.zeros(len(column.values) + 1, bool)
     used[column.codes] = True
     return [column.values[code] for code in np.flatnonzero(used[:-1]).tolist()]
+
+
+def _protected(task: Task) -> list[Hashable]:
+    if not isinstance(task.protected, tuple):
+        return [task.protected] if task.protected else []
+    return list(dict.fromkeys(values[0] if len(values) == 1 else values for values in task.protected))
+
+
+def _count_fractions(values: Iterable[Hashable]) -> int:
+    return sum(isinstance(value, float) and not value.is_integer() for value in values)

@@ -14,13 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from feat._errors import FeatWarning, InputError
+from feat._errors import FeatWarning, InputError, warn
 from feat._files import replacing
-from feat.data._spelling import suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch, settled
-from feat.data._task import Task, find_name
-from feat.data._task_check import TaskCheck
+from feat.data._task import Task
+from feat.data._task_check import TaskCheck, continuous_groups
 from feat.data._values import USUAL
 from feat.evaluation._cautions import cautions_of
 from feat.evaluation._other_learners import OutsideSession, node_count, open_session, runs_compiled
@@ -32,6 +31,7 @@ from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
 from feat.models._facts import conventions_of
 from feat.models._outside.wrapper import OutsideWrapper
+from feat.models._review.source import SourceReview
 from feat.reporting._text import Progress
 from feat_core._bindings.batch_loop import TRACE_FIELDS
 
@@ -75,17 +75,6 @@ def _measured_task(of_stream: Task, of_model: Task) -> Task:
     if groups.sensitive and positive is None:
         raise InputError("sensitive needs positive too: the label whose rate is compared between groups.")
     return Task(groups.sensitive, groups.protected, positive)
-
-
-def warn_of_absent_categorical(model: StreamModel, stream: Stream, first: Batch) -> None:
-    """A misspelled name would leave a column of codes to be learned as amounts."""
-    if stream._all_columns is None:
-        return
-    names = dict.fromkeys([*first.features.columns, *stream._all_columns])
-    for name in model.params.get("categorical") or ():
-        if name != stream.target and find_name(name, names) is None:
-            message = f"{stream.name} has no column {name!r} (given to the model as categorical)."
-            warnings.warn(f"{message} {suggestion(name, names)}", FeatWarning, stacklevel=4)
 
 
 def _default_window(n_rows: int | None) -> int:
@@ -145,9 +134,11 @@ class Evaluation:
             batch = replace(batch, labels=settled(batch.labels, conventions))
         groups = self._task.groups(batch.features, conventions)
         if self._session is None:
-            if self._is_ours:
-                warn_of_absent_categorical(self._model, self._stream, batch)
             self._session = open_session(self._model, self._task, self._delay)
+            if self._is_ours:
+                SourceReview(self._model, self._stream.name).see_columns(
+                    batch.features, self._stream._all_columns
+                )
         marks = self._tally.window_ends(len(batch))
         outcome = self._session.step(batch, scores=self._counts_scores or sink is not None, marks=marks)
         self._tally.add(groups, batch.labels, outcome.predictions)
@@ -176,6 +167,10 @@ class Evaluation:
         if self._session is not None:
             self._session.finish()
         self._refuse_mismatch(self._tally.n_rows)
+        if not self._is_ours and (
+            doubt := continuous_groups(self._task, self._tally.groups.values, self._tally.n_rows)
+        ):
+            warn(doubt)  # one of ours has said so itself
         model = self._model
         settings = {
             "parameters": model.params if self._is_ours else _ADDRESS.sub("", repr(model)),

@@ -1,4 +1,4 @@
-"""Assigning to a parameter either takes effect or is refused."""
+"""Assigning to a parameter is refused, unless the estimator makes it take effect."""
 
 import difflib
 from typing import Any
@@ -22,19 +22,15 @@ class _Assignable:
         else:
             self._assign_in_subclass(name, value)
 
-    def _set_parameter(self, name: str, value: Any) -> None:
-        """An estimator overrides this for the parameters that can change while it learns."""
-        raise InputError(
-            f"{name} is fixed once a model is built, so assigning to it would change nothing. "
-            f"Build another with model.clone({name}={value!r})."
-        )
-
     def _assign(self, name: str, value: Any) -> None:
         params = self.params
         name = "parity" if name == "notion" else name
         if name in params:
             if repr(value) != repr(params[name]):
-                self._set_parameter(name, value)
+                raise InputError(
+                    f"{name} is fixed once a model is built, so assigning to it would change nothing. "
+                    f"Build another with model.clone({name}={value!r})."
+                )
         elif owners := [kind.__name__ for kind in KINDS.values() if name in kind._PARAMETERS]:
             raise InputError(
                 f"{type(self).__name__} has no parameter {name!r}, so assigning to it would change nothing. "

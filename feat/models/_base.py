@@ -12,12 +12,13 @@ from feat.data._convert import as_labels, as_weights, check_index
 from feat.data._table import Name
 from feat.data._task import Task
 from feat.models import _compiled, _file_format, _snapshot
+from feat.models._assignment import _Assignable
 from feat.models._checkpoint import _Saved
-from feat.models._core import REVIEW_ROW, Core, Outcome
+from feat.models._core import Core, Outcome
 from feat.models._decision import Decision, record_many, record_one
 from feat.models._explain.calls import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row, read_table
-from feat.models._parameters import BEFORE_IT_EXISTED, KINDS, under_one_name
+from feat.models._parameters import KINDS, build, under_one_name
 from feat.models._settings import Settings
 from feat_core._bindings import inspection
 from feat_core._bindings.dict_rows import UNUSUAL
@@ -28,7 +29,7 @@ from feat_core._bindings.small_batches import SmallBatches, learning_plain_batch
 _OWN_ATTRIBUTES = ("_calls", "_core", "_params", "_recording", "_model", "_pattern")
 
 
-class StreamModel(_Explaining, _Saved):
+class StreamModel(_Explaining, _Saved, _Assignable):
     """A classifier that learns from rows as they arrive. Calls on one model from several threads are safe."""
 
     _PARAMETERS: ClassVar[Mapping[str, Parameter]]  # see `estimator`
@@ -112,12 +113,12 @@ class StreamModel(_Explaining, _Saved):
         core = self._core
         table = read_table(core, X)
         labels, weights = as_labels(y, len(table)), as_weights(w, len(table))
-        check_index(X, y=y, w=w)
+        if not core.review.has_told("index") and check_index(X, y=y, w=w):
+            core.review.leave_to_caller("index")
         with core.lock:
             core.require_task(type(self).__name__, self._recording)
             check_columns(core, X, table, learning=True, shifting=bool(self._recording))
-            n_before = self.n_rows
-            outcome = core.run(
+            return core.run(
                 table,
                 labels,
                 weights,
@@ -126,9 +127,6 @@ class StreamModel(_Explaining, _Saved):
                 issues=predicts,
                 granted=granted,
             )
-            if n_before < REVIEW_ROW <= self.n_rows:
-                core.review_task()
-            return outcome
 
     # From compiled code
 
@@ -241,13 +239,6 @@ class StreamModel(_Explaining, _Saved):
 
     def _use_core(self, core: Core) -> None:
         self._core = core
-
-
-def build(recipe: Mapping[str, Any]) -> StreamModel:
-    kind = KINDS[recipe["kind"]]
-    older = {name: value for name, value in BEFORE_IT_EXISTED.items() if name in kind._PARAMETERS}
-    wrapped = [build(recipe["model"])] if "model" in recipe else []
-    return kind(*wrapped, **older | recipe["params"])
 
 
 def put_together(version: int, header: Mapping[str, Any], state: bytes) -> StreamModel:

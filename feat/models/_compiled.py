@@ -109,7 +109,10 @@ class _Calls:
     def group(self, cells: list[float]) -> int:
         row = self._row(cells)
         vocabulary = self.core.vocabulary
-        group = self.core.task.group_of(tuple(row[self.names[i]] for i in self.sensitive), vocabulary.rules)
+        values = tuple(row[self.names[i]] for i in self.sensitive)
+        group = self.core.task.group_of(values, vocabulary.rules)
+        if group is not None and vocabulary.engine.n_rows < REVIEW_ROW:
+            self.core.review.first.note(values, -1)  # it is cached, so this is the only time that it shows
         code = 0 if group is None else vocabulary.find(vocabulary.groups, group)
         return _NEW_GROUP if code < 0 else code - 1
 

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from feat._errors import InputError, warn
 from feat.data._spelling import listing
-from feat.data._table import Categorical, Table
+from feat.data._table import Batch, Categorical, Table
 from feat.data._task import TWO_GROUPS, Task, find_name
 from feat.data._values import USUAL, Conventions, is_usable, joined_message, kept_apart, plain
 from feat.models._binding import Binder, Spellings
 from feat.models._books.keeper import Keeper
 from feat.models._books.rule import Rule
+from feat.models._review.review import REVIEW_ROW, Review
 from feat.models._settings import Settings
 from feat.models._small_tables import table_column, table_rows
-from feat_core._bindings import batch_loop, inspection
+from feat_core._bindings import batch_loop
 from feat_core._bindings.bookkeeper import PROXY_BYTES
 from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
 from feat_core._bindings.engine import Engine
@@ -26,7 +27,6 @@ from feat_core._bindings.options import RECORDING
 from feat_core._bindings.small_batches import SmallBatches
 from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
-REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
 # Not np.integer, which durations are too.
 _NUMBER_TYPES = (np.floating, *(np.dtype(code).type for code in "l?ibhqLIBHQ"))
 
@@ -49,7 +49,9 @@ class Core:
         self.vocabulary = Vocabulary(self.engine, USUAL)
         self.task = Task()
         self.keeper: Keeper | None = None
-        self.encoder = RowEncoder(self.vocabulary, _NUMBER_TYPES)
+        self.told: set[Hashable] = set()  # the topics of the warnings that it has given
+        self.review = Review(self.vocabulary, settings, self.told)
+        self.encoder = RowEncoder(self.vocabulary, _NUMBER_TYPES, self.review)
         self.calls = [  # one for each of RECORDING
             SmallBatches(self.encoder, self.lock, REVIEW_ROW, when, table_rows, table_column)
             for when in range(len(RECORDING))
@@ -58,7 +60,6 @@ class Core:
         self.categorical = Spellings(settings.categorical)
         self.ignored = Spellings(())
         self.explainer: Any = None  # made when first needed
-        self.told: set[Hashable] = set()  # the topics of the warnings that it has given
         self.engine.set_threads(settings.n_threads)
 
     def start(self) -> "Core":
@@ -90,6 +91,7 @@ class Core:
         self.ignored = Spellings([*ignored, *self.settings.ignore])
         if self.settings.hides_sensitive:
             self.vocabulary.mark_sensitive(Spellings(task.sensitive).__contains__)
+        self.review.set_task(task, self.ignored)
         self.encoder.set_task(task.sensitive, self.ignored, _group_finder(task, self.vocabulary.rules))
 
     def adopt(self, offered: Task) -> None:
@@ -179,30 +181,36 @@ class Core:
             source = self.encode(
                 table, labels, weights, recording=recording, issues=issues, row_name=row_name
             )
-            classes = self.vocabulary.classes.values
+            self.review.before(table, labels, weights)
+            n_before, classes = self.engine.n_rows, self.vocabulary.classes.values
             predictions = np.empty(n_rows, np.int32)
             granted = np.full(n_rows, -1, np.int8) if granted is None else granted
             score_array = np.empty(n_rows) if scores and self.task.positive is not None else None
             votes = np.empty((n_rows * probabilities, len(classes)))
             trace = np.empty((0 if marks is None else len(marks), len(batch_loop.TRACE_FIELDS)))
             pairs = np.empty((2, n_rows)) if compared else None
-            batch_loop.run(
-                self.engine,
-                source,
-                predictions,
-                granted,
-                recording=recording,
-                predicts=predicts,
-                learns=learns,
-                issues=issues,
-                start=start,
-                delay=delay,
-                scores=score_array,
-                probabilities=votes.reshape(-1) if probabilities else None,
-                compared=pairs,
-                marks=marks,
-                trace=trace.reshape(-1),
-            )
+            try:
+                batch_loop.run(
+                    self.engine,
+                    source,
+                    predictions,
+                    granted,
+                    recording=recording,
+                    predicts=predicts,
+                    learns=learns,
+                    issues=issues,
+                    start=start,
+                    delay=delay,
+                    scores=score_array,
+                    probabilities=votes.reshape(-1) if probabilities else None,
+                    compared=pairs,
+                    marks=marks,
+                    trace=trace.reshape(-1),
+                )
+            finally:  # Ctrl-C leaves some rows learned
+                if labels is not None:
+                    self.review.after(Batch(table, labels, weights), n_before)
+            self.encoder.look_again()
             self.give_notices(recording if learns or issues else 0)
             new_scores = None if score_array is None else score_array[start:]
             decisions = Categorical(predictions[start:], list(classes))
@@ -230,26 +238,6 @@ class Core:
                 )
             else:
                 warn(f"There is no room for column {name!r} or any later one. Raise max_bytes.")
-
-    def review_task(self) -> None:
-        """Warns of task arguments that have matched nothing so far."""
-        task, start = self.task, f"After {self.engine.n_rows:,} rows,"
-        if task.positive is not None and self.engine.positive < 0:
-            warn(
-                f"{start} no label is {task.positive!r}. They are {listing(self.vocabulary.classes.values)}."
-            )
-        # FEI's trees know nothing of the rows that still wait in its chunk.
-        if not task.sensitive or self.settings.engine["chunk_size"] > self.engine.n_rows:
-            return
-        for limit in (1, -1):  # the root alone usually settles it
-            cells = [node["group_cells"] for node in inspection.nodes(self.engine, 0, False, limit)]
-            sizes = np.sum(cells, axis=0).reshape(-1, 2).sum(axis=1)
-            if np.count_nonzero(sizes) > 1:
-                return
-        if not sizes.any():
-            warn(f"{start} none has a value in {listing(task.sensitive)}, so no group is known.")
-        elif task.protected is not None and not sizes[1]:
-            warn(f"{start} none is protected. Is protected={task.arguments()['protected']!r} right?")
 
 
 def _group_finder(task: Task, rules: Conventions) -> Callable[[dict[Any, Any]], Hashable]:

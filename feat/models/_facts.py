@@ -1,10 +1,10 @@
-"""What the commands may know of a model, beyond its public calls."""
+"""What the commands and the wrappers may know of a model, beyond its public calls."""
 
 from collections.abc import Hashable
 from dataclasses import asdict
 from typing import Any
 
-from feat.data._table import Name
+from feat.data._table import Name, Table
 from feat.data._values import Conventions
 from feat.models._base import StreamModel
 from feat_core._bindings.options import RECORDING
@@ -38,3 +38,14 @@ def decides_apart(model: StreamModel) -> bool:
 def remarks_of(model: StreamModel) -> dict[str, Any]:
     """Plain values that are saved with it. A command may change them."""
     return model._core.remarks
+
+
+def check_task(model: StreamModel, last: Table) -> None:
+    """Warns of task arguments that have matched nothing, once it has learned all there is."""
+    with model._core.lock:
+        model._core.review.check_task(last)
+
+
+def leave_groups_to_caller(model: StreamModel) -> None:
+    """For a wrapper that checks the same groups itself, so that each warning comes once."""
+    model._core.review.leave_to_caller("protected", "groups")

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import InputError, warn
+from feat._errors import InputError
 from feat.data._convert import as_table, named_columns
 from feat.data._spelling import fold, listing, suggestion
-from feat.data._table import Categorical, Table
+from feat.data._table import Categorical, Name, Table
 from feat.data._task import find_name
 from feat.models._core import Core
 from feat.models._dates import source_columns
+from feat.models._review.columns import lack_message, missing
 from feat_core._bindings.label_arrays import typed_labels
 
 
@@ -51,19 +52,45 @@ def label_array(predictions: Categorical) -> NDArray[Any]:
 def check_columns(core: Core, X: Any, table: Table, *, learning: bool, shifting: bool) -> None:
     """A dict may lack any key. An array or a frame that lacks the model's columns is a mistake."""
     is_dicts = isinstance(X, list | tuple | np.ndarray) and all(isinstance(row, Mapping) for row in X[:1])
-    if isinstance(X, Table) or is_dicts or not len(table):
+    if not len(table):
         return
-    given = table.columns
-    known = dict.fromkeys(source_columns(core.vocabulary.features, given))
-    if known and given and known.keys().isdisjoint(given):
-        raise InputError(f"The model knows the columns {listing(known)}, but X has {listing(given)}.")
+    review, given = core.review, table.columns
+    if isinstance(X, Table) or is_dicts:
+        review.see_dicts(table, learning)
+        return
+    lacking, unknown = review.columns.compare(given)
+    if lacking and given and len(lacking) == len(source_columns(core.vocabulary.features, given)):
+        raise InputError(f"The model knows the columns {listing(lacking)}, but X has {listing(given)}.")
     if isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 2):
-        width = max((name + 1 for name in known if isinstance(name, int)), default=0)
-        if len(given) < width:
-            raise InputError(f"The model has learned from {width} columns, but X has {len(given)}.")
-    for name in core.task.sensitive if learning or shifting else ():
-        if find_name(name, given) is None:
+        _check_width(core, table, lacking, [] if learning else unknown)
+    if learning and not core.engine.n_rows:
+        review.check_categorical(given, "X")
+    for name in core.task.sensitive:
+        is_needed = learning or (shifting and not core.is_blind) or find_name(name, lacking) is not None
+        if is_needed and find_name(name, given) is None:
             problem = f"X lacks the sensitive column {name!r}"
             if learning and not core.engine.n_rows:
                 raise InputError(f"{problem}. {suggestion(name, given)}")
-            warn(f"{problem}, so its rows belong to no group.")
+            cure = (
+                suggestion(name, unknown)
+                if unknown
+                else "Add it, or in scikit-learn give sensitive_features."
+            )
+            review.tell("no group", f"{problem}, so its rows belong to no group. {cure}")
+            lacking = [other for other in lacking if find_name(name, [other]) is None]
+    if lacking:
+        review.tell("columns", lack_message("X lacks", lacking, unknown))
+
+
+def _check_width(core: Core, table: Table, lacking: list[Name], unknown: list[Name]) -> None:
+    """Columns go by position here, so one too many may have pushed the others along."""
+    known = (*source_columns(core.vocabulary.features, table.columns), *core.task.sensitive)
+    width = max((name + 1 for name in known if isinstance(name, int)), default=0)
+    problem = f"The model has learned from {width} columns, but X has {len(table.columns)}."
+    if any(isinstance(name, int) for name in lacking):
+        raise InputError(problem)
+    beyond = [table.columns[name] for name in unknown if isinstance(name, int) and name >= width > 0]
+    if not core.vocabulary.full and not all(missing(cells).all() for cells in beyond):
+        core.review.tell(
+            "columns", f"{problem} It ignores the last, so give the same columns in the same order."
+        )

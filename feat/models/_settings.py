@@ -20,6 +20,7 @@ class Settings:
     ignore: Sequence[Name] = ()
     hides_sensitive: bool = False  # from the ranker that picks the labels to correct
     n_threads: int = 1
+    normalizes_weights: bool = False
 
     def with_engine(self, **numbers: Any) -> "Settings":
         return replace(self, engine=self.engine | numbers)

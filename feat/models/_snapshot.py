@@ -25,6 +25,7 @@ def take(core: Core) -> tuple[dict[str, Any], bytes]:
             "classes": list(vocabulary.classes.values),
             "groups": list(vocabulary.groups.values),
             "conventions": asdict(vocabulary.rules),
+            "sensitive_values": core.review.first.header(),
             "remarks": dict(core.remarks),
         }
         if core.keeper and (workers := core.keeper.header()) is not None:
@@ -50,6 +51,7 @@ def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -
     if core.engine.positive not in [*positives, *([-1] if version == 1 or not positives else [])]:
         raise ValueError("its positive label does not match its task")
     core.set_task(task)
+    core.review.first.resume(header.get("sensitive_values"))
     if core.keeper:
         core.keeper.resume(header.get("workers"))
     core.remarks = dict(header["remarks"])

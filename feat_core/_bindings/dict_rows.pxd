@@ -31,6 +31,13 @@ cdef enum Role:
     DATE
 
 
+cpdef enum Showing:   # when the review wants to see a row's sensitive values again
+    OTHERS_ONLY
+    THESE_TOO
+    EVERY_ROW
+    NEVER
+
+
 cdef enum:
     N_RECENT = 1024
 
@@ -65,6 +72,14 @@ cdef class RowEncoder:
     cdef dict group_codes
     cdef Recent recent[N_RECENT]
 
+    # The review warns of slips. It is Python, so it is shown only the rows that may hold news.
+    cdef object review
+    cdef Showing showing
+    cdef set shown_cells
+    cdef int64_t until_look   # dicts
+    cdef uint64_t lengths     # a bit for each number of keys that it has seen in a dict
+    cdef int32_t odd_weights  # in a row
+
     # The row in hand
     cdef double* numbers
     cdef int32_t* codes
@@ -95,6 +110,7 @@ cdef class RowEncoder:
     cdef bint is_category(self, value) except -1
     cdef bint read_number(self, value, double* number) except -1
     cdef int32_t code_of(self, Terms terms, int32_t column, value) except -2
+    cdef bint show_cells(self, cells, dict x) except -1
     cdef int32_t group_code(self, dict x) except -3
     cdef void remember(self, value, int32_t column, int32_t code) noexcept
 

@@ -14,6 +14,11 @@ from feat_core._bindings.vocabulary import name_key
 UNUSUAL = object()  # what a call returns for a row that is odd
 NOTICE = object()   # the row was learned, and the vocabulary has something to say
 
+# So many weights in a row, each this far from 1 or farther, are on another scale.
+cdef int32_t odd_run = 20
+cdef double heavy = 50
+ODD_WEIGHTS, HEAVY_WEIGHT = odd_run, heavy
+
 cdef enum:
     MOST_REMEMBERED = 4096  # groups, and names that are no feature's
     LABELS = -1             # in `Recent.column`, where a feature has its index
@@ -39,8 +44,8 @@ cdef class Key:
 
 @cython.final
 cdef class RowEncoder:
-    def __cinit__(self, Vocabulary vocabulary not None, tuple number_types not None):
-        self.vocabulary, self.number_types = vocabulary, number_types
+    def __cinit__(self, Vocabulary vocabulary not None, tuple number_types not None, review):
+        self.vocabulary, self.number_types, self.review = vocabulary, number_types, review
         self.set_task((), (), None)
 
     def set_task(self, tuple sensitive not None, ignored, group_of):
@@ -50,8 +55,13 @@ cdef class RowEncoder:
         self.keys, self.places, self.group_codes = {}, [], {}
         self.sensitive_cells = [None] * len(sensitive)
         self.n_tasks += 1
+        self.showing, self.shown_cells = Showing.OTHERS_ONLY, set()
         for i in range(N_RECENT):
             self.recent[i].code = 0
+
+    def look_again(self):
+        """Shows the review the next dict, whatever it holds."""
+        self.lengths = 0
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -83,6 +93,10 @@ cdef class RowEncoder:
                 if not fabs(PyFloat_AS_DOUBLE(<object>value)) > 1e100:
                     continue
             self.put(<Key>key, <object>value)
+        self.until_look -= 1
+        if (self.until_look <= 0 or not self.lengths >> (i & 63) & 1) and self.fit != ODD:
+            self.lengths |= <uint64_t>1 << (i & 63)
+            self.until_look = self.review.see_dict(x, use == TO_LEARN)
         return self.finish(rows, row, x)
 
     cdef bint encode_label(self, y, w, Rows* rows, Py_ssize_t row) except -1:
@@ -93,6 +107,13 @@ cdef class RowEncoder:
         if code <= 0 or not self.read_number(w, &weight) or not 0 < weight <= 1e12:
             return False
         rows.labels[row], rows.weights[row] = code - 1, weight
+        if weight < heavy and weight * heavy > 1:
+            self.odd_weights = min(self.odd_weights, 0)
+        elif self.odd_weights >= 0:
+            self.odd_weights += 1
+            if self.odd_weights == odd_run:
+                self.odd_weights = -1  # once is enough
+                self.review.see_weight(weight)
         if len(self.vocabulary.joined):
             self.vocabulary.announce()
         return True
@@ -120,6 +141,8 @@ cdef class RowEncoder:
             n_features += key.feature is not None if key.role != DATE else len(key.parts) - key.parts.count(None)
             n_sensitive += key.sensitive >= 0
         whole = n_features == self.n_features and n_sensitive == len(self.sensitive)
+        if whole and type(names) is range and keys and (<Key>keys[len(keys) - 1]).role == UNLEARNED_COLUMN:
+            return None  # an array that is too wide
         return keys if whole and len(set(keys)) == len(keys) else None
 
     cdef void start(self, Rows* rows, Py_ssize_t row, Use use) noexcept:
@@ -149,7 +172,7 @@ cdef class RowEncoder:
     cdef int finish(self, Rows* rows, Py_ssize_t row, dict x) except -1:
         """`x` is the dict, if the row is one."""
         cdef int32_t group = NO_GROUP
-        if len(self.sensitive) == 1:
+        if len(self.sensitive) == 1 and self.showing != Showing.EVERY_ROW:
             group = recall(self.recent, PyList_GET_ITEM(self.sensitive_cells, 0), GROUPS) - 1
         if group < 0 and len(self.sensitive) > 0 and self.fit != ODD:
             group = self.group_code(x)
@@ -179,6 +202,7 @@ cdef class RowEncoder:
             elif isinstance(name, (str, int)):
                 key.parts = [self.vocabulary.features.get(part) for part in self.vocabulary.rules.part_names(name)]
                 key.role = DATE if any(key.parts) else UNLEARNED_COLUMN
+                self.until_look = 0
             else:
                 key.role = ODD_NAME
             key.sensitive = self.sensitive.index(name) if name in self.sensitive else -1
@@ -265,12 +289,28 @@ cdef class RowEncoder:
             self.remember(value, column, code)
         return code
 
+    cdef bint show_cells(self, cells, dict x) except -1:
+        """Returns whether the review has done with these sensitive values."""
+        if self.showing == Showing.NEVER or (self.showing != Showing.EVERY_ROW and cells in self.shown_cells):
+            return True
+        row = dict(zip(self.sensitive, self.sensitive_cells)) if x is None else x
+        self.showing = self.review.see_values(row, self.use == TO_LEARN)
+        if self.showing == Showing.THESE_TOO or self.showing == Showing.EVERY_ROW:
+            self.fit = min(self.fit, PARTLY_KNOWN)
+            return False
+        if len(self.shown_cells) < MOST_REMEMBERED and all([cell is not None for cell in self.sensitive_cells]):
+            self.shown_cells.add(cells)
+        return True
+
     cdef int32_t group_code(self, dict x) except -3:
+        cdef bint is_shown = True
         cells = self.sensitive_cells[0] if len(self.sensitive) == 1 else tuple(self.sensitive_cells)
         try:
             code = self.group_codes.get(cells)
         except TypeError:
-            code = None
+            return ODD_GROUP
+        if code is None or self.showing == Showing.EVERY_ROW:
+            is_shown = self.show_cells(cells, x)
         if code is None:
             if self.use == TO_SCORE:
                 self.fit = min(self.fit, PARTLY_KNOWN)
@@ -282,7 +322,7 @@ cdef class RowEncoder:
             if code < 0:
                 self.fit = min(self.fit, PARTLY_KNOWN)
                 return NO_GROUP if self.use == TO_SHIFT else ODD_GROUP
-            if any([cell is None for cell in self.sensitive_cells]):  # the dict spells a name otherwise
+            if not is_shown or any([cell is None for cell in self.sensitive_cells]):  # or a name is respelled
                 return code
             if len(self.group_codes) < MOST_REMEMBERED:
                 self.group_codes[cells] = code

@@ -1,6 +1,8 @@
 import csv
+import errno
 import io
 import json
+import sys
 
 import pytest
 from support.commands import running, wait_for, write_rows
@@ -160,7 +162,37 @@ def test_the_books_are_checkpointed_and_survive_a_reader_that_leaves(lines):
         child.stdout.close()
         child.stdin.write(b"".join(lines[101:111]))
         assert (child.wait(), child.stderr.read()) == (141, b"")
-    assert n_recorded(feat.load("m")) == sum("sex" in x for x in NEW[:110])
+    assert n_recorded(feat.load("m")) == sum("sex" in x for x in NEW[:100])
+
+
+class SmallDisk(io.BytesIO):
+    def write(self, data):
+        if self.tell() >= 5000:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data[: 5000 - self.tell()])
+
+
+def test_only_the_decisions_that_were_written_are_booked(monkeypatch, capsys):
+    model, disk = saved(make("decide")), SmallDisk()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(disk))
+    assert main(["predict", "new.csv", "m", "--save", "m"]) == 2
+    assert "standard output: No space" in capsys.readouterr().err
+    model.decide_many(NEW[: disk.getvalue().count(b"\n") - 1])
+    assert 0 < n_recorded(model) < 500 and feat.load("m").groups == model.groups
+
+
+def test_signs_stay_as_they_are_and_a_terminal_gets_no_escapes(monkeypatch, tmp_path):
+    labels = ["+", "-", "\x1b[2Jx"]
+    model = feat.HoeffdingTree(leaf_prediction="nb")
+    model.learn_many({"job": ["a", "b", "c"] * 9}, labels * 9)
+    model.save("m")
+    (tmp_path / "jobs.csv").write_text("job,age\na,1\nb,1\nc,1\n")
+    screen = type("Screen", (io.BytesIO,), {"isatty": lambda self: True})()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(screen))
+    monkeypatch.setattr(sys, "stderr", None)  # closed, so a notice must not join the results
+    assert main(["predict", "jobs.csv", "m"]) == 0
+    sys.stderr.close()
+    assert screen.getvalue().splitlines()[1:] == [b"0,,+,", b"1,,-,", b"2,,\\x1b[2Jx,"]
 
 
 def respelled(spelling, n_rows=1000):

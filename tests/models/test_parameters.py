@@ -43,7 +43,7 @@ def test_the_presets(name):
 
 
 @pytest.mark.parametrize("name", ["feat", "fei", "fairforest"])
-@pytest.mark.filterwarnings("ignore:.* does nothing while")
+@pytest.mark.filterwarnings("ignore:.* (does nothing|as categorical)")
 def test_an_odd_value_is_refused_clearly_or_works(name):
     X, y = np.arange(60.0).reshape(30, 2) % 7, np.arange(30) % 2
     task, n_worked = {"sensitive": 0, "protected": 1, "positive": 1}, 0

@@ -1,5 +1,6 @@
 """What `help` and an editor show is what the estimators take, and no argument is taken to no effect."""
 
+import copy
 import doctest
 import inspect
 import typing
@@ -73,3 +74,29 @@ def test_evaluate_runs_the_row_calls_of_a_subclass():
     report = feat.evaluate(model, feat.datasets.adult().head(300))
     assert [group.positive_rate for group in report.groups.values()] == [1, 1]
     assert (model.n_rows, report.bytes) == (300, model.n_bytes)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS.values() if issubclass(kind, feat.StreamModel)])
+def test_assigning_to_a_parameter_works_or_is_refused(kind):
+    model = built(kind)
+    for name in {*model.params, "tolerance", "n_models"}:
+        before = model.params
+        with pytest.raises(feat.InputError):
+            setattr(model, name, object)
+        assert model.params == before
+    with pytest.warns(feat.FeatWarning, match="Did you mean 'max_bytes'"):
+        model.max_byte = 1
+    model.note = "kept"
+    assert copy.deepcopy(model).note == "kept"
+
+
+def test_a_subclass_keeps_an_attribute_that_has_a_parameters_name():
+    class Cautious(feat.FEAT):
+        def __init__(self):
+            self.delta = "mine"
+            super().__init__()
+            self.tau = "mine too"
+
+    with pytest.warns(feat.FeatWarning, match="does not change the parameter tau"):
+        model = Cautious()
+    assert (model.delta, model.tau, model.params["tau"]) == ("mine", "mine too", 0.05)

@@ -31,6 +31,7 @@ def long_batch(n_rows):
 
 
 @each_design
+@pytest.mark.filterwarnings("ignore:These rows lack")
 def test_calls_on_one_model_from_several_threads(name, restless_threads):
     model = build(name)
 

@@ -1,0 +1,167 @@
+"""Rows that a model can take but that are probably a slip draw one warning, whichever way they come."""
+
+import copy
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feat
+from feat.batch import RandomRelabeling
+from feat.compat.sklearn import Classifier
+
+TASK = {"sensitive": "sex", "protected": "F", "positive": "yes"}
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame({name: RANDOM.normal(size=2400).round(3) for name in ("income", "debt")})
+X["sex"] = RANDOM.choice(["F", "M"], len(X))
+Y = np.where(X.income + 0.3 * RANDOM.normal(size=len(X)) > 0, "yes", "no")
+
+
+def said(call, *arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        call(*arguments, **options)
+    return [str(each.message) for each in caught]
+
+
+def in_parts(size):
+    return [slice(start, start + size) for start in range(0, len(X), size)]
+
+
+def learn(way, model, rows, y=Y, w=None):
+    w = np.ones(len(rows)) if w is None else w
+    if way == "dict":
+        for row in zip(rows.to_dict("records"), y.tolist(), w.tolist(), strict=True):
+            model.predict_one(row[0])
+            model.learn_one(*row)
+    elif way == "evaluate":
+        feat.evaluate(model, feat.Stream(rows, y, weight=w))
+    else:
+        for part in in_parts(100 if way != "frame" else len(X)):
+            model.learn_many(
+                rows[part].to_dict("records") if way == "dicts" else rows[part], y[part], w[part]
+            )
+
+
+def serve(way, model, rows):
+    if way == "dict":
+        for row in rows[:200].to_dict("records"):
+            model.predict_one(row)
+    elif way == "evaluate":
+        feat.evaluate(model, feat.Stream(rows, Y, positive="yes", sensitive="sex"))
+    else:
+        for part in in_parts(len(X) // 2 if way == "frame" else 100)[:2]:
+            model.predict_many(rows[part].to_dict("records") if way == "dicts" else rows[part])
+
+
+def trained(rows=X, kind=feat.FairTree, **params):
+    model = kind(**TASK | params)
+    model.learn_many(rows, Y)
+    return model
+
+
+every_way = pytest.mark.parametrize("way", ["dict", "dicts", "small frames", "frame", "evaluate"])
+
+
+@every_way
+def test_clean_rows_draw_no_warning(way):
+    rows = X.assign(debt=X.debt.mask(X.index % 9 == 0), sex=X.sex.mask(X.index % 11 == 0))
+    model = feat.FairTree(**TASK)
+    learn(way, model, rows, w=RANDOM.uniform(0.2, 5, len(X)))
+    a_new_group = rows.sex.mask(X.index % 25 == 3, "X")
+    serve(way, copy.deepcopy(model), rows.assign(request=X.index, sex=a_new_group))
+    assert model.n_rows == len(X)
+
+
+@every_way
+@pytest.mark.parametrize("loaded", [False, True])
+@pytest.mark.parametrize("name", ["in_come", "salary"])
+def test_a_renamed_column_is_named_with_its_new_name(way, name, loaded):
+    model = copy.deepcopy(trained()) if loaded else trained()
+    (message,) = said(serve, way, model, X.rename(columns={"income": name}))
+    assert "'income'" in message and repr(name) in message
+
+
+@every_way
+def test_a_dropped_column_is_named(way):
+    (message,) = said(serve, way, trained(), X.drop(columns="debt"))
+    assert "'debt'" in message and "missing" in message
+
+
+def test_an_array_with_a_column_too_many():
+    model, rows = feat.HoeffdingTree(), X[["income", "debt"]].to_numpy()
+    model.learn_many(rows, Y)
+    (message,) = said(model.predict_many, np.column_stack([X.index, rows]))
+    assert "2 columns" in message
+
+
+def test_sparse_dicts_may_lack_any_key():
+    rows = [dict.fromkeys(RANDOM.integers(60 + i // 4, size=5).astype(str).tolist(), 1.0) for i in range(400)]
+    model = feat.HoeffdingTree()
+    model.learn_many(rows[:300], Y[:300])
+    assert not said(lambda: [model.predict_one(row) for row in rows[300:]])
+
+
+@every_way
+@pytest.mark.parametrize(
+    ("learned", "served", "params"),
+    [
+        (("F", "M"), ("Female", "M"), {}),
+        (("F", "M"), ("woman", "M"), {"use_sensitive": False}),
+        (("F", "M"), ("woman", "man"), {"protected": None, "kind": feat.FEAT}),
+        ((1, 0), (2, 1), {"protected": 1}),
+    ],
+)
+def test_groups_coded_otherwise(way, learned, served, params):
+    model = copy.deepcopy(trained(X.assign(sex=np.where(X.sex == "F", *learned)), **params))
+    (message,) = said(serve, way, model, X.assign(sex=np.where(X.sex == "F", *served)))
+    assert repr(served[0]) in message and "'sex'" in message
+
+
+@pytest.mark.parametrize("way", ["dict", "dicts", "small frames", "frame"])
+def test_only_the_protected_value_that_matches_nothing_is_named(way):
+    rows = X.assign(sex=X.sex.mask(X.index == 1500, "Nonbinary"))
+    model = feat.FairTree(**TASK | {"protected": ["F", "Nonbinary", "Agendre"]})
+    (message,) = said(learn, way, model, rows)
+    assert "none has the protected value 'Agendre'." in message
+
+
+@pytest.mark.parametrize("wrap", [Classifier, RandomRelabeling])
+def test_a_whole_table_is_checked_however_short(wrap):
+    model = wrap(feat.FEAT(**TASK | {"protected": ["F", "Agendre"]}))
+    assert sum("'Agendre'" in message for message in said(model.fit, X[:150], Y[:150])) == 1
+
+
+@every_way
+def test_a_continuous_sensitive_column(way):
+    (message,) = said(learn, way, feat.HoeffdingTree(sensitive="debt", positive="yes"), X)
+    assert "Below" in message
+
+
+@pytest.mark.parametrize("way", ["dict", "dicts", "frame"])
+def test_a_continuous_target_is_refused_unless_its_values_are_declared(way):
+    labels = (X.index % 30 + 0.5).to_numpy()
+    with pytest.raises(feat.InputError, match="look continuous"):
+        learn(way, feat.HoeffdingTree(), X, labels)
+    learn(way, feat.HoeffdingTree(classes=labels), X, labels)
+
+
+def test_whole_amounts_as_labels():
+    (message,) = said(feat.HoeffdingTree().learn_many, X[:400], (X.income[:400] * 1e4).astype(int))
+    assert "look continuous" in message
+
+
+def test_labels_with_another_index_are_reported_once():
+    model, rows, labels = feat.HoeffdingTree(), X[:300].sample(frac=1, random_state=0), pd.Series(Y[:300])
+    (message,) = said(lambda: [model.learn_many(rows, labels) for _ in range(2)])
+    assert "index of y" in message
+
+
+def test_the_adapter_keeps_masks():
+    rows, labels = np.ma.masked_less(X[["income", "debt"]].to_numpy(), -0.5), np.ma.array(Y, mask=X.debt > 1)
+    model = feat.HoeffdingTree()
+    model.learn_many(rows.filled(np.nan), labels.tolist())
+    adapter = Classifier(feat.HoeffdingTree()).fit(rows, labels)
+    expected = model.predict_proba_many(rows.filled(np.nan))[:, np.argsort(model.classes)]
+    assert (adapter.predict_proba(rows) == expected).all()
