@@ -13,7 +13,7 @@ from feat.data._spelling import fold
 from feat.data._table import Categorical, Column, Name, Table, as_categorical
 from feat.data._task import Task
 from feat.data._times import Moments, seconds
-from feat.data._values import Reads, value_key
+from feat.data._values import USUAL, Reads, value_key
 from feat.models._dates import date_features, is_dated, source_columns
 from feat_core._bindings.array_rows import survey
 from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
@@ -29,7 +29,7 @@ class Spellings:
     def __init__(self, names: Iterable[Name]) -> None:
         self._keys = frozenset(map(fold, names))
 
-    def __contains__(self, name: Name) -> bool:
+    def __contains__(self, name: Any) -> bool:
         return bool(self._keys) and fold(name) in self._keys
 
 
@@ -168,19 +168,26 @@ class Binder:
         """A blank label is missing, unless it is a class already, or the only other side of a tick box."""
         rules, known = self.vocabulary.rules, self.vocabulary.classes.codes
         is_blank = [
-            value not in known and rules.is_missing(value) and not self.task.is_positive(value)
+            not (value in known or isinstance(value, bytes))
+            and rules.is_missing(value)
+            and not self.task.is_positive(value)
             for value in labels.values
         ]
         if not any(is_blank):
             return labels
         used = np.unique(labels.codes[labels.codes >= 0]).tolist()
         others = {*known, *(labels.values[code] for code in used if not is_blank[code])}
-        if len(set(map(value_key, others))) == 1 and "" in [labels.values[code] for code in used]:
-            is_blank[labels.values.index("")] = False
+        # A marker that the user named is missing beyond doubt.
+        code = next((code for code in used if is_blank[code] and USUAL.is_missing(labels.values[code])), None)
+        if code is not None and others:
+            is_blank[code] = len(set(map(value_key, others))) != 1
+            outcome = (
+                "counts as missing" if is_blank[code] else "is learned as a class, as there is one other"
+            )
             self._warn_once(
-                "blank label",
-                f"The label '' is learned as a class, since the only other is {others.pop()!r}. If it means "
-                "no label, give None. If it is a class, name it in classes=.",
+                ("blank label", is_blank[code]),
+                f"The label {labels.values[code]!r} {outcome}. If it means no label, give None. "
+                "If it is a class, name it in classes=.",
             )
         codes = [-1 if blank else code for code, blank in enumerate(is_blank)]
         return replace(labels, codes=labels.mapped(codes, -1, np.int32))

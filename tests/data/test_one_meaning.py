@@ -145,7 +145,8 @@ def test_blank_labels():
     X, labels = np.ones((4, 1)), ["yes", "", "no", "?"]
     assert feat.evaluate(feat.HoeffdingTree(), feat.Stream(X, labels)).unlabelled_rows == 2
     model = feat.HoeffdingTree()
-    model.learn_many(X, labels)
+    with pytest.warns(FeatWarning, match="'' counts as missing"):
+        model.learn_many(X, labels)
     model.learn_one({0: 1.0}, "")
     assert (model.classes, model.n_rows) == (["yes", "no"], 2)
     ticked, declared = feat.HoeffdingTree(), feat.HoeffdingTree(classes=["x", ""])
