@@ -28,8 +28,8 @@ from feat.data._task import find_name
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._facts import decides_apart, parity_of
-from feat.models._review.source import SourceReview
 from feat.models._saving import load_model
+from feat.models._source_review import SourceReview
 
 HELP = "Train a new model, or go on training a saved one, and keep it in a file."
 

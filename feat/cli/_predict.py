@@ -21,8 +21,8 @@ from feat.metrics._predictions import CsvWriter
 from feat.models._base import StreamModel
 from feat.models._delayed_labels import Session
 from feat.models._facts import parity_of
-from feat.models._review.source import SourceReview
 from feat.models._saving import load_model
+from feat.models._source_review import SourceReview
 
 HELP = "Write a saved model's decision for each row, as CSV, as soon as the row arrives."
 

@@ -31,7 +31,7 @@ from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
 from feat.models._facts import conventions_of
 from feat.models._outside.wrapper import OutsideWrapper
-from feat.models._review.source import SourceReview
+from feat.models._source_review import SourceReview
 from feat.reporting._text import Progress
 from feat_core._bindings.batch_loop import TRACE_FIELDS
 
