@@ -13,7 +13,7 @@ from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS
 
 _MAX_FRACTIONS = 20  # half stars are classes; more fractional labels than this are measurements
 _MAX_LISTED = 1_000
-_FIRST_ROWS = 1_024  # they usually hold every protected value, and spare a pass over the rest
+_FIRST_ROWS = 1_024  # they usually hold every label and group, and spare a pass over the rest
 
 
 class TaskCheck:
@@ -136,7 +136,9 @@ def continuous_groups(task: Task, groups: Collection[Hashable], n_rows: int) -> 
 
 def used_values(column: Categorical) -> list[Hashable]:
     used = np.zeros(len(column.values) + 1, bool)
-    used[column.codes] = True
+    used[column.codes[:_FIRST_ROWS]] = True
+    if not used[:-1].all():
+        used[column.codes[_FIRST_ROWS:]] = True
     return [column.values[code] for code in np.flatnonzero(used[:-1]).tolist()]
 
 

@@ -15,12 +15,16 @@ from feat.models._parameters import BEFORE_IT_EXISTED, checked, estimator
 BEFORE_IT_EXISTED.update(threshold=0.5, horizon=None, ratio=None, budget=None, blind=False)
 
 
-@estimator
-class _KeepsBooks:
+class _HasCore:
+    """Declared apart, since a type checker takes whatever an estimator declares for a parameter."""
+
     _PARAMETERS: ClassVar[Mapping[str, Parameter]]  # see `estimator`
     _params: dict[str, Any]
     _core: Core
 
+
+@estimator
+class _KeepsBooks(_HasCore):
     parity: Notion | None = Rule.parity
     tolerance: float = Rule.tolerance
     shift: Shift = Rule.shift

@@ -28,7 +28,7 @@ from feat_core._bindings.small_batches import SmallBatches
 from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
 
 # Not np.integer, which durations are too.
-_NUMBER_TYPES = (np.floating, *(np.dtype(code).type for code in "l?ibhqLIBHQ"))
+_NUMBER_TYPES: tuple[type, ...] = (np.floating, *(np.dtype(code).type for code in "l?ibhqLIBHQ"))
 
 
 @dataclass(frozen=True, slots=True)

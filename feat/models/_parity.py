@@ -61,7 +61,7 @@ class Parity(_Deciding):
                 f"Parity wraps one of feat's stream models, such as feat.FEAT(), or anything with "
                 f"predict_proba_one, not {model!r}. For a column of scores, use feat.Gate."
             )
-        options = {"parity": parity, "tolerance": tolerance, "shift": shift, "record": record}
+        options: dict[str, Any] = {"parity": parity, "tolerance": tolerance, "shift": shift, "record": record}
         options |= {
             "threshold": threshold,
             "horizon": horizon,

@@ -56,6 +56,7 @@ def test_row_calls_batches_and_evaluate_agree(name):
 
 @pytest.mark.parametrize("delay", [1, 130, 5000])
 @pytest.mark.parametrize("name", ["ht", "feat", "fei", "fairtree", "fairforest", "ht+parity"])
+@pytest.mark.filterwarnings("ignore:.* never learned before")
 def test_a_delay_equals_a_loop_with_late_labels(name, delay):
     rows, labels = ROWS[:1200], LABELS[:1200]
     looped, expected = build(name), []
@@ -152,7 +153,7 @@ def test_every_kind_of_table_gives_one_model(name):
     frame = pd.DataFrame(COLUMNS)
     tables = [
         (COLUMNS, tuple(LABELS)),
-        (frame.set_axis(range(len(frame), 0, -1)), pd.Series(LABELS)),
+        (frame.set_axis(range(len(frame), 0, -1)), pd.Series(LABELS, range(len(frame), 0, -1))),
         (frame.astype({"job": "category", "town": "string"}), pd.Series(LABELS, dtype="category")),
         (frame[frame.columns[::-1]].convert_dtypes(), np.array(LABELS)),
         (pl.DataFrame(COLUMNS), pl.Series(LABELS)),

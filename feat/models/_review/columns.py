@@ -1,6 +1,7 @@
 """Notices a column that was renamed or dropped, since a model takes it for missing and goes on."""
 
 import difflib
+import math
 import re
 from collections.abc import Collection, Container, Iterable
 
@@ -35,8 +36,7 @@ class ColumnWatch:
 
     def learn(self, table: Table) -> None:
         if len(table) >= _ROWS_TO_BE_SURE and self._always is None:
-            rows = slice(0, None, len(table) // _SAMPLE + 1)
-            full = {name for name, cells in table.columns.items() if not missing(cells[rows]).any()}
+            full = {name for name, cells in table.columns.items() if not _starts_with_gaps(cells)}
             self._always = full & set(source_columns(self._vocabulary.features, table.columns))
 
     def compare(self, given: Collection[Name], loose: bool = False) -> tuple[list[Name], list[Name]]:
@@ -99,6 +99,12 @@ def lack_message(subject: str, lacking: Iterable[Name], unknown: Collection[Name
 
 def missing(cells: Column) -> NDArray[np.bool_]:
     return cells.codes < 0 if isinstance(cells, Categorical) else cells != cells
+
+
+def _starts_with_gaps(cells: Column) -> bool:
+    if isinstance(cells, Categorical):
+        return bool(cells.codes[:_SAMPLE].min() < 0)
+    return math.isnan(cells[:_SAMPLE].min())
 
 
 def _resembles_any(name: Name, others: Iterable[Name]) -> bool:

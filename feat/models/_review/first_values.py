@@ -31,10 +31,11 @@ class FirstValues:
         """Sees the first `n_rows` that were learned of a table."""
         for values in [values for values, row in self.rows.items() if row >= n_before]:
             del self.rows[values]  # the encoder showed it of a call that it then gave up
-        learned = rows.labels.codes >= 0
+        stop = len(rows) - (self._vocabulary.engine.n_rows - n_before) + n_rows  # they all lie before it
+        learned = rows.labels.codes[:stop] >= 0
         if rows.weights is not None:
-            learned &= rows.weights > 0
-        first = np.flatnonzero(learned[: len(rows) - np.count_nonzero(learned) + n_rows])[:n_rows]
+            learned &= rows.weights[:stop] > 0
+        first = np.flatnonzero(learned)[:n_rows]
         self._has_protected = isinstance(self.task.protected, Below) and any(
             map(self._is_protected, self.rows)
         )

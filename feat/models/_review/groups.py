@@ -60,8 +60,10 @@ class GroupWatch:
 
     def see_table(self, table: Table, learning: bool) -> bool:
         """Whether the groups have proved to be coded otherwise."""
+        if not self._is_armed():
+            return False
         part = sensitive_part(self._task, table)[:: len(table) // _SAMPLE + 1]
-        if len(part.columns) < len(self._plain) or not self._is_armed():
+        if len(part.columns) < len(self._plain):
             return False
         if not self.found and not any(map(self._has_news, range(len(self._plain)), part.columns.values())):
             return False
