@@ -31,6 +31,7 @@ _USABLE_TYPES = (*TEXT_TYPES, *TIME_TYPES, *DURATION_TYPES, *NUMBER_TYPES)
 NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _KNOWN_BY_TEXT = {"UUID", "Interval", "Period"}
 
+_SHORT = 64  # characters
 _NOT_A_NUMBER = ("NA", "N/A", "null", "-", "NaN", "None", "#N/A", "\\N", "<NA>", ".")
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")  # what editors put for quotes and dashes
 # Most words and ids, which can be no number, date or boolean. A column of ids has a new one in every row.
@@ -123,6 +124,10 @@ def value_key(value: Any) -> Hashable:
         value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else category(value)
         if type(value) is not str:
             return value
+    return _remembered_key(value) if len(value) <= _SHORT else _text_key(value)
+
+
+def _text_key(value: str) -> Hashable:
     text = stripped(value if value.isascii() else unicodedata.normalize("NFKC", value).translate(_TYPOGRAPHY))
     if text.endswith(".") and text[-2:-1].isalnum():
         text = text[:-1]
@@ -131,6 +136,10 @@ def value_key(value: Any) -> Hashable:
     if " day" in text and (duration := _times.read_duration(text)) is not None:
         return duration
     return fold(text)
+
+
+# Each batch asks again about the same few labels, groups and categories.
+_remembered_key = functools.lru_cache(1024)(_text_key)
 
 
 def is_same(value: Hashable, wanted: Hashable) -> bool:
@@ -235,9 +244,10 @@ class Conventions:
 
     def key(self, value: Any) -> Hashable:
         """The `value_key` of a category, or None if it is missing."""
-        if type(value) is str and not self.missing and _is_token(value):
-            return value.lower()
-        return None if self.is_missing(value) else value_key(value)
+        key = value_key(value)
+        if type(value) is str and not self.missing and key not in ("", "?"):
+            return key
+        return None if self.is_missing(value) else key
 
     def number(self, value: Any) -> float | None:
         """A value of a numeric column: NaN if it is missing, and None if it is no number."""

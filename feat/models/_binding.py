@@ -19,6 +19,7 @@ from feat_core._bindings.array_rows import survey
 from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
 
 _NATIVE_TYPES = "dfqlihbB"
+_FIRST_ROWS = 64  # they nearly always settle a column's type, and spare a pass over the rest
 _LARGEST = 1e100  # beyond it, squares of differences would overflow
 _WIDEST_CODE_RANGE = 4096  # whole numbers in a narrower range are looked up directly, with no sorting
 
@@ -116,14 +117,16 @@ class Binder:
     def _first_learned(self, cells: Categorical) -> Hashable:
         if self.labels is None:
             return None
-        learned = (cells.codes >= 0) & (self.labels.codes >= 0)
-        if self.weights is not None:
-            learned &= self.weights > 0
-        while learned.any():
-            code = cells.codes[learned.argmax()]
-            if not self.vocabulary.rules.is_missing(cells.values[code]):
-                return cells.values[code]
-            learned &= cells.codes != code
+        for rows in (slice(_FIRST_ROWS), slice(_FIRST_ROWS, None)):
+            codes = cells.codes[rows]
+            learned = (codes >= 0) & (self.labels.codes[rows] >= 0)
+            if self.weights is not None:
+                learned &= self.weights[rows] > 0
+            while learned.any():
+                code = codes[learned.argmax()]
+                if not self.vocabulary.rules.is_missing(cells.values[code]):
+                    return cells.values[code]
+                learned &= codes != code
         return None
 
     def _date_features(self, name: Name, cells: Column) -> dict[Name, NDArray[Any]]:

@@ -35,7 +35,8 @@ def from_file(yes, no, tmp_path, separator=",", **options):
 
 
 def state(model):
-    return _snapshot.take(model._core)
+    header, numbers = _snapshot.take(model._core)
+    return [header[key] for key in ("features", "classes", "groups")], numbers
 
 
 def scores(model, value):
