@@ -29,6 +29,7 @@ PARTS = {
     "classic": Part("classic", (*_NARROWING, "no-chart")),
     "speedup": Part("speedup", ("streams", "models", "base")),
     "latency": Part("latency", ("models", "peers")),
+    "service": Part("service"),
     "scaling": Part("scaling", ("models",)),
     "file": Part("file_scale"),
     "evaluation": Part("evaluation"),

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import BinaryIO, cast
 
 import numpy as np
@@ -12,19 +13,24 @@ from feat.cli import _saved_source
 from feat.cli._arguments import add_sources_argument, output_path, refuse_overwriting
 from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._counted_output import CountedOutput
+from feat.cli._json_lines import JsonLinesWriter
 from feat.cli._output import notice
 from feat.cli._source import add_source_arguments
+from feat.data._roles import kept_key
+from feat.data._spelling import fold
 from feat.data._stream import Stream
 from feat.data._table import Batch, Column
 from feat.data._task import Task
 from feat.metrics._predictions import CsvWriter
 from feat.models._base import StreamModel
+from feat.models._dates import source_columns
+from feat.models._decision import compared
 from feat.models._delayed_labels import Session
-from feat.models._facts import parity_of
+from feat.models._facts import features_of, parity_of, remarks_of
 from feat.models._saving import load_model
 from feat.models._source_review import SourceReview
 
-HELP = "Write a saved model's decision for each row, as CSV, as soon as the row arrives."
+HELP = "Write a saved model's decision for each row, as CSV or JSON lines, as soon as the row arrives."
 
 _COLUMNS = ("row", "group", "prediction", "score")
 
@@ -33,6 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sources_argument(parser)
     parser.add_argument("path", metavar="MODEL", help="a saved model, which is only read")
     add_source_arguments(parser)
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="write this column, such as an id, beside each decision; may be repeated",
+    )
+    parser.add_argument("--json", action="store_true", help="write JSON lines, with each row's threshold too")
     parser.add_argument(
         "--save",
         type=output_path,
@@ -44,10 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     refuse_overwriting(args.sources, [args.save])
+    args.keep = list({fold(name): name for name in args.keep}.values())
     with contextlib.ExitStack() as stack:
         if args.save:
             stack.enter_context(claimed(args.save))
         model = _loaded(args)
+        args.ignore = [*(args.ignore or ()), *_only_kept(model, args)]
         stream = _saved_source.open_for(model, args.sources, args, seed=None, learning=False)
         stop = stack.enter_context(Stop())
         keeper = None
@@ -56,8 +72,8 @@ def run(args: argparse.Namespace) -> int:
             keeper = stack.enter_context(Keeper(model, args.save, args.checkpoint))
         steps = stack.enter_context(contextlib.closing(_saved_source.steps(stream)))
         output = CountedOutput()
-        writer = CsvWriter(cast(BinaryIO, output), _COLUMNS)
-        for columns, book in _decisions(model, stream, stop.until(steps), saving=bool(args.save)):
+        writer = (JsonLinesWriter if args.json else CsvWriter)(cast(BinaryIO, output), _names(args))
+        for columns, book in _decisions(model, stream, stop.until(steps), args):
             n_before = output.n_lines
             try:
                 with stop.writing():
@@ -69,6 +85,18 @@ def run(args: argparse.Namespace) -> int:
     for message in stream.notices:
         notice(message)
     return stop.status
+
+
+def _names(args: argparse.Namespace) -> list[str]:
+    own = [*_COLUMNS, *["threshold"] * args.json]
+    return own + [f"source.{name}" if name in own else name for name in args.keep]
+
+
+def _only_kept(model: StreamModel, args: argparse.Namespace) -> list[str]:
+    """The kept columns that nothing else needs, which are then not read as values. A position may be any."""
+    roles = [*model.task.sensitive, *(args.sensitive or ()), args.target, remarks_of(model).get("target")]
+    used = set(map(fold, [*source_columns(features_of(model)), *roles]))
+    return [name for name in args.keep if fold(name) not in used and isinstance(fold(name), str)]
 
 
 def _loaded(args: argparse.Namespace) -> StreamModel:
@@ -87,25 +115,29 @@ def _loaded(args: argparse.Namespace) -> StreamModel:
 
 
 def _decisions(
-    model: StreamModel, stream: Stream, batches: Iterable[Batch], saving: bool
+    model: StreamModel, stream: Stream, batches: Iterable[Batch], args: argparse.Namespace
 ) -> Iterator[tuple[tuple[Column, ...], Callable[[int], None]]]:
     """Each batch's columns, and a call that enters so many of its decisions in the books."""
     session = Session(model, Task(positive=stream.task.positive))
     grouping = model.task if model.task.sensitive else stream.task
     review = SourceReview(model, stream.name, notice)
     n_done = 0
+    keys = [kept_key(name) for name in args.keep]
     for batch in batches:
+        kept = [batch.features.columns.get(key, np.full(len(batch), np.nan)) for key in keys]
+        batch = replace(batch, features=_saved_source.without(batch.features, keys))
         if not n_done:
             review.see_columns(batch.features, stream._all_columns)
         rows = np.arange(n_done, n_done + len(batch)) if batch.positions is None else batch.positions
         outcome, book = (
             session.propose(batch, stream.name)
-            if saving
+            if args.save
             else (session.decide(batch, stream.name), lambda n_rows: None)
         )
         scores = np.full(len(batch), np.nan) if outcome.scores is None else outcome.scores
         groups = grouping.groups(batch.features)
         review.see_decided(batch.features)
-        yield (rows, groups, outcome.predictions, scores), book
+        figures = compared(outcome) if args.json else (scores,)
+        yield (rows, groups, outcome.predictions, *figures, *kept), book
         n_done += len(batch)
     review.finish(is_file=stream.repeatable)

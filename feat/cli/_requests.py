@@ -16,7 +16,7 @@ _LONGEST_ID = 200
 
 
 def lines_of(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each line that is not blank, with its number, as it arrives. One that is too long is cut just past the limit."""
+    """The lines that are not blank, numbered, as they arrive. A long one is cut just past the limit."""
     for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), b""), 1):
         rest = line
         while len(rest) > LONGEST_LINE and not rest.endswith(b"\n"):

@@ -165,7 +165,7 @@ def _roles(args: argparse.Namespace, known: Task | None, need_target: bool) -> R
         args.weight,
         args.order_by,
     )
-    return replace(roles, labelled=need_target)
+    return replace(roles, keep=tuple(getattr(args, "keep", ())), labelled=need_target)
 
 
 def _with_saved(roles: Roles, task: Task | None, target: Name | None, categorical: Iterable[Name]) -> Roles:

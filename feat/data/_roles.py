@@ -28,6 +28,11 @@ def _column_names(value: Any, argument: str) -> tuple[Name, ...]:
     return names
 
 
+def kept_key(name: Name) -> str:
+    """A name that no column has."""
+    return f"\0{name}"
+
+
 @dataclass(frozen=True)
 class Roles:
     """The columns that a user named, spelled as the user did."""
@@ -38,6 +43,7 @@ class Roles:
     order_by: Name | None = None
     ignore: tuple[Name, ...] = ()
     categorical: tuple[Name, ...] = ()
+    keep: tuple[Name, ...] = ()  # handed on as they were written too, each under its `kept_key`
     labelled: bool = True
     optional: frozenset[Name] = frozenset()  # named by a saved model, so the source may lack them
     numeric: frozenset[Hashable] = frozenset()  # folded names that a saved model holds as numbers
@@ -71,7 +77,12 @@ class Roles:
     def named(self) -> list[tuple[str, Name]]:
         """Each name, with the argument that gave it."""
         single = [("target", self.target), ("weight", self.weight), ("order-by", self.order_by)]
-        lists = {"sensitive": self.task.sensitive, "ignore": self.ignore, "categorical": self.categorical}
+        lists = {
+            "sensitive": self.task.sensitive,
+            "keep": self.keep,
+            "ignore": self.ignore,
+            "categorical": self.categorical,
+        }
         return [(role, name) for role, name in single if name is not None] + [
             (role, name) for role, names in lists.items() for name in names
         ]
@@ -95,6 +106,7 @@ class Schema:
         self.complete = True  # False where a column may first appear at any row
         self.ignored: set[Name | None] = set()
         self.categorical: set[Name] = set()
+        self.kept: dict[Name, str] = {}  # each one's key, which has the user's spelling
         self._absent: list[tuple[str, Name]] = []
         self._told_of_spellings = False
 
@@ -142,6 +154,8 @@ class Schema:
         for name, column in cells.items():
             if name not in self.ignored and name not in (self.target, self.weight):
                 features[name] = self._feature(name, column)
+            if name in self.kept and self.kept[name] not in cells:  # else a reader has added it
+                features[self.kept[name]] = as_column(column, f"Column {name!r}")
         labels = Categorical(np.full(n_rows, -1, np.int8), ())
         if self.target is not None and self.target in cells:
             labels = self.labels(cells[self.target], n_rows)
@@ -191,6 +205,7 @@ class Schema:
         self.sensitive = tuple(found.get("sensitive", ()))
         self.categorical = set(found.get("categorical", ()))
         self.ignored = set(found.get("ignore", ()))
+        self.kept = dict(zip(found.get("keep", ()), map(kept_key, self.roles.keep), strict=True))
         # The column that orders the rows is read even if it is ignored, and dropped once they are in order.
         self.drops_order_column = self.order_by in self.ignored
         self.ignored.discard(self.order_by)

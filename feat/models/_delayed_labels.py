@@ -71,6 +71,7 @@ class Session:
             recording=self._as_issued,
             issues=True,
             scores=True,
+            compared=bool(self._as_issued),
             row_name=lambda row: f"{name(row)} of {source}",
         )
         self._n_rows += len(batch)

@@ -15,7 +15,7 @@ def table_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
     if kind in ("pyarrow.Table", "pyarrow.RecordBatch") and X.num_rows * X.num_columns <= _MOST_CELLS:
         return _arrow_rows(X)
     if kind == "pandas.DataFrame" and len(X.index) * len(X.columns) <= _MOST_CELLS:
-        return X.columns.tolist(), X.to_numpy(object).tolist()
+        return _pandas_rows(X)
     if kind == "polars.DataFrame" and X.height * X.width <= _MOST_CELLS:
         return X.columns, X.rows()
     if type(X) is dict and all(type(cells) is list for cells in X.values()):
@@ -39,6 +39,19 @@ def table_column(cells: Any, X: Any) -> list[Any] | None:
 @functools.lru_cache(64)
 def _kind(kind: type) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+
+
+def _pandas_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
+    """Every public way out of a frame builds a Series for each column, which costs three times the rest."""
+    if not hasattr(X, "_iter_column_arrays"):
+        return None
+    columns = [
+        cells.__arrow_array__().to_pylist()
+        if getattr(cells.dtype, "storage", "") == "pyarrow" and cells.dtype.kind in "OU"
+        else cells.tolist()
+        for cells in X._iter_column_arrays()
+    ]
+    return X.columns.tolist(), list(zip(*columns, strict=True))
 
 
 def _arrow_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:

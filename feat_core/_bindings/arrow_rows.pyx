@@ -5,9 +5,9 @@ Merely listing a pyarrow table's columns in Python takes longer than deciding on
 
 from cpython.list cimport PyList_GET_ITEM
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from cpython.unicode cimport PyUnicode_DecodeUTF8
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport strchr, strlen
+from libc.string cimport memcmp, strchr, strlen
 
 # The three structures are those of Arrow's specification, which asks each user to declare them.
 
@@ -42,6 +42,29 @@ cdef struct Stream:
     const char* (*get_last_error)(Stream*) noexcept
     void (*release)(Stream*) noexcept
     void* private_data
+
+
+cdef enum:
+    N_RECENT = 1024
+    LONGEST_RECENT = 64
+
+cdef list recent = [""] * N_RECENT
+
+
+cdef object text_of(const char* data, Py_ssize_t size):
+    """Mostly the same object for the same text, which the encoder then knows by its address."""
+    cdef uint64_t mixed = size
+    cdef Py_ssize_t i, known_size
+    if not 0 < size <= LONGEST_RECENT:
+        return PyUnicode_DecodeUTF8(data, size, NULL) if size else ""
+    for i in range(size):
+        mixed = 31 * mixed + <uint8_t>data[i]
+    i = (mixed * 0x9E3779B97F4A7C15ULL >> 32) % N_RECENT
+    text = recent[i]
+    cdef const char* known = PyUnicode_AsUTF8AndSize(text, &known_size)
+    if known_size != size or memcmp(known, data, size) != 0:
+        text = recent[i] = PyUnicode_DecodeUTF8(data, size, NULL)
+    return text
 
 
 cdef bint is_plain(const Field* field) noexcept:
@@ -86,7 +109,7 @@ cdef object cell(const Field* field, const Array* array, int64_t row):
     if kind == b"u" or kind == b"U":
         start = (<const int32_t*>data)[i] if kind == b"u" else (<const int64_t*>data)[i]
         end = (<const int32_t*>data)[i + 1] if kind == b"u" else (<const int64_t*>data)[i + 1]
-        return PyUnicode_DecodeUTF8(<const char*>array.buffers[2] + start, end - start, NULL)
+        return text_of(<const char*>array.buffers[2] + start, end - start)
     number = whole_number(kind, data, i)
     if field.dictionary == NULL:
         return number
@@ -108,7 +131,7 @@ def plain_rows(table):
     try:
         if stream.get_schema(stream, &schema) != 0:
             raise ValueError("Arrow could not describe the table.")
-        names = [schema.children[i].name.decode() for i in range(schema.n_children)]
+        names = [text_of(schema.children[i].name, strlen(schema.children[i].name)) for i in range(schema.n_children)]
         while True:
             if stream.get_next(stream, &batch) != 0:
                 raise ValueError("Arrow could not hand over the table.")

@@ -1,4 +1,3 @@
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
@@ -6,15 +5,19 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-cdef object OBJECT = np.dtype(object), empty = np.empty
+cdef object OBJECT = np.dtype(object), empty = np.empty, ndarray = np.ndarray
+
+
+# What PyArray_DATA reads, which NumPy's binary interface fixes. Taking a buffer costs half as much as a prediction.
+cdef struct ArrayStart:
+    PyObject head
+    void* data
 
 
 cdef void* data_of(array) except? NULL:
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    cdef void* data = view.buf
-    PyBuffer_Release(&view)
-    return data
+    if type(array) is not ndarray:
+        raise TypeError("Only a NumPy array is laid out so.")
+    return (<ArrayStart*><PyObject*>array).data
 
 
 cdef object decoded(list values, const int32_t* codes, Py_ssize_t count):

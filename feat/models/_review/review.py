@@ -81,6 +81,17 @@ class Review:
                 message = f"{source} has no column {name!r} (given to the model as categorical)."
                 self.tell(("categorical", name), f"{message} {suggestion(name, names)}")
 
+    def _check_ignored(self, names: Collection[Name]) -> None:
+        """The column may well be absent. But a misspelt name would let the model learn from it."""
+        for name in self._settings.ignore:
+            others = [str(other).casefold() for other in names if other not in self.columns.ignored]
+            near = difflib.get_close_matches(str(name).casefold(), others, 1, 0.8)
+            if near and find_name(name, names) is None:
+                self.tell(
+                    ("ignore", name),
+                    f"ignore names {name!r}, but the rows have {near[0]!r}, which is learned.",
+                )
+
     def before(self, table: Table, labels: Categorical | None, weights: NDArray[np.float64] | None) -> None:
         """Sees rows that have been encoded, and that the engine is about to take."""
         if labels is not None:
@@ -96,6 +107,8 @@ class Review:
         """Sees rows that have been learned."""
         n_rows = self._vocabulary.engine.n_rows
         self.columns.learn(rows.features)
+        if n_before == 0 < n_rows:
+            self._check_ignored(rows.features.columns)
         if n_before >= REVIEW_ROW or n_rows == n_before:
             return
         if self._task.sensitive:

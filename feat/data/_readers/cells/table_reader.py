@@ -16,7 +16,7 @@ from feat.data._readers.cells.raw import Header, Kind, RawRows, excerpt
 from feat.data._readers.options import FileOptions
 from feat.data._roles import MAX_COLUMNS, Roles, Schema
 from feat.data._spelling import fold, listing
-from feat.data._table import Batch, Categorical, Column, Name
+from feat.data._table import Batch, Categorical, Column, Name, as_categorical
 from feat.data._task import Below
 from feat.data._values import Conventions, stripped
 
@@ -101,7 +101,7 @@ class Columns:
         for own, name in zip(header.names, names, strict=True):
             if own in header.row_names and name not in self._readers and not self.schema.is_named(name):
                 self._row_names[name] = None
-            if name not in self.schema.ignored and name not in self._row_names:
+            if name in self.schema.kept or not self._is_left_out(name):
                 reader = self._in_file[own] = self._readers.get(name) or self._new_reader(name)
                 reader.declare(header.kinds.get(own), header.allowed.get(own), header.date_formats.get(own))
 
@@ -114,6 +114,10 @@ class Columns:
 
     def is_wanted(self, name: Name) -> bool:
         return name in self._in_file
+
+    def is_only_kept(self, name: Name) -> bool:
+        """Whether its cells are handed on as they are, and not read as values."""
+        return self._is_left_out(self._in_file[name].name)
 
     def is_target(self, name: Name) -> bool:
         return self._in_file[name].name == self.schema.target
@@ -151,7 +155,9 @@ class Columns:
             self._first_fault = self._first_fault or f"{self.file}, {raw.place(first)}{raw.faults[first]}."
             if self.options.on_bad_row == "skip":
                 self._count_skipped(len(raw.faults))
-        self.cautions.review(columns, self._readers)
+        self.cautions.review(
+            {name: columns[name] for name in columns if name in self._readers}, self._readers
+        )
         batch = self.schema.batch(columns, len(rows))
         weights = batch.weights
         if raw.weights is not None:
@@ -188,7 +194,9 @@ class Columns:
             )
             kind = {None: "Empty", Kind.NUMBERS: "Numeric"}.get(reader.kind, "Categories")
             kind = "Dates and times" if reader.holds_times else kind
-            if not (name == self.schema.order_by and self.schema.drops_order_column):
+            if not (
+                name == self.schema.order_by and self.schema.drops_order_column
+            ) and not self._is_left_out(name):
                 kinds[role or kind].append(name)
         markers = {
             marker: None for reader in self._readers.values() for marker in reader.markers_seen if marker
@@ -209,12 +217,17 @@ class Columns:
                 "The files of one stream need the same columns."
             )
 
+    def _is_left_out(self, name: Name) -> bool:
+        return name in self.schema.ignored or name in self._row_names
+
     def _new_reader(self, name: Name) -> ColumnReader:
         schema, task = self.schema, self.schema.roles.task
         task_values: Sequence[Hashable] = [task.positive] if name == schema.target else []
         if name in schema.sensitive and isinstance(task.protected, tuple):
             task_values = [values[schema.sensitive.index(name)] for values in task.protected]
         categorical = name == schema.target or (name in schema.categorical and name != schema.weight)
+        # An id is read as text, so that it keeps its zeros and all its digits.
+        categorical |= name in schema.kept and not schema.is_named(name)
         reader = self._readers[name] = ColumnReader(name, self.markers, categorical, task_values)
         if name == schema.weight:
             reader.kind = Kind.NUMBERS
@@ -226,6 +239,12 @@ class Columns:
 
     def _typed(self, raw: RawRows) -> dict[Name, Column]:
         pairs = [(self._in_file[name], cells) for name, cells in raw.columns.items()]
+        kept: dict[Name, Column] = {
+            self.schema.kept[reader.name]: as_categorical(cells)
+            for reader, cells in pairs
+            if self._is_left_out(reader.name)
+        }
+        pairs = [(r, cells) for r, cells in pairs if not self._is_left_out(r.name)] if kept else pairs
         for reader, cells in pairs:
             if reader.kind is None:
                 reader.settle_kind(cells)
@@ -241,7 +260,7 @@ class Columns:
             weights = np.asarray(columns.setdefault(name, np.full(raw.n_rows, np.nan)))
             problem = f"a weight must be a number from 0 to {MAX_WEIGHT:g}"
             self._readers[name].blame(~((weights >= 0) & (weights <= MAX_WEIGHT)), problem, raw.faults)
-        return columns
+        return columns | kept
 
     def _settle_decimal(self, written: list[tuple[ColumnReader, Categorical]], raw: RawRows) -> None:
         nulls = null_spellings(self.markers)

@@ -24,6 +24,7 @@ class _Number(str):
     """A JSON number, as it is written."""
 
 
+_MOST_DIGITS = 600  # Python may refuse to read a longer integer
 _DECODER = json.JSONDecoder(
     parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=tuple
 )
@@ -121,19 +122,23 @@ class _Reader:
                     found[name][row] = value
         self._columns.declare(Header(list(found), complete=False))
         cells: dict[Name, Column] = {
-            name: _column(name, values, len(records), faults)
+            name: _column(name, values, len(records), faults, self._columns.is_only_kept(name))
             for name, values in found.items()
             if self._columns.is_wanted(name)
         }
         return RawRows(cells, len(records), lambda row: f"line {records[row][0]:,}", faults)
 
 
-def _column(name: str, values: dict[int, Any], n_rows: int, faults: dict[int, str]) -> Categorical:
+def _column(
+    name: str, values: dict[int, Any], n_rows: int, faults: dict[int, str], typed: bool
+) -> Categorical:
     for row, value in values.items():
         if isinstance(value, list | tuple):
             problem = "a list or an object cannot be a cell. Flatten it, or leave it out with --ignore"
             faults.setdefault(row, f", column {name!r}: {problem}")
             values[row] = None
+        elif typed and isinstance(value, _Number) and len(value) < _MOST_DIGITS:
+            values[row] = json.loads(value)
         elif isinstance(value, str):  # a plain str, and without the half characters that JSON can spell
             values[row] = value.encode(errors="replace").decode()
     present = written(list(values.values()))
