@@ -9,15 +9,29 @@ from feat_core._fairness.modes cimport (
     record_every_row, record_positives,
 )
 from feat_core._fairness.proxy cimport proxy_reserve, proxy_run
-from feat_core._fairness.thresholds cimport await_label, note_label, place_band, spend
+from feat_core._fairness.thresholds cimport await_label, has_band, note_label, place_band, spend
 from feat_core._leaves.scores cimport TIE
 
 
-cdef extern from *:
+cdef extern from * nogil:
+    """
+    static inline int likely_value(int expected, int found) {
+        int value = expected;
+        __asm__("" : "+r"(value));
+        if (__builtin_expect(found != expected, 0)) {
+            value = found;
+            __asm__ volatile("" : "+r"(value));
+        }
+        return value;
+    }
+    """
+    # It is `found`. But the processor goes on with `expected` while `found` is worked out, and backs up if wrong.
+    int likely_value(int expected, int found)
     const double ABOVE_HALF "0x1.0000000000001p-1"
 
 cdef enum:
     FINGERPRINTED = 64  # decisions
+    RECENT_ROWS = 8     # a guess from the very last threshold would have to wait for it
 
 
 cdef inline void note_traffic(Traffic* traffic, int32_t group, bint granted) noexcept nogil:
@@ -76,14 +90,23 @@ cdef inline void take_label(
 cdef inline void run_mode(
     Books* books, Mode mode, Py_ssize_t n_rows, Deciding deciding, Labelled labelled
 ) noexcept nogil:
-    cdef double limit
+    cdef double score, limit
+    cdef double recent[2]  # the last threshold of an even group and of an odd one
+    cdef int32_t group
+    cdef bint granted
     cdef Py_ssize_t i
+    recent[0] = recent[1] = books.rule.cut
     for i in range(n_rows):
         if deciding.scores != NULL:
-            limit = mode.threshold(books, deciding.groups[i], deciding.scores[i], deciding.thresholds[i])
-            deciding.thresholds[i], deciding.granted[i] = limit, deciding.scores[i] > limit
+            score, group = deciding.scores[i], deciding.groups[i]
+            limit = mode.threshold(books, group, score, deciding.thresholds[i])
+            # A threshold waits for the decision before it. Guessing that decision lets the rows overlap.
+            granted = likely_value(score > recent[group & 1], score > limit)
+            if i % RECENT_ROWS == 0:
+                recent[group & 1] = limit
+            deciding.thresholds[i], deciding.granted[i] = limit, granted
             if deciding.issues:
-                issue(books, mode, deciding.groups[i], deciding.granted[i])
+                issue(books, mode, group, granted)
         if labelled.granted != NULL and labelled.granted[i] >= 0:
             if labelled.labels[i] >= 0 if labelled.weights == NULL else labelled.weights[i] > 0:
                 take_label(
@@ -92,45 +115,43 @@ cdef inline void run_mode(
                 )
 
 
-cdef inline bint is_plain(const Books* books) noexcept nogil:
+cdef inline bint has_band_at_most(const Books* books) noexcept nogil:
     cdef const Rule* rule = &books.rule
-    return (
-        books.allowed == rule.budget == 0 and rule.ratio == rule.fade == 1
-        and not (books.fitted or rule.one_sided or rule.blind)
-    )
+    return rule.budget == 0 and rule.fade == 1 and not (books.fitted or rule.one_sided or rule.blind)
 
 
-cdef inline void run_plain(
-    Books* books, int32_t notion, Mode mode, Py_ssize_t n_rows, Deciding deciding, Labelled labelled
+cdef inline void run_fixed(
+    Books* books, int32_t notion, Mode mode, bint banded, bint others,
+    Py_ssize_t n_rows, Deciding deciding, Labelled labelled,
 ) noexcept nogil:
-    """A notion with no other option. Written as constants, the options drop out of its loop."""
+    """A mode with no band, or no other option, or neither. Written as constants, those drop out of its loop."""
     cdef Books local = books[0]  # stays in registers
-    local.rule = Rule(notion, False, False, books.rule.cut, tolerance=0, ratio=1, budget=0, fade=1)
-    local.unit, local.worth, local.allowed, local.fitted = 1, 1, 0, False
+    local.rule.notion, local.rule.one_sided, local.rule.blind = notion, False, False
+    if not banded:
+        local.rule.tolerance, local.allowed, local.rule.ratio = 0, 0, 1
+    if not others:
+        local.rule.budget, local.rule.fade, local.unit, local.worth, local.fitted = 0, 1, 1, 1, False
     if notion == STATISTICAL:
-        local.delay.lag = 0
+        local.n_groups, local.delay.lag = 2, 0
     run_mode(&local, mode, n_rows, deciding, labelled)
-    books[0] = local
-
-
-cdef inline void run_guarded(Books* books, Py_ssize_t n_rows, Deciding deciding, Labelled labelled) noexcept nogil:
-    cdef Books local = books[0]
-    local.rule.notion, local.rule.one_sided, local.rule.blind = STATISTICAL, False, False
-    local.n_groups, local.delay.lag = 2, 0
-    run_mode(&local, Mode(guarded_threshold, record_every_row), n_rows, deciding, labelled)
     books[0] = local
 
 
 cdef void book_rows(Books* books, Py_ssize_t n_rows, Deciding deciding, Labelled labelled) noexcept nogil:
     """The common modes get a loop each. They give the same bits as the last one, which takes any."""
-    if is_guarded(books) and is_plain(books):
-        run_plain(books, STATISTICAL, Mode(guarded_threshold, record_every_row), n_rows, deciding, labelled)
-    elif is_guarded(books):
-        run_guarded(books, n_rows, deciding, labelled)
-    elif books.rule.notion == OPPORTUNITY and is_plain(books):
-        run_plain(books, OPPORTUNITY, Mode(group_threshold, record_positives), n_rows, deciding, labelled)
-    elif books.rule.notion == ODDS and is_plain(books):
-        run_plain(books, ODDS, Mode(odds_threshold, record_by_label), n_rows, deciding, labelled)
+    cdef Mode guarded = Mode(guarded_threshold, record_every_row)
+    cdef bint banded = has_band(books), others = not has_band_at_most(books)
+    cdef int32_t notion = books.rule.notion
+    if is_guarded(books) and not (banded or others):
+        run_fixed(books, STATISTICAL, guarded, False, False, n_rows, deciding, labelled)
+    elif is_guarded(books) and not others:
+        run_fixed(books, STATISTICAL, guarded, True, False, n_rows, deciding, labelled)
+    elif is_guarded(books) and not banded:
+        run_fixed(books, STATISTICAL, guarded, False, True, n_rows, deciding, labelled)
+    elif notion == OPPORTUNITY and not (banded or others):
+        run_fixed(books, OPPORTUNITY, Mode(group_threshold, record_positives), False, False, n_rows, deciding, labelled)
+    elif notion == ODDS and not (banded or others):
+        run_fixed(books, ODDS, Mode(odds_threshold, record_by_label), False, False, n_rows, deciding, labelled)
     else:
         run_mode(books, mode_of(books), n_rows, deciding, labelled)
 

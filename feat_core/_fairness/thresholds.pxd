@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """The steering: a group's debt in one book becomes a shift of its threshold. See docs/parity.md."""
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from feat_core._fairness.books cimport PRIVILEGED, PROTECTED, Book, Books, LabelDelay, Ledger, find_extremes, rescale
@@ -74,13 +74,18 @@ cdef inline Book with_extremes(Book book, int32_t n_groups) noexcept nogil:
     return book
 
 
-cdef inline void follow_extremes(Book* book, int32_t n_groups, int32_t group, double old_rate) noexcept nogil:
+cdef inline void follow_extremes(Book* book, int32_t n_groups, int32_t group, Ledger was) noexcept nogil:
     """Only a top or bottom group that moves inwards calls for a search."""
     cdef double rate = rate_of(book.groups + group), highest, lowest
-    if n_groups == 2 and book.groups[1 - group].n > 0:
-        highest, lowest = rate_of(book.groups), rate_of(book.groups + 1)
-        book.top, book.bottom = lowest > highest, lowest < highest
-    elif book.top < 0 or (group == book.top and rate < old_rate) or (group == book.bottom and rate > old_rate):
+    cdef const Ledger* top
+    cdef const Ledger* bottom
+    if n_groups == 2 and book.top != book.bottom:
+        top, bottom = book.groups + book.top, book.groups + book.bottom
+        if top.granted * bottom.n <= bottom.granted * top.n * (1 + 1e-9):  # they may have changed places
+            book[0] = with_extremes(book[0], n_groups)
+    elif book.top < 0 or (group == book.top and rate < rate_of(&was)) or (
+        group == book.bottom and rate > rate_of(&was)
+    ):
         book[0] = with_extremes(book[0], n_groups)
     else:
         highest, lowest = rate_of(book.groups + book.top), rate_of(book.groups + book.bottom)
@@ -99,11 +104,11 @@ cdef inline void place_band(const Books* books, Book* book) noexcept nogil:
     cdef const Ledger* top = book.groups + book.top
     cdef const Ledger* bottom = book.groups + book.bottom
     if ratio < 1:
-        book.highest_rate = (top.granted + bottom.granted) / (top.n + ratio * bottom.n)
-        book.highest_rate = min(max(book.highest_rate, overall), overall / ratio)
+        book.highest_rate = (top.granted + bottom.granted) * (1 / (top.n + ratio * bottom.n))
+        book.highest_rate = min(max(book.highest_rate, overall), overall * (1 / ratio))
         book.lowest_rate = ratio * book.highest_rate
     else:
-        centre = (top.granted + bottom.granted + half * (bottom.n - top.n)) / (top.n + bottom.n)
+        centre = (top.granted + bottom.granted + half * (bottom.n - top.n)) * (1 / (top.n + bottom.n))
         centre = min(max(centre, overall - half), overall + half)
         book.lowest_rate, book.highest_rate = centre - half, centre + half
 
@@ -119,10 +124,9 @@ cdef inline double steered(const Books* books, const Book* book, int32_t group, 
         return min(ledger.integral + step * (rate + books.allowed - owed), 0.0)
     if not has_band(books):
         return ledger.integral + step * (rate - book.highest_rate)
-    return (
-        max(ledger.integral + step * (rate - book.highest_rate), 0.0)
-        + min(ledger.integral + step * (rate - book.lowest_rate), 0.0)
-    )
+    cdef double above = ledger.integral + step * (rate - book.highest_rate)
+    cdef double below = ledger.integral + step * (rate - book.lowest_rate)
+    return 0.5 * ((above + fabs(above)) + (below - fabs(below)))  # max(above, 0) + min(below, 0), with no branch
 
 
 cdef inline double shift_of(const Books* books, const Book* book, int32_t group) noexcept nogil:
@@ -138,7 +142,7 @@ cdef inline double shift_of(const Books* books, const Book* book, int32_t group)
 cdef inline void enter(Books* books, Book* book, int32_t group, bint granted) noexcept nogil:
     """Counts one decision, and moves its group's integral."""
     cdef Ledger* ledger = book.groups + group
-    cdef double old_rate = rate_of(ledger) if ledger.n > 0 else 0.5
+    cdef Ledger was = ledger[0]
     book.weighted_integrals -= ledger.n * ledger.integral
     ledger.n += books.unit
     ledger.granted += books.unit * granted
@@ -149,7 +153,7 @@ cdef inline void enter(Books* books, Book* book, int32_t group, bint granted) no
     if books.allowed > books.rule.tolerance:
         books.allowed = max(books.allowed - REPAYMENT * books.unit / book.n, books.rule.tolerance)
     if has_band(books):
-        follow_extremes(book, books.n_groups, group, old_rate)
+        follow_extremes(book, books.n_groups, group, was)
     place_band(books, book)
     cdef double lag = own_lag(books, ledger), rows = ledger.n * books.worth + PRIOR_ROWS + LAG_DAMPING * lag * lag
     cdef double integral = clamp(steered(books, book, group, books.gains.integral / rows), books.gains.most_integral)
