@@ -87,8 +87,10 @@ class Gate(_Standalone, _Saved):
         if type(score) is not float or not 0 <= score <= 1:
             score = _score(score)
         with self._core.lock:
-            granted = self._keeper().compiled.decide_one(score, self._code(group, admits=True))
-            self._review(1)
+            keeper = self._keeper()
+            granted = keeper.compiled.decide_one(score, self._code(group, admits=True))
+            if keeper.unsaid or self._until_review > 0:
+                self._review(1)
         return granted
 
     def decide_many(self, scores: Any, groups: Any) -> NDArray[np.bool_]:

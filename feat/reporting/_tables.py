@@ -3,6 +3,7 @@
 from feat.data._task import TWO_GROUPS
 from feat.metrics._predictions import group_name
 from feat.metrics._results import Results
+from feat.reporting._books import rule_in_words
 from feat.reporting._text import UNDEFINED, TextTable, number, percent
 
 _MAX_GROUPS_SHOWN = 30
@@ -25,6 +26,13 @@ def _gap_row(report: Results, metric: str, name: str) -> tuple[str, str, str]:
     return name, shown(getattr(report, metric)), "" if low == UNDEFINED else f"{low} to {high}"
 
 
+def _granted(report: Results) -> float:
+    """Of the rows that have a group."""
+    groups = [group for group in report.groups.values() if group.rows]
+    n_rows = sum(group.rows for group in groups)
+    return sum(group.rows * group.positive_rate for group in groups) / n_rows if n_rows else float("nan")
+
+
 def _summary_table(report: Results) -> TextTable:
     left_out = {
         "Rows with no label": report.unlabelled_rows,
@@ -45,6 +53,7 @@ def _summary_table(report: Results) -> TextTable:
     caption = "Fairness was not measured, since no sensitive column was named."
     if report.settings["sensitive"] is not None:
         rows += [
+            ("Granted", _with_unit(_granted(report)), ""),
             _gap_row(report, "discrimination", "Discrimination"),
             (f"Its worst in a window of {report.window:,}", _with_unit(report.worst_window_gap), ""),
             ("Discrimination in the labels", _with_unit(report.label_discrimination), ""),
@@ -55,6 +64,8 @@ def _summary_table(report: Results) -> TextTable:
         caption = "A gap is the highest group's rate minus the lowest."
         if report.settings["protected"] is not None:
             caption = "A gap is the privileged group's rate minus the protected group's."
+    if isinstance(params := report.settings.get("parameters"), dict) and params.get("parity"):
+        caption += f" The model holds {rule_in_words(params)}."
     cost = {
         "Nodes": report.nodes,
         "Bytes": report.bytes,

@@ -167,7 +167,7 @@ class Keeper:
         if len(names) > MAX_GROUPS or (self.task.protected is not None and len(names) > len(TWO_GROUPS)):
             raise InputError(f"Together these books have {len(names):,} groups, which is too many.")
         merged = {worker: each.renamed(self._spelling) for worker, each in merged.items()}
-        steering = self.worker.merge(self._engine_counts(), merged, self.rule)
+        steering = self.worker.merge(self._engine_counts(), self.compiled.lag, merged, self.rule)
         if steering is None:
             return
         ledgers = dict(steering.counts.ledgers)
@@ -236,7 +236,7 @@ def _after_fork() -> None:
     for keeper in list(_LIVE):
         counts = keeper._engine_counts()
         keeper.worker = Worker(counts, keeper.worker.tallies(counts, keeper.rule.fade))
-        keeper.named = True
+        keeper.named |= bool(keeper.worker.others)
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -16,7 +16,10 @@ from feat.models._books import tally as tallies
 from feat.models._books.rule import Rule
 from feat.models._books.tally import COUNTED, Counts, Tally
 
+Gain = Mapping[str, int]  # in a tally's traffic
+
 _REMEMBERED_SAVES = 32
+_LEAST_SHARE = 0.25  # of an equal one
 _SHARE_MEMORY = 0.5  # what the estimate of a worker's share keeps of earlier rounds
 
 
@@ -30,6 +33,30 @@ class _Round:
     weight: float = 0  # the entries that the engine's integrals now stand for
     own_issued: int = 0
     own_labelled: int = 0
+
+
+@dataclass
+class _Share:
+    """This worker's share, lately, of one kind of entry."""
+
+    kind: str
+    own: float = 0
+    everyone: float = 0
+
+    def start_round(self, own: Gain) -> None:
+        self.own = _SHARE_MEMORY * self.own + own[self.kind]
+        self.everyone = _SHARE_MEMORY * self.everyone + own[self.kind]
+
+    def add(self, gain: Gain, is_history: bool) -> None:
+        """The first news of a worker may be its whole past, which says nothing of its pace."""
+        self.everyone += min(gain[self.kind], self.own) if is_history and self.own else gain[self.kind]
+
+    def estimate(self, news: Mapping[str, Gain], known: Mapping[str, Tally]) -> float:
+        n_known = max(sum(each.traffic[self.kind] > 0 for each in known.values()), 1)
+        if self.own >= 1:
+            return max(self.own / self.everyone, _LEAST_SHARE / n_known)
+        n_active = sum(gain[self.kind] > 0 for gain in news.values())
+        return 1 / (n_active if n_active > 1 else n_known)
 
 
 @dataclass(frozen=True)
@@ -52,7 +79,7 @@ class Worker:
         self._own = Tally(ages=tallies.ages_of(others.values()))  # as at the last merge
         self._baseline = engine  # likewise
         self._round = _Round()
-        self._own_entries = self._all_entries = 0.0
+        self._shares = _Share("n_entries"), _Share("n_spent")
 
     @staticmethod
     def inheriting(engine: Tally) -> "Worker":
@@ -87,7 +114,7 @@ class Worker:
         own = self.own(engine, fade)
         return self.others | {self.name: own} if own.version else dict(self.others)
 
-    def merge(self, engine: Tally, merged: Mapping[str, Tally], rule: Rule) -> Steering | None:
+    def merge(self, engine: Tally, lag: float, merged: Mapping[str, Tally], rule: Rule) -> Steering | None:
         """`merged` includes this worker's tallies. None means that it holds nothing new."""
         others = {name: each for name, each in merged.items() if name != self.name}
         news = {
@@ -98,10 +125,15 @@ class Worker:
         if not news:
             return None
         own = self.own(engine, rule.fade)
-        share = self._note_round(_gain(own, self._own), news, len(merged))
+        gain = _gain(own, self._own)
+        self._note_round(gain, news)
+        share, spent_share = (each.estimate(news, merged) for each in self._shares)
         total = tallies.total([own, *others.values()], rule.fade)
-        sources = [(others[name], gain["n_entries"] + gain["n_spent"]) for name, gain in news.items()]
-        ledgers, spent = _steered(total, [(engine, self._round.weight), *sources], share)
+        # A trainer that did not know how late its news arrives has wound its integrals up to no effect.
+        wound_up = self._lag(rule) is not None and not gain["n_issued"] and lag < gain["n_labelled"] / 2
+        sources = [(others[name], each["n_entries"] + each["n_spent"]) for name, each in news.items()]
+        kept = (self._baseline if wound_up else engine, self._round.weight)
+        ledgers, spent = _steered(total, [kept, *sources], share, spent_share)
         self._round.weight += sum(weight for _, weight in sources)
         self.others, self._own = others, own.aged(total.ages, rule.fade)
         n_labels = share * min(total.traffic["n_entries"], rule.horizon or np.inf)
@@ -115,26 +147,18 @@ class Worker:
         """The engine has taken what `merge` gave."""
         self._baseline = engine
 
-    def _note_round(
-        self, own: Mapping[str, int], news: Mapping[str, Mapping[str, int]], n_known: int
-    ) -> float:
-        """Returns this worker's share of the entries lately."""
+    def _note_round(self, own: Gain, news: Mapping[str, Gain]) -> None:
         if own["n_issued"] or own["n_labelled"] or not self._round.workers.isdisjoint(news):
             self._round = _Round(own_issued=own["n_issued"], own_labelled=own["n_labelled"])
             self._round.weight = own["n_entries"] + own["n_spent"]
-            self._own_entries = _SHARE_MEMORY * self._own_entries + own["n_entries"]
-            self._all_entries = _SHARE_MEMORY * self._all_entries + own["n_entries"]
+            for share in self._shares:
+                share.start_round(own)
         for name, gain in news.items():
             self._round.workers.add(name)
             self._round.issued += gain["n_issued"]
             self._round.labelled += gain["n_labelled"]
-            is_history = name not in self.others and self._own_entries  # which says nothing of its pace
-            self._all_entries += (
-                min(gain["n_entries"], self._own_entries) if is_history else gain["n_entries"]
-            )
-        if self._own_entries >= 1:
-            return max(self._own_entries / self._all_entries, 0.25 / n_known)
-        return 1 / (len(news) if len(news) > 1 else n_known)
+            for share in self._shares:
+                share.add(gain, is_history=name not in self.others)
 
     def _lag(self, rule: Rule) -> float | None:
         """Where one worker decides and another gets the labels, news takes a round to travel."""
@@ -163,7 +187,7 @@ def _since(now: Counts, baseline: Counts, own: Counts, kept: float) -> Counts:
 
 
 def _steered(
-    total: Tally, sources: list[tuple[Tally, float]], share: float
+    total: Tally, sources: list[tuple[Tally, float]], share: float, spent_share: float
 ) -> tuple[list[tuple[Hashable, Counts]], Counts]:
     """The scale model. Its integrals are a mean of the workers', so that their thresholds stay together."""
     places = {group: at for at, (group, _) in enumerate(total.ledgers)}
@@ -175,7 +199,9 @@ def _steered(
         table[-1, 0] = tally.spent
         return table
 
-    model = as_array(total) * share
+    model = as_array(total)
+    model[:-1] *= share
+    model[-1] *= spent_share
     sums, weights = np.zeros((2, len(places) + 1, 2))
     for source, weight in sources:
         table = as_array(source)
