@@ -71,10 +71,14 @@ def test_it_does_what_the_python_calls_do(consumer, name):
     assert (model.n_rows, getattr(model, "groups", None)) == (twin.n_rows, getattr(twin, "groups", None))
 
 
-@pytest.mark.parametrize("notion", ["statistical", "opportunity"])
-def test_decisions_enter_the_books(consumer, notion):
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"parity": "opportunity"}, {"parity": "odds", "horizon": 200}, {"blind": True, "budget": 0.3}],
+    ids=str,
+)
+def test_decisions_enter_the_books(consumer, options):
     X, y = rows()
-    model, twin = (feat.FairTree(parity=notion, record="decide", **TASK) for _ in range(2))
+    model, twin = (feat.FairTree(**options, record="decide", **TASK) for _ in range(2))
     decisions, expected = np.empty_like(y), []
     for x, label in zip(map(as_dict, X), named(y), strict=True):
         expected.append(twin.decide_one(x))

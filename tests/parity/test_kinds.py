@@ -1,0 +1,187 @@
+"""What each kind of parity reaches, counted from the decisions and not read from the books."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.reference_models import build, state, trained
+from support.reference_streams import TASK, applicants
+from support.scored import rates, scored, spread
+
+import feat
+
+ROWS, LABELS, _ = applicants(6000)
+SEX, DESERVING = np.array([x["sex"] for x in ROWS]), np.array(LABELS) == "yes"
+HIDDEN = [{name: value for name, value in x.items() if name != "sex"} for x in ROWS]
+OPTIONS = [
+    {"horizon": 300},
+    {"ratio": 0.8, "threshold": 0.4},
+    {"budget": 0.2, "parity": "opportunity"},
+    {"parity": "odds", "tolerance": 0.02},
+    {"blind": True, "horizon": 500},
+]
+
+
+@pytest.mark.parametrize("names", ["MMF", "ABBCD"])
+def test_a_ratio_a_budget_and_a_threshold_are_met(names):
+    scores, groups, _ = scored(30_000, 0, names)
+    found = rates(feat.Gate(ratio=0.8).decide_many(scores, groups), groups).values()
+    assert min(found) / max(found) == pytest.approx(0.8, abs=0.01)
+    granted = feat.Gate(budget=0.1).decide_many(scores, groups)
+    assert (granted.mean(), spread(granted, groups)) == pytest.approx((0.1, 0), abs=0.003)
+    for loose in ({"tolerance": 1}, {"ratio": 0.01}):
+        granted = feat.Gate(threshold=0.2, **loose).decide_many(scores, groups)
+        assert (granted == (scores > 0.2))[500:].all()
+
+
+def test_a_horizon_stops_this_years_unfairness_from_repaying_last_years():
+    scores, groups, _ = scored(24_000)
+    time = np.linspace(0, 1, 24_000)  # scores rise over the years, and so does the protected share
+    scores = scores ** (1.5 - time)
+    groups = np.where(np.random.default_rng(0).random(24_000) < 0.6 * time, "F", groups)
+    worst = {}
+    for horizon in (None, 2000):
+        granted = feat.Gate(horizon=horizon).decide_many(scores, groups)
+        worst[horizon] = max(
+            spread(granted[at : at + 2000], groups[at : at + 2000]) for at in range(2000, 24_000, 2000)
+        )
+    assert worst[2000] < 0.015 and worst[None] > 0.05
+
+
+@pytest.mark.parametrize("wait", [1, 300])
+def test_odds_levels_both_rates(wait):
+    scores, groups, labels = scored(30_000 if wait > 1 else 6000)
+    gate, granted = feat.Gate("F", parity="odds"), np.empty(len(scores), bool)
+    for at in range(0, len(scores), wait):
+        if wait == 1:
+            granted[at] = gate.decide_one(scores[at], groups[at])
+            gate.observe_one(granted[at], groups[at], labels[at])
+        else:
+            part = slice(at, at + wait)
+            granted[part] = gate.decide_many(scores[part], groups[part])
+            gate.observe_many(granted[part], groups[part], labels[part])
+    gaps = [spread(granted, groups, among) for among in (labels, ~labels)]
+    assert max(gaps) < 0.015 < 0.1 < spread(scores > 0.5, groups, ~labels)
+    assert abs(gate.gap) == pytest.approx(max(gaps))
+    assert gate.groups["protected"]["negative_rate"] == granted[(groups == "F") & ~labels].mean()
+
+
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(
+        st.tuples(st.booleans(), st.sampled_from([0, 0.3, 1]), st.sampled_from([1, 3, 40, 400])), max_size=8
+    ),
+    st.sampled_from([{}, {"tolerance": 0.05}, {"ratio": 0.8}, {"ratio": 0.3}]),
+    st.sampled_from([{}, {"budget": 0.1}, {"threshold": 0.9}]),
+    st.sampled_from([None, 10, 300]),
+)
+@pytest.mark.filterwarnings("ignore:So far .* row is protected")
+def test_the_bound_holds_for_any_scores_in_any_order(runs, allowance, cut, horizon):
+    groups, scores = (np.repeat([run[i] for run in runs], [run[2] for run in runs]) for i in (0, 1))
+    granted = feat.Gate(True, **allowance, **cut, horizon=horizon).decide_many(scores, groups)
+    n, k, fade = [0, 0], [0, 0], 1 - 1 / horizon if horizon else 1
+    for group, decision in zip(groups.tolist(), granted.tolist(), strict=True):
+        n, k = [fade * each for each in n], [fade * each for each in k]
+        n[group], k[group] = n[group] + 1, k[group] + decision
+        if min(n) > 0:
+            low, high = sorted([k[0] / n[0], k[1] / n[1]])
+            assert (
+                allowance.get("ratio", 1) * high - low
+                <= allowance.get("tolerance", 0) + min(n) ** -0.5 + 1e-9
+            )
+
+
+@pytest.mark.parametrize("name", ["fairtree", "fairforest", "feat"])
+def test_a_blind_decision_is_the_same_whatever_the_group(name):
+    model = feat.Parity(build(name), blind=True) if name == "feat" else build(name, blind=True)
+    assert spread(model.prequential(ROWS, LABELS) == "yes", SEX) < 0.02
+    answers = [
+        model.predict_many([x | {"sex": sex} for x in ROWS[:999]]).tolist() for sex in ("F", "M", None)
+    ]
+    assert answers[0] == answers[1] == answers[2] == [model.predict_one(x) for x in HIDDEN[:999]]
+    assert answers[0] != [max(p, key=p.get) for p in map(model.predict_proba_one, ROWS[:999])]
+
+
+def test_blind_books_take_the_group_when_the_row_is_learned():
+    model, issued = build("fairtree", blind=True, record="decide"), []
+    for at in range(0, len(ROWS), 20):
+        issued += model.decide_many(HIDDEN[at : at + 20]).tolist()
+        model.learn_many(ROWS[at : at + 20], LABELS[at : at + 20], decision=issued[at:])
+    assert model.groups["protected"]["rows"] == (SEX == "F").sum()
+    assert abs(model.gap) == pytest.approx(spread(np.array(issued) == "yes", SEX))
+    assert abs(model.gap) < 0.03
+
+
+def test_blind_parity_warns_when_the_columns_say_nothing_of_the_group():
+    rows = [x | {"sex": sex} for x, sex in zip(ROWS, np.random.default_rng(0).permutation(SEX), strict=True)]
+    with pytest.warns(feat.FeatWarning, match="next to nothing about the group") as caught:
+        trained("fairtree", rows, LABELS, blind=True).learn_many(rows[:9], LABELS[:9])
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_rows_batches_and_saved_copies_agree(options):
+    rows, labels, _ = applicants(900, messy=True)
+    whole, by_row, resumed = (build("fairtree", **options) for _ in range(3))
+    expected, decisions = whole.prequential(rows, labels).tolist(), []
+    for x, y in zip(rows, labels, strict=True):
+        decisions.append(by_row.predict_one(x))
+        by_row.learn_one(x, y)
+    resumed.learn_many(rows[:500], labels[:500])
+    resumed = pickle.loads(pickle.dumps(resumed))
+    assert (decisions, resumed.prequential(rows[500:], labels[500:]).tolist()) == (expected, expected[500:])
+    assert state(whole) == state(by_row) == state(resumed)
+
+
+def test_a_tolerance_changes_on_a_live_model():
+    scores, groups, _ = scored(30_000)
+    gate = feat.Gate("F")
+    gate.decide_many(scores[:5000], groups[:5000])
+    gate.tolerance = 0.05
+    gate.decide_many(scores[5000:15_000], groups[5000:15_000])
+    assert gate.gap == pytest.approx(0.05, abs=0.003)
+    gate.tolerance = 0
+    granted = pickle.loads(pickle.dumps(gate)).decide_many(scores[15_000:], groups[15_000:])
+    assert granted.tolist() == gate.decide_many(scores[15_000:], groups[15_000:]).tolist()
+    assert abs(gate.gap) < 0.003
+    assert spread(granted[:1500], groups[15_000:16_500]) < 0.25  # it is not repaid by refusing a whole group
+    model = trained("fairtree", ROWS[:1000], LABELS[:1000])
+    model.tolerance = 0.1
+    model = pickle.loads(pickle.dumps(model))
+    model.learn_many(ROWS, LABELS)
+    assert (model.params["tolerance"], model.gap) == (0.1, pytest.approx(0.1, abs=0.01))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ratio": 0.8, "tolerance": 0.1}, "ratio=0.8 does not go with tolerance"),
+        ({"budget": 0.1, "threshold": 0.3}, "budget=0.1 does not go with threshold"),
+        ({"budget": 0.1, "shift": "protected"}, "budget=0.1 does not go with shift"),
+        ({"blind": True, "shift": "protected"}, "blind=True does not go with shift"),
+        ({"parity": "odds", "shift": "protected"}, "'odds' does not go with shift"),
+        ({"parity": None, "horizon": 100}, "horizon is an option of parity"),
+        ({"ratio": 80}, "ratio must be a share"),
+        ({"budget": 1}, "budget must be a share"),
+        ({"horizon": 0.5}, "horizon must be a whole number"),
+        ({"threshold": None}, "threshold must be a score"),
+        ({"blind": True, "protected": None}, "needs protected"),
+        ({"blind": True, "max_bytes": 5000}, "needs a max_bytes"),
+    ],
+)
+def test_what_has_no_meaning_is_refused_by_name(options, message):
+    with pytest.raises(feat.InputError, match=message):
+        feat.FairTree(**TASK | options).learn_one(ROWS[0], "yes")
+
+
+def test_a_scorer_that_has_seen_the_group_cannot_be_made_blind():
+    with pytest.raises(feat.InputError, match="never seen the group"):
+        feat.Parity(trained("feat", ROWS[:9], LABELS[:9]), blind=True)
+
+
+def test_a_wrapper_says_which_of_the_models_own_options_it_drops():
+    with pytest.warns(feat.FeatWarning, match="ratio=0.8 is dropped"):
+        model = feat.Parity(feat.FairTree(ratio=0.8))
+    assert pickle.loads(pickle.dumps(model)).clone().ratio is None
