@@ -27,7 +27,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "opportunity": {"parity": "opportunity"},
     "odds": {"parity": "odds"},
 }
-_TASK = {"sensitive": "sex", "protected": "Female", "positive": ">50K"}
+_TASK: dict[str, Any] = {"sensitive": "sex", "protected": "Female", "positive": ">50K"}
 _LEARNED = 30_000  # rows, before a table is predicted or fairlearn is tested
 _WINDOW = 5_000
 _N_WORKERS, _HISTORY = 16, 10_000
@@ -168,7 +168,7 @@ def _reached(kind: str, found: dict[str, float]) -> str:
 def claims_of(
     kinds: dict[str, Any], bank: dict[str, Any], speed: dict[str, float], workers: dict[str, Any]
 ) -> list[Claim]:
-    def points(kind: str, name: str, **bound: float) -> Claim:
+    def points(kind: str, name: str, **bound: Any) -> Claim:
         return Claim(f"Adult, {kind}: {name.replace('_', ' ')} %", 100 * kinds[kind][name], **bound)
 
     least = {"ratio=0.8": 85.2, "budget=0.1": 83.2, "blind": 84.2, "odds": 85.2, "fit_thresholds": 84.7}

@@ -184,14 +184,14 @@ class Coding:
         if isinstance(task.protected, Below):
             low, high = (USUAL.number(value) or 0 for value in self.values)
             is_new = [not low <= (USUAL.number(value) or 0) <= high for value in groups.values]
-            suspect = (
+            suspect = bool(
                 known >= _ENOUGH_ROWS and np.count_nonzero(groups.mapped(is_new, False, bool)) > known / 2
             )
         else:
             keys = set(map(value_key, self.values))
             is_new = [value_key(value) not in keys for value in groups.values]
             n_new = np.count_nonzero(groups.mapped(is_new, False, bool) & (sides == PRIVILEGED))
-            suspect = n_new > _RARE * known or (n_new > 0 and not (sides == PROTECTED).any())
+            suspect = bool(n_new > _RARE * known or (n_new > 0 and not (sides == PROTECTED).any()))
         if suspect:
             new = used_values(
                 Categorical(np.where(groups.mapped(is_new, False, bool), groups.codes, -1), groups.values)

@@ -26,7 +26,8 @@ def fit_shifts(rule: Rule, scores: Floats, groups: Codes, n_groups: int) -> tupl
         shifts[ranking.groups] = ranking.thresholds(rule, cut) - cut
         return float(np.mean(scores > cut + shifts[groups]))
 
-    cut = rule.threshold if rule.budget is None else _root(lambda cut: share_granted(cut) - rule.budget, 0, 1)
+    budget = rule.budget
+    cut = rule.threshold if budget is None else _root(lambda cut: share_granted(cut) - budget, 0, 1)
     share_granted(cut)
     _check_level(rule, scores > cut + shifts[groups], scores, groups)
     return shifts[:-1], cut - rule.threshold
@@ -109,7 +110,7 @@ def _rates(rule: Rule, granted: NDArray[np.bool_], scores: Floats, groups: Codes
     weights, known = _weights(rule, scores), groups >= 0
     sizes, grants = (np.bincount(groups[known], each[known]) for each in (weights, weights * granted))
     used = np.bincount(groups[known]) > 0
-    return grants[used] / np.maximum(sizes[used], 1e-300), sizes[used]
+    return grants[used] / np.maximum(sizes[used], 1e-300), sizes[used].astype(float)
 
 
 def _root(falling: Callable[[float], float], low: float, high: float) -> float:

@@ -69,7 +69,8 @@ class Rule:
     def of(params: Mapping[str, Any]) -> "Rule | None":
         """From an estimator's checked parameters. None is no parity."""
         options = {each.name: params[each.name] for each in fields(Rule) if each.name in params}
-        rule = Rule(**options | {"parity": params["parity"] or Rule.parity})
+        options["parity"] = params["parity"] or Rule.parity
+        rule = Rule(**options)
         if params["parity"] is not None:
             return rule
         for name in (*_RANGES, "blind"):
