@@ -3,9 +3,8 @@
 import argparse
 import contextlib
 import os
-import sys
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +14,24 @@ from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import add_sources_argument, output_path, refuse_overwriting
 from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
+from feat.cli._counted_output import CountedOutput
 from feat.cli._output import notice
 from feat.cli._parity_flags import add_parity_arguments, parity_options
 from feat.cli._source import add_source_arguments, open_stream
-from feat.data._spelling import suggestion
+from feat.data._roles import kept_key
+from feat.data._spelling import fold, suggestion
 from feat.data._stream import Stream
 from feat.data._table import Batch, Categorical, Column, Name, Table
 from feat.data._task import Task, find_name
 from feat.data._values import USUAL, value_key
 from feat.metrics._predictions import CsvWriter
 from feat.models._gate import SCORES, Gate
+from feat.models._proposals import Proposer
 from feat.reporting._books import gap_sentence
 
 HELP = "Turn a column of scores from any model into decisions that hold parity, as CSV."
+
+_COLUMNS = ("row", "group", "decision", "score")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +59,7 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         if args.save:
             stack.enter_context(claimed(args.save))
-        # Ids keep their spelling, as categories do.
-        kept = [name for name in args.keep if name not in (args.score, *args.sensitive)]
-        args.categorical = [*(args.categorical or ()), *kept]
+        args.keep = list({fold(name): name for name in args.keep}.values())
         stream = open_stream(args.sources, args, live=True, need_target=args.target is not None)
         gate = _gate_for(args, stream.task)
         stop = stack.enter_context(Stop())
@@ -66,15 +68,27 @@ def run(args: argparse.Namespace) -> int:
             stack.callback(gate.save, args.save)  # after an error too: decisions issued stay issued
             keeper = stack.enter_context(Keeper(gate, args.save, args.checkpoint))
         batches = stop.until(stack.enter_context(contextlib.closing(_saved_source.steps(stream))))
-        writer = CsvWriter(sys.stdout.buffer, ["row", *args.keep, "group", "decision", "score"])
-        for columns in _decisions(gate, stream, batches, args):
-            if keeper:
-                keeper.note_change()
-            with stop.writing():
-                writer.add(*columns)
-                sys.stdout.buffer.flush()
+        output, decider = CountedOutput(), _Decider(gate, stream, args)
+        kept = [f"source.{name}" if name in _COLUMNS else name for name in args.keep]
+        writer = CsvWriter(cast(BinaryIO, output), [*_COLUMNS, *kept])
+        if args.fit_thresholds:
+            batches = iter([Batch.join(parts)] if (parts := list(batches)) else [])
+        for columns, book in map(decider.decide, batches):
+            n_before = output.n_lines
+            try:
+                with stop.writing():
+                    writer.add(*columns)
+            finally:  # a decision that nobody got was never issued
+                book(output.n_lines - n_before)
+                if keeper:
+                    keeper.note_change()
+    # What would make a column a poor feature is of no concern here.
+    of_features = [text for key, text in stream._reading.cautions.items() if "suspicion" in key]
     for message in stream.notices:
-        notice(message)
+        if message not in of_features:
+            notice(message)
+    if decider.n_skipped:
+        notice(f"Rows with no score from 0 to 1 were skipped: {decider.n_skipped:,}.")
     if not args.fit_thresholds:
         notice(gap_sentence(gate.gap, gate.params))
     return stop.status
@@ -123,29 +137,62 @@ def _continued(path: str, options: dict[str, Any]) -> Gate:
     return gate
 
 
-def _decisions(
-    gate: Gate, stream: Stream, batches: Iterable[Batch], args: argparse.Namespace
-) -> Iterator[tuple[Column, ...]]:
-    if args.fit_thresholds:
-        batches = [Batch.join(parts)] if (parts := list(batches)) else []
-    n_done = 0
-    for batch in batches:
-        rows = np.arange(n_done, n_done + len(batch)) if batch.positions is None else batch.positions
-        scores = _scores(_column(batch, args.score, stream), rows, f"column {args.score!r} of {stream.name}")
-        kept = [_column(batch, name, stream) for name in args.keep]
-        sensitive = Table(
-            {at: _column(batch, name, stream) for at, name in enumerate(stream.task.sensitive)}, len(batch)
-        )
-        if args.fit_thresholds:
+class _Decider:
+    def __init__(self, gate: Gate, stream: Stream, args: argparse.Namespace) -> None:
+        self._gate, self._stream, self._args = gate, stream, args
+        self._proposer = Proposer(gate._core)
+        self._n_read = self.n_skipped = 0
+
+    def decide(self, batch: Batch) -> tuple[tuple[Column, ...], Callable[[int], None]]:
+        """The output's columns, and a call that enters so many of the decisions in the books."""
+        gate, stream, fits = self._gate, self._stream, self._args.fit_thresholds
+        batch, rows, scores = self._scored(batch)
+        columns = [_column(batch, name, stream) for name in stream.task.sensitive]
+        sensitive, labels = Table(dict(enumerate(columns)), len(batch)), None
+        if fits:
             gate.fit_thresholds(scores, sensitive)
-        labels = None
-        if gate.params["parity"] != "statistical" and not args.fit_thresholds:
+        elif gate.params["parity"] != "statistical":
             labels = batch.labels.mapped(
                 list(map(stream.task.is_positive, batch.labels.values)), -1, np.int32
             )
-        granted, groups = gate._decide(scores, sensitive, issues=not args.fit_thresholds, labels=labels)
-        yield rows, *kept, groups, Categorical(granted.view(np.int8), ["false", "true"]), scores
-        n_done += len(batch)
+
+        def issue(part: slice) -> tuple[NDArray[np.bool_], Categorical]:
+            known = None if labels is None else labels[part]
+            return gate._decide(scores[part], sensitive[part], issues=not fits, labels=known)
+
+        if self._args.save:
+            (granted, groups), book = self._proposer.propose(issue, len(batch))
+        else:
+            (granted, groups), book = issue(slice(None)), lambda n_rows: None
+        kept = [
+            batch.features.columns.get(kept_key(name), np.full(len(batch), np.nan))
+            for name in self._args.keep
+        ]
+        return (rows, groups, Categorical(granted.view(np.int8), ["false", "true"]), scores, *kept), book
+
+    def _scored(self, batch: Batch) -> tuple[Batch, NDArray[np.int64], NDArray[np.float64]]:
+        """The rows that have a score, with their places in the source and their scores."""
+        rows = (
+            np.arange(self._n_read, self._n_read + len(batch)) if batch.positions is None else batch.positions
+        )
+        self._n_read += len(batch)
+        scores = column = _column(batch, self._args.score, self._stream)
+        if isinstance(scores, Categorical):
+            numbers = [USUAL.number(value) for value in scores.values]
+            scores = scores.mapped([np.nan if each is None else each for each in numbers], np.nan, np.float64)
+        valid = (scores >= 0) & (scores <= 1)
+        if valid.all():
+            return batch, rows, scores
+        if self._args.on_bad_row == "skip":
+            self.n_skipped += int(np.count_nonzero(~valid))
+            return batch[np.flatnonzero(valid)], rows[valid], scores[valid]
+        at = int(valid.argmin())
+        value = column.decoded()[at] if isinstance(column, Categorical) else column[at].item()
+        raise InputError(
+            f"In row {rows[at]}, column {self._args.score!r} of {self._stream.name} is "
+            f"{'missing' if USUAL.is_missing(value) else repr(value)}. {SCORES} "
+            "--on-bad-row skip leaves such rows out."
+        )
 
 
 def _column(batch: Batch, name: Name, stream: Stream) -> Column:
@@ -156,17 +203,3 @@ def _column(batch: Batch, name: Name, stream: Stream) -> Column:
     if found is None:
         raise InputError(f"{stream.name} has no column {name!r}. {suggestion(name, columns)}")
     return columns[found]
-
-
-def _scores(column: Column, rows: NDArray[np.int64], where: str) -> NDArray[np.float64]:
-    scores = column
-    if isinstance(scores, Categorical):
-        numbers = [USUAL.number(value) for value in scores.values]
-        scores = scores.mapped([np.nan if each is None else each for each in numbers], np.nan, np.float64)
-    fits = (scores >= 0) & (scores <= 1)
-    if not fits.all():
-        at = int(fits.argmin())
-        value = column.decoded()[at] if isinstance(column, Categorical) else column[at].item()
-        found = "missing" if USUAL.is_missing(value) else repr(value)
-        raise InputError(f"In row {rows[at]}, {where} is {found}. {SCORES}")
-    return scores

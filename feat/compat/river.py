@@ -9,6 +9,7 @@ from feat._errors import import_extra
 from feat.compat._models import checked
 from feat.data._convert import as_table
 from feat.models._base import StreamModel
+from feat.models._outside.wrapper import OutsideWrapper, rows_of
 
 import_extra("river", "river")
 
@@ -26,8 +27,8 @@ class Classifier(base.MiniBatchClassifier):
     True
     """
 
-    def __init__(self, model: StreamModel) -> None:
-        self.model = checked(model)
+    def __init__(self, model: StreamModel | OutsideWrapper) -> None:
+        self.model: Any = _checked(model)
 
     def learn_one(self, x: dict[Any, Any], y: Hashable, w: float = 1.0) -> None:
         """Learn one row."""
@@ -55,6 +56,8 @@ class Classifier(base.MiniBatchClassifier):
         """A pandas frame with one column for each known label."""
         import pandas as pd
 
+        if isinstance(self.model, OutsideWrapper):
+            return pd.DataFrame([self.predict_proba_one(dict(x)) for x in rows_of(X)], _index_of(X)).fillna(0)
         return pd.DataFrame(self.model.predict_proba_many(X), _index_of(X), list(self.model.classes))
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
@@ -66,7 +69,7 @@ class Classifier(base.MiniBatchClassifier):
         if isinstance(wanted, dict):
             model = self.model.clone(**wanted)
         else:
-            model = copy.deepcopy(wanted) if include_attributes else checked(wanted).clone()
+            model = copy.deepcopy(wanted) if include_attributes else _checked(wanted).clone()
         return type(self)(model, **others)
 
     @property
@@ -75,11 +78,17 @@ class Classifier(base.MiniBatchClassifier):
 
     @property
     def _raw_memory_usage(self) -> int:
+        if isinstance(self.model, OutsideWrapper):
+            return super()._raw_memory_usage
         return self.model.n_bytes  # river's walk over Python objects cannot see the engine's memory
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"model": feat.HoeffdingTree()}
+
+
+def _checked(model: Any) -> Any:
+    return model if isinstance(model, OutsideWrapper) else checked(model)
 
 
 def _index_of(X: Any) -> Any:

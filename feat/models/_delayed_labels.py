@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from feat.data._table import Batch, Column
 from feat.data._task import Task
 from feat.models._base import StreamModel
-from feat.models._books.keeper import Keeper
-from feat.models._core import Core, Outcome
+from feat.models._core import Outcome
+from feat.models._proposals import Proposer
 from feat_core._bindings.options import RECORDING
 
 Granted = NDArray[np.int8]
@@ -28,7 +28,7 @@ class Session:
         self._recording = self._as_issued if delay else model._recording
         self._waiting: deque[tuple[Batch, Granted]] = deque()  # predicted, and not learned yet
         self._n_waiting = self._n_rows = 0
-        self._spares: list[Core] = []  # they hold the books as they were, and as they are to be
+        self._proposer = Proposer(self._core)
         with self._core.lock:
             self._core.adopt(task)
             self._core.require_task(type(model).__name__, self._recording)
@@ -79,28 +79,7 @@ class Session:
 
     def propose(self, batch: Batch, source: str) -> tuple[Outcome, Callable[[int], None]]:
         """Decisions that are not in the books yet, and a call that enters the first so many of them."""
-        core, keeper = self._core, self._core.keeper
-        assert keeper is not None
-        if not self._spares:
-            self._spares = [Core(core.settings) for _ in range(2)]
-            for spare in self._spares:
-                spare.set_parity(keeper.rule)
-        before, after = (cast(Keeper, spare.keeper) for spare in self._spares)
-        with core.lock:
-            before.take_over(keeper)
-            outcome = self.decide(batch, source)
-            after.take_over(keeper)
-            before.unsaid = keeper.unsaid
-            keeper.take_over(before)
-
-        def book(n_rows: int) -> None:
-            with core.lock:
-                if n_rows >= len(batch):
-                    keeper.take_over(after)
-                elif n_rows:
-                    self.decide(batch[:n_rows], source)
-
-        return outcome, book
+        return self._proposer.propose(lambda rows: self.decide(batch[rows], source), len(batch))
 
     def learn(self, batch: Batch, decisions: Column | None = None, **remarks: Any) -> None:
         """Learns a batch and notes `remarks`, as one step that no checkpoint can divide."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat._errors import InputError
-from feat.data._convert import as_column, as_labels, as_table
+from feat.data._convert import as_column, as_labels, as_table, check_index
 from feat.data._spelling import listing
 from feat.data._table import Categorical, Table
 from feat.data._task import Task
@@ -116,6 +116,7 @@ class Gate(_Standalone, _Saved):
 
     def observe_many(self, decisions: Any, groups: Any, labels: Any) -> None:
         """`observe_one` for each row in turn. A row whose label is missing is passed over."""
+        check_index(groups, decisions=decisions, labels=labels)
         issued = _values(decisions, None, "decisions")
         truth = _values(labels, len(issued), "labels")
         if (issued.codes < 0).any():
@@ -129,6 +130,7 @@ class Gate(_Standalone, _Saved):
 
     def fit_thresholds(self, scores: Any, groups: Any) -> None:
         """Set the thresholds that level these rows at the best expected accuracy. It records nothing."""
+        check_index(scores, groups=groups)
         scores = _scores(scores)
         cells = self._groups(groups, len(scores))
         with self._core.lock:
@@ -153,6 +155,7 @@ class Gate(_Standalone, _Saved):
         self, scores: Any, groups: Any, *, issues: bool, labels: NDArray[np.int32] | None = None
     ) -> tuple[NDArray[np.bool_], Categorical]:
         """The decisions, and each row's group. Each of `labels` is noted straight after its decision."""
+        check_index(scores, groups=groups)
         scores = _scores(scores)
         cells, granted = self._groups(groups, len(scores)), np.empty(len(scores), np.int8)
         with self._core.lock:

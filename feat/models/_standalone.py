@@ -80,6 +80,11 @@ class _Standalone(_KeepsBooks):
             return
         if not any(seen):
             warn("No row so far has had a group, so parity does nothing.")
+        elif len(seen) > keeper.compiled.traffic["n_entries"] / 2:
+            warn(
+                f"There are {len(seen):,} groups, with too few rows each to level. If the values are "
+                "measurements, use protected=feat.Below(limit), or put them in bands."
+            )
         elif task.protected is not None and not all(seen):
             amount, protected = "every" if seen[1] else "no", task.arguments()["protected"]
             warn(f"So far {amount} row is protected, so parity does nothing. Is {protected=} right?")

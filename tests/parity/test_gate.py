@@ -128,6 +128,16 @@ def test_the_command_takes_labels_or_fits_a_table(scores_file, capfd):
     assert "give --target" in errors and "In row 2, column 'id'" in errors
 
 
+def test_the_command_skips_bad_scores_only_when_told_to(tmp_path, capfd):
+    (tmp_path / "s.csv").write_text("p,sex,row\n0.7,F,a\n,M,b\n70,M,c\n0.2,M,d\n")
+    command = ["gate", str(tmp_path / "s.csv"), "--score", "p", "--sensitive", "sex", "--keep", "row"]
+    assert main([*command, "--on-bad-row", "skip"]) == 0
+    out, err = capfd.readouterr()
+    assert out.splitlines() == ["row,group,decision,score,source.row", "0,F,true,0.7,a", "3,M,false,0.2,d"]
+    assert "were skipped: 2" in err
+    assert main(command) == 2
+
+
 def test_the_flags_reach_the_models(tmp_path, capfd):
     source, path = str(tmp_path / "rows.csv"), str(tmp_path / "model")
     X, y = rows(1500)

@@ -3,8 +3,9 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
-from river import drift, linear_model, metrics, model_selection, preprocessing
+from river import drift, evaluate, linear_model, metrics, model_selection, preprocessing
 from support.reference_models import build
 from support.reference_streams import EAGER, TASK, applicants
 from support.scored import spread
@@ -82,6 +83,15 @@ def test_a_wrapper_that_takes_the_largest_probability_needs_parity_outside_it(wr
 
     assert gap_of(wrap(Classifier(build("fairtree")))) > 0.2
     assert gap_of(feat.Parity(wrap(Classifier(build("fairtree", parity=None))))) < 0.02
+
+
+def test_the_river_adapter_takes_a_wrapper():
+    model = Classifier(feat.Parity(Foreign(), **TASK)).clone()
+    evaluate.progressive_val_score(zip(ROWS, LABELS, strict=True), model, metrics.Accuracy())
+    assert abs(model.model.gap) < 0.02
+    assert model.predict_proba_many(pd.DataFrame(ROWS[:2])).iloc[1].to_dict() == model.predict_proba_one(
+        ROWS[1]
+    )
 
 
 def test_a_subclasss_own_scores_are_the_ones_that_are_levelled():
