@@ -18,10 +18,19 @@ FLAGS = [
 ]
 SANITIZERS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 # These modules' loops are built from many small functions, and are fast only as one.
-INLINED = ("row_loop_avx2", "row_loop_portable", "parity_loop")
+INLINED = ("row_loop_avx2", "row_loop_portable", "expert_loop_avx2", "expert_loop_portable", "parity_loop")
 ALWAYS_INLINE = ("CYTHON_INLINE", "inline __attribute__((always_inline))")
 # These work once a call or a model, not once a row, and build in half the time with less optimisation.
-SELDOM_RUN = ("archive", "model_state", "tree_state", "engine", "inspection", "vocabulary")
+SELDOM_RUN = (
+    "archive",
+    "model_state",
+    "tree_state",
+    "mixture_state",
+    "_displacement",
+    "engine",
+    "inspection",
+    "vocabulary",
+)
 UNROLLED = ("array_rows", "rebinning")
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
 
@@ -37,7 +46,7 @@ def extension(source: Path) -> Extension:
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=["."],
-        depends=["feat_core/_common/simd.h"],
+        depends=["feat_core/_common/simd.h", "feat_core/_common/floats.h"],
         define_macros=[ALWAYS_INLINE] if inlined else [],
         extra_compile_args=FLAGS + quickly + unrolling + vectors + sanitizers + unoptimized,
         extra_link_args=["-pthread", *sanitizers],

@@ -9,6 +9,7 @@ from feat_core._common.settings cimport Settings
 from feat_core._common.thread_pool cimport Crew
 from feat_core._fairness.books cimport Books
 from feat_core._fairness.fei cimport Held
+from feat_core._mixture.experts cimport ExpertKernel, Experts
 from feat_core._tree.nodes cimport Counters, Kernel, Tree
 
 
@@ -19,8 +20,10 @@ cdef struct Model:
     Books books
     Held held
     Sample sample
+    Experts experts
     Tree* trees
     int32_t n_threads
+    void* vocabulary          # the Python object that holds the names. It is borrowed
     Crew* crew                # a forest's threads, while a batch runs
     int64_t n_rows
     int64_t dictionary_bytes  # names and values, which the encoder holds
@@ -38,12 +41,14 @@ cdef struct Chunk:            # room for some rows, laid out for the schema as i
 
 
 # Each of these returns False, with nothing changed, when memory runs out.
-cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept nogil
+cdef bint model_init(Model* model, Settings settings, Kernel kernel, const ExpertKernel* experts) noexcept nogil
 cdef bint reserve_scratch(Model* model) noexcept nogil  # enough for one more class, group and feature
 cdef bint add_class(Model* model, bint positive) noexcept nogil
 cdef bint add_group(Model* model) noexcept nogil
 cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexcept nogil
 cdef bint model_step(Model* model, const Job* job) noexcept nogil
+
+cdef bint fit_experts(Model* model) noexcept nogil
 
 cdef void model_free(Model* model) noexcept nogil
 cdef int64_t longest_step(const Model* model) noexcept nogil  # how many rows the next step may learn

@@ -6,11 +6,15 @@ from feat_core._common.random cimport next_random, poisson_init
 from feat_core._common.rows cimport row_bytes, rows_new
 from feat_core._common.sample cimport sample_fit, sample_init, sample_rows
 from feat_core._common.schema cimport class_room, group_room, n_feature_ids, schema_free, schema_init, slot_room
-from feat_core._common.settings cimport LOGISTIC, NO_CORRECTION
+from feat_core._common.settings cimport NO_CORRECTION
+from feat_core._common.usage cimport count_uses
 from feat_core._fairness.books cimport STATISTICAL, Rule, books_add_group, books_bytes, books_free, books_start
 from feat_core._fairness.fei cimport correct_and_learn, held_free, hold_rows, reserve_held
 from feat_core._fairness.parity_loop cimport keep_books, reserve_parity
 from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
+from feat_core._mixture.experts cimport experts_bytes, experts_fit, experts_free
+from feat_core._mixture.reviews cimport next_tuning, review_grids, tune_priors
+from feat_core._mixture.step cimport run_mixture
 from feat_core._tree.alternates cimport new_root
 from feat_core._tree.forest cimport run_forest
 from feat_core._tree.memory_cap cimport enforce_limit
@@ -24,14 +28,16 @@ cdef int64_t LEAST_ROWS_TO_SHARE = 8
 cdef int64_t MOST_VOTES = 1 << 22
 
 
-cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept nogil:
+cdef bint model_init(Model* model, Settings settings, Kernel kernel, const ExpertKernel* experts) noexcept nogil:
     cdef int64_t capacity = 0
     cdef uint64_t seeds = settings.seed
     cdef Tree* tree
     cdef int32_t i
     model.settings, model.kernel, model.n_threads = settings, kernel, 1
-    schema_init(&model.schema, settings.leaf_model == LOGISTIC, settings.max_bytes)
     sample_init(&model.sample, settings.max_bytes)
+    schema_init(&model.schema, &settings)
+    model.experts.kernel, model.experts.version = experts, -1
+    model.experts.recent, model.experts.n_trees = settings.recent, settings.n_trees
     books_start(&model.books, Rule(STATISTICAL, False, False, cut=0.5, tolerance=0, ratio=1, budget=0, fade=1))
     if not reserve(&model.trees, &capacity, settings.n_trees, sizeof(Tree)):
         return False
@@ -41,6 +47,7 @@ cdef bint model_init(Model* model, Settings settings, Kernel kernel) noexcept no
         tree.waiting = tree.free_list = NO_NODE
         tree.random = next_random(&seeds)
         poisson_init(&tree.bagging, settings.bagging_rate)
+        tree.plain = model.schema.mixture and i == 0 and (settings.n_trees > 1 or settings.bagging_rate == 0)
         tree.n_nodes = 1
         tree.root = new_root(tree)
         if tree.root == NO_NODE:
@@ -60,6 +67,7 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.scores)
         free(tree.work)
     free(model.trees)
+    experts_free(&model.experts)
     held_free(&model.held)
     free(model.sample.cells)
     free(model.votes)
@@ -102,7 +110,7 @@ cdef bint add_group(Model* model) noexcept nogil:
 
 
 cdef int64_t shared_bytes(const Model* model) noexcept nogil:
-    return model.schema.bytes + model.dictionary_bytes + books_bytes(&model.books)
+    return model.schema.bytes + model.dictionary_bytes + books_bytes(&model.books) + model.experts.account.bytes
 
 
 cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_slots) noexcept nogil:
@@ -112,6 +120,8 @@ cdef bint has_room_in_schema(const Model* model, int64_t new_bytes, int32_t new_
         wanted += model.settings.n_trees * weights_bytes(
             slot_room(&model.schema) + new_slots, n_outputs_for(model.schema.n_classes)
         )
+    elif model.schema.mixture and not model.experts.dropped:
+        wanted += experts_bytes(&model.schema, new_slots) - model.experts.account.bytes
     return wanted <= model.settings.max_bytes // 2
 
 
@@ -128,6 +138,16 @@ cdef void charge_dictionary(Model* model, int64_t new_bytes) noexcept nogil:
     for i in range(model.settings.n_trees):
         if model.trees[i].account.bytes > model.trees[i].limit:
             enforce_limit(model.trees + i)
+
+
+cdef bint fit_experts(Model* model) noexcept nogil:
+    cdef int64_t before = model.experts.account.bytes
+    cdef bint fitted = experts_fit(
+        &model.experts, &model.schema, model.settings.max_bytes * 7 // 8 - (shared_bytes(model) - before)
+    )
+    if model.experts.account.bytes != before:
+        charge_dictionary(model, 0)
+    return fitted
 
 
 cdef int64_t model_bytes(const Model* model) noexcept nogil:
@@ -183,8 +203,12 @@ cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexc
 
 cdef int64_t longest_step(const Model* model) noexcept nogil:
     cdef int64_t longest = max(MOST_VOTES // (<int64_t>model.settings.n_trees * class_room(&model.schema)), 1)
-    if model.schema.logistic:
+    if model.schema.next_sweep:
+        longest = min(longest, model.schema.next_sweep - model.n_rows)
+    if model.schema.binned:
         longest = min(longest, next_review(model.n_rows) - model.n_rows)
+    if model.schema.mixture:
+        longest = min(longest, next_tuning(model.n_rows) - model.n_rows)
     if model.settings.correction != NO_CORRECTION:
         longest = min(longest, model.settings.chunk_size - model.held.n_rows)
     return longest
@@ -200,22 +224,38 @@ cdef void note_learned_rows(Model* model, const Rows* rows, int32_t n_rows) noex
         model.sample.n_to_skip -= n_learned
     else:
         sample_rows(&model.sample, &model.schema, rows, n_rows, n_learned == n_rows)
-    if model.schema.logistic:
+    if model.schema.next_sweep:
+        count_uses(&model.schema, rows, n_rows)
+    if model.schema.binned:
         remember_numbers(&model.schema, rows, n_rows, n_learned == n_rows)
-        if model.n_rows == due:
-            review_bins(&model.schema, model.trees, model.settings.n_trees)
+    if model.schema.logistic and model.n_rows == due:
+        review_bins(&model.schema, model.trees, model.settings.n_trees)
+    if model.schema.mixture and model.n_rows == due:
+        review_grids(&model.experts, &model.schema, model.trees)
+        charge_dictionary(model, 0)
+    if model.schema.mixture and model.n_rows & 255 == 0 and model.n_rows == next_tuning(model.n_rows - n_learned):
+        tune_priors(&model.experts)
+
+
+cdef bint learns_any(const Job* job) noexcept nogil:
+    cdef int32_t i
+    for i in range(job.n_rows if job.to_learn != NULL else 0):
+        if job.to_learn.weights[i] > 0:
+            return True
+    return False
 
 
 cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
-    cdef bint voting = job.to_predict != NULL and (job.wants_probabilities or job.shifts or n_trees > 1)
+    cdef int64_t n_voters = 0 if model.schema.mixture or n_trees == 1 else n_trees
+    cdef bint voting = job.to_predict != NULL and (job.wants_probabilities or job.shifts or n_voters > 0)
     cdef bint holding = job.to_learn != NULL and model.settings.correction != NO_CORRECTION
     cdef Crew* crew = model.crew if job.n_rows >= LEAST_ROWS_TO_SHARE else NULL
     cdef Job for_trees = job[0]
     cdef int32_t i
-    if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_trees + 1), sizeof(double)):
+    if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_voters + 1), sizeof(double)):
         return False
-    if n_trees > 1 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
+    if n_voters > 0 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
         return False
     if job.shifts and not reserve_parity(&model.books, &model.schema, job.n_rows):
         return False
@@ -223,6 +263,9 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
         return False
     if holding and not reserve_held(&model.held, &model.schema, model.held.n_rows + job.n_rows):
         return False
+    if model.schema.mixture and model.experts.version != model.schema.version:
+        if (model.experts.started or learns_any(job)) and not fit_experts(model):
+            return False
     if holding:
         for_trees.to_learn = NULL
     if model.schema.logistic and job.to_predict != NULL:
@@ -233,6 +276,9 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if model.schema.n_classes == 0:
         for i in range(job.n_rows if job.to_predict != NULL else 0):
             job.predictions[i] = -1
+    elif model.schema.mixture:
+        if not run_mixture(&model.experts, model.trees, crew, &for_trees, model.votes if voting else NULL):
+            return False
     elif n_trees == 1:
         model.kernel.run(model.trees, &for_trees, job.predictions, model.votes if voting else NULL)
     else:
@@ -244,5 +290,5 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if holding:
         hold_rows(&model.held, job.to_learn, job.n_rows)
         if model.held.n_rows == model.settings.chunk_size:
-            correct_and_learn(&model.held, model.trees)
+            correct_and_learn(&model.held, model.trees, &model.experts)
     return True

@@ -231,10 +231,16 @@ class Core:
         for name, matter in notices:
             if isinstance(matter, tuple):
                 warn(joined_message("The labels" if name is None else f"Column {name!r}", *matter))
-            elif matter:
+            elif matter is None:
                 warn(
-                    f"Column {name!r} has more categories than the model keeps, so new ones count as "
-                    "missing. If it is an id, leave it out."
+                    f"A tree has split on column {name!r}, with a branch for each of a thousand categories or "
+                    "more. That leaves each too few rows. Leave it out, or set binary_split=True."
+                )
+            elif matter:
+                rest = "rarer" if self.settings.engine["displaces"] else "new"
+                warn(
+                    f"Column {name!r} has more categories than the model keeps, so {rest} ones count as "
+                    "missing. If it is an id, leave it out. If not, raise max_categories or max_bytes."
                 )
             else:
                 warn(f"There is no room for column {name!r} or any later one. Raise max_bytes.")

@@ -14,7 +14,10 @@ def features_of(model: StreamModel) -> dict[Name, list[Hashable] | None]:
     """Each column that it has learned, with its categories, or None if it holds numbers."""
     with model._core.lock:
         features = model._core.vocabulary.features
-        return {name: list(each.values) if each.categorical else None for name, each in features.items()}
+        return {
+            name: [value for value in each.values if value is not None] if each.categorical else None
+            for name, each in features.items()
+        }
 
 
 def conventions_of(model: StreamModel) -> Conventions:

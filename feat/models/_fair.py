@@ -1,22 +1,73 @@
 """The models that hold parity by default."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal, Self
 
-from feat.models._parameters import FEATURE_RULES, estimator
+from feat._errors import InputError
+from feat.models._parameters import FEATURE_RULES, estimator, under_one_name
 from feat.models._parity_calls import _Deciding
 from feat.models._settings import Settings
 from feat.models._trees import BoundCount, LeafPrediction, _Tree
 from feat_core._bindings.options import WATCHES
 
+# These belong to the Hoeffding test or to logistic leaves, so a model that changes one has logistic leaves.
+_NOT_FOR_MIXTURES = (
+    "learning_rate",
+    "criterion",
+    "bound_count",
+    "null_merit",
+    "binary_split",
+    "remove_poor_attrs",
+)
+_LEAST_MIXTURE_BYTES = 2**18  # for each tree. Logistic leaves make more of less
+
 
 @estimator
 class _Fair(_Deciding, _Tree):
-    leaf_prediction: LeafPrediction = "logistic"
+    leaf_prediction: LeafPrediction | Literal["mixture"] = "mixture"  # type: ignore[assignment]
+    recent: bool | None = None
+    max_categories: int | None = 65_536
     adaptive: bool = True
     bound_count: BoundCount = "seen"
     binary_split: bool = True  # a branch for each category leaves each leaf too few rows for its weights
+
+    def clone(self, **changes: Any) -> Self:
+        params = self._params | under_one_name(changes, self._params["parity"])
+        if self._params["leaf_prediction"] == "mixture":  # the changes may call for other leaves
+            for name in ("leaf_prediction", "max_categories", "learning_rate"):
+                if name not in changes and params[name] == self._PARAMETERS[name].default:
+                    del params[name]
+        return type(self)(**params)
+
+    def _complete(self, params: dict[str, Any], given: Mapping[str, Any]) -> None:
+        others = [name for name in _NOT_FOR_MIXTURES if params[name] != self._PARAMETERS[name].default]
+        if "leaf_prediction" not in given:
+            cramped = params["max_bytes"] < _LEAST_MIXTURE_BYTES * params.get("n_models", 1)
+            if others or "learning_rate" in given or (cramped and not params["recent"]):
+                params["leaf_prediction"] = "logistic"
+        if params["leaf_prediction"] == "mixture":
+            if others:
+                raise InputError(
+                    f"{others[0]}={params[others[0]]!r} does nothing with leaf_prediction='mixture'. "
+                    "Leave one of them out."
+                )
+        elif params["recent"]:
+            cause = f", which {others[0]} rules out" if others else ""
+            raise InputError(f"recent=True needs leaf_prediction='mixture'{cause}.")
+        elif "max_categories" not in given:  # every leaf would hold every category
+            params["max_categories"] = None
+
+    def _settings(self) -> Settings:
+        params, settings = self._params, super()._settings()
+        if params["leaf_prediction"] != "mixture":
+            return settings
+        return settings.with_engine(
+            recent=params["record"] != "decide" if params["recent"] is None else params["recent"],
+            watch=WATCHES["root" if params["adaptive"] else None],
+            grace_period=params["grace_period"] / params.get("lambda_value", 1) / 2,
+        )
 
     def _start(self) -> None:
         super()._start()
@@ -25,7 +76,7 @@ class _Fair(_Deciding, _Tree):
 
 @estimator
 class FairTree(_Fair):
-    """An adaptive tree with logistic leaves, whose decisions keep the groups' rates level.
+    """An adaptive tree mixed with two regressions, whose decisions keep the groups' rates level.
 
     `parity` is "statistical", "opportunity", "odds" or None. The other parity options are `Parity`'s.
 

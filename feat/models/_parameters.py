@@ -25,7 +25,7 @@ FEATURE_RULES = {None: 0, "sqrt": -1, "log2": -2}
 LEAST_BYTES_PER_TREE = 2000
 
 # What a saved model gets for each parameter that its file is too old to hold. A default may change later.
-BEFORE_IT_EXISTED: dict[str, Any] = {"refresh_period": 200}
+BEFORE_IT_EXISTED: dict[str, Any] = {"refresh_period": 200, "recent": None, "max_categories": None}
 KINDS: dict[str, Any] = {}  # the public estimators: the only classes that a file can name
 
 _Class = TypeVar("_Class", bound=type)
@@ -64,6 +64,7 @@ _RULES: dict[str, _Rule] = {
     "max_depth": _whole(0, 2**31 - 1, optional=True),
     "max_bytes": _whole(LEAST_BYTES_PER_TREE, 2**60),
     "refresh_period": _whole(1, 10**9),
+    "max_categories": _whole(2, 10**7, optional=True),
     "learning_rate": _above_zero(100),
     "seed": _whole(0, 2**64 - 1, optional=True),
     "tolerance": _FRACTION,
@@ -132,6 +133,8 @@ def estimator(cls: _Class) -> _Class:
 def _initialiser(cls: type, parameters: Mapping[str, Parameter]) -> Callable[..., None]:
     def __init__(self: Any, /, **given: Any) -> None:
         self._params = checked(self, given)
+        if hasattr(self, "_complete"):  # some of its defaults depend on what is given
+            self._complete(self._params, given)
         self._start()
         if not _REBUILDING.get():
             _warn_of_idle(self._params, parameters)
@@ -213,6 +216,8 @@ def checked(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _rule_of_type(hint: Any) -> _Rule | None:
+    if hint == bool | None:
+        return "True, False or None", lambda value: isinstance(value, bool | None)
     if hint is bool:
         return "True or False", lambda value: isinstance(value, bool)
     parts = [hint] if get_origin(hint) is Literal else get_args(hint)

@@ -79,6 +79,10 @@ class Parity(_Deciding):
                 raise InputError(
                     "blind=True needs a model that has never seen the group: use_sensitive=False."
                 )
+        if self._params["record"] == "decide" and not model.n_rows:
+            wanted = model.params | changes
+            if wanted["leaf_prediction"] == "mixture" and wanted["recent"] is None:
+                changes["recent"] = False
         if changes and model.n_rows:
             raise InputError(f"The model has learned already, so Parity cannot change its {min(changes)}.")
         model = model.clone(**changes) if changes else model

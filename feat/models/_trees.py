@@ -13,6 +13,7 @@ from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, WATC
 Criterion = Literal["ig", "feig", "feig-mean", "fig", "ig-igs", "ig/igs", "ig+igs"]
 LeafPrediction = Literal["mc", "nb", "nba", "logistic"]
 BoundCount = Literal["seen", "inherited"]
+FIRST_CATEGORIES = 4096  # that a column keeps for ever, without `max_categories`
 
 
 @estimator
@@ -40,6 +41,7 @@ class _Tree(StreamModel):
     remove_poor_attrs: bool = False
     max_depth: int | None = None
     max_bytes: int = 256 * 2**20
+    max_categories: int | None = None
     learning_rate: float = 0.15
     refresh_period: int = 200
     seed: int | None = 0
@@ -64,6 +66,9 @@ class _Tree(StreamModel):
             "remove_poor_features": params["remove_poor_attrs"],
             "max_depth": 2**31 - 1 if params["max_depth"] is None else int(params["max_depth"]),
             "max_bytes": int(params["max_bytes"]),
+            "max_categories": int(params["max_categories"] or FIRST_CATEGORIES),
+            "displaces": params["max_categories"] is not None,
+            "recent": False,
             "learning_rate": params["learning_rate"],
             "refresh_period": int(params["refresh_period"]),
             "seed": int(

@@ -74,10 +74,11 @@ cdef class Opened:
         if self.thread != PyThread_get_thread_ident():
             with gil:
                 raise RuntimeError("A handle works only inside its `with` block, on the thread that opened it.")
-        if self.names_seen != self.model.dictionary_bytes:
+        cdef int64_t names = self.model.dictionary_bytes + (<int64_t>self.model.schema.n_sweeps << 40)
+        if self.names_seen != names:
             with gil:
                 self.columns, self.codes, self.classes, self.labels = self.calls.tables()
-            self.names_seen = self.model.dictionary_bytes
+            self.names_seen = names
         return require(fit_chunk(self.model, &self.chunk, 1))
 
     cdef int encode(self, const double* row, Plan plan) except -1 nogil:

@@ -7,6 +7,7 @@ from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from feat_core._bindings.array_rows cimport Source
 from feat_core._bindings.engine cimport Engine
+from feat_core._bindings.vocabulary cimport Vocabulary
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Job
 from feat_core._common.thread_pool cimport Crew, crew_start, crew_stop
@@ -54,7 +55,22 @@ cdef int step_rows(
         asked, taught, count, wants_probabilities, predictions, granted, granted, plan.shifts, plan.record_asked,
         plan.record_taught, plan.awaits_labels,
     )
-    return require(model_step(model, &job))
+    require(model_step(model, &job))
+    return follow_learning(model) if plan.teaches else 0
+
+
+cdef inline int follow_learning(Model* model) except -1 nogil:
+    """Tells the vocabulary what the step has made due."""
+    cdef int32_t i
+    if model.schema.next_sweep and model.n_rows >= model.schema.next_sweep:
+        with gil:
+            (<Vocabulary>model.vocabulary).sweep()
+    for i in range(model.settings.n_trees):
+        if model.trees[i].wide_split:
+            with gil:
+                (<Vocabulary>model.vocabulary).note_wide_split(model.trees[i].wide_split - 1)
+            model.trees[i].wide_split = 0
+    return 0
 
 
 cdef double now() noexcept nogil:
@@ -84,6 +100,7 @@ cdef int step(Run* run, Rows* asked, Rows* taught, int64_t row, int32_t count) e
             else:
                 run.scores[row + i] = run.model.votes[i * n_classes + label] if label >= 0 else 0
     if taught != NULL:
+        follow_learning(run.model)
         require(not take_failure(run.model))
     return 0
 
@@ -149,10 +166,15 @@ cdef int run_marked(
     cdef double started = now(), checked = started
     cdef int64_t stop
     cdef Py_ssize_t mark, n_chunks = 0
+    cdef int32_t n_sweeps = run.model.schema.n_sweeps
     for mark in range(n_marks + 1):
         stop = min(marks[mark], source.n_rows) if mark < n_marks else source.n_rows
         while row < stop:
             row += step_chunk(run, source, row, stop)
+            if run.model.schema.n_sweeps != n_sweeps:
+                n_sweeps = run.model.schema.n_sweeps
+                with gil:
+                    source.follow_sweep()
             n_chunks += run.model.settings.n_trees
             if n_chunks >= 8:
                 n_chunks = 0

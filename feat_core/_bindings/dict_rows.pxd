@@ -69,6 +69,7 @@ cdef class RowEncoder:
     cdef dict keys
     cdef list places          # the keys of the last dict: rows tend to repeat them, in order
     cdef int64_t n_features   # when those keys were made
+    cdef int32_t n_sweeps     # of the schema, when `recent` was last emptied
     cdef dict group_codes
     cdef Recent recent[N_RECENT]
 

@@ -181,6 +181,9 @@ cdef class RowEncoder:
 
     cdef int check_keys(self) except -1:
         cdef int64_t n_features = len(self.vocabulary.features)
+        if self.n_sweeps != self.vocabulary.engine.model.schema.n_sweeps:  # some codes have changed hands
+            self.n_sweeps = self.vocabulary.engine.model.schema.n_sweeps
+            self.set_task(self.sensitive, self.ignored, self.group_of)
         if n_features != self.n_features or len(self.keys) > n_features + MOST_REMEMBERED:
             self.keys, self.places, self.n_features = {}, [], n_features
         return 0

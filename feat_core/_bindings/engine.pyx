@@ -8,12 +8,18 @@ from libc.stdint cimport int32_t
 
 from feat_core._common.memory cimport require
 from feat_core._common.simd cimport has_avx2
+from feat_core._mixture.experts cimport ExpertKernel
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
 from feat_core._tree.nodes cimport Kernel
 
 cdef str SIMD_PATH = "avx2" if has_avx2() and os.environ.get("FEAT_SIMD") != "portable" else "portable"
 # Only that module is loaded: the other's start-up code may hold instructions that this processor lacks.
-cdef Kernel* KERNEL = <Kernel*>PyCapsule_GetPointer(import_module(f"feat_core._tree.row_loop_{SIMD_PATH}").KERNEL, NULL)
+cdef Kernel* KERNEL = <Kernel*>kernel_in("_tree.row_loop")
+cdef ExpertKernel* EXPERT_KERNEL = <ExpertKernel*>kernel_in("_mixture.expert_loop")
+
+
+cdef void* kernel_in(str module) except NULL:
+    return PyCapsule_GetPointer(import_module(f"feat_core.{module}_{SIMD_PATH}").KERNEL, NULL)
 
 
 def simd_path():
@@ -23,7 +29,7 @@ def simd_path():
 
 cdef class Engine:
     def __cinit__(self, dict settings):
-        require(model_init(&self.model, settings, KERNEL[0]))
+        require(model_init(&self.model, settings, KERNEL[0], EXPERT_KERNEL))
 
     def __dealloc__(self):
         model_free(&self.model)

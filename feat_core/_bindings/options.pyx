@@ -18,6 +18,7 @@ LEAF_MODELS = {
     "nb": settings.BAYES,
     "nba": settings.MAJORITY_OR_BAYES,
     "logistic": settings.LOGISTIC,
+    "mixture": settings.MIXTURE,
 }
 WATCHES = {None: settings.WATCH_NONE, "all": settings.WATCH_ALL, "root": settings.WATCH_ROOT}
 NOTIONS = {"statistical": books.STATISTICAL, "opportunity": books.OPPORTUNITY, "odds": books.ODDS}

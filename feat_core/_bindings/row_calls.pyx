@@ -114,6 +114,8 @@ cdef class RowCalls:
             return ODD
         cdef uint64_t version = dict_version(<dict>x)
         cdef int32_t n_features = self.model.schema.n_numeric + self.model.schema.n_categorical
+        if self.encoder.n_sweeps != self.model.schema.n_sweeps:
+            self.encoder.check_keys()
         if self.chunk.block == NULL or self.chunk.n_features != n_features:
             require(fit_chunk(self.model, &self.chunk, 1))
         elif version == self.version != 0 and self.n_tasks == self.encoder.n_tasks:

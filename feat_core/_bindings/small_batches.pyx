@@ -17,7 +17,8 @@ from feat_core._bindings.dict_rows cimport NEW, NUMBER, ODD, Key, Use
 from feat_core._bindings.label_arrays cimport data_of, decoded, labels_of, typed_labels
 from feat_core._bindings.row_calls cimport RowCalls, use_for
 from feat_core._common.memory cimport require, reserve
-from feat_core._common.rows cimport Rows, row_bytes, rows_new
+from feat_core._common.rows cimport Rows, row_bytes, rows_from, rows_new
+from feat_core._common.usage cimport SWEEP_ROWS
 from feat_core._model cimport Chunk, longest_step, take_failure
 
 import functools
@@ -45,17 +46,6 @@ cdef struct Outputs:  # beyond the labels. NULL if not wanted
 
 
 cdef Outputs LABELS_ALONE = Outputs(NULL, NULL, NULL)
-
-
-cdef inline Rows rows_from(const Rows* rows, Py_ssize_t first) noexcept nogil:
-    cdef Rows rest = rows[0]
-    rest.numbers += first * rows.n_numbers
-    rest.codes += first * rows.n_codes
-    rest.slots += first * rows.n_slots
-    rest.labels += first
-    rest.groups += first
-    rest.weights += first
-    return rest
 
 
 def predicting_plain_batches(method):
@@ -147,6 +137,8 @@ cdef class SmallBatches(RowCalls):
                 return UNUSUAL
             if self.model.n_rows < self.review_row <= self.model.n_rows + self.n_rows:
                 return UNUSUAL
+            if self.may_sweep_midway():
+                return UNUSUAL
             if granted is not None and len(granted) != self.n_rows:
                 return UNUSUAL
             for i in range(self.n_rows):
@@ -155,6 +147,12 @@ cdef class SmallBatches(RowCalls):
             return self.label_array() if predicts else None
         finally:
             self.leave()
+
+    cdef bint may_sweep_midway(self) noexcept:
+        """A sweep would take codes from the rows after it."""
+        if self.model.schema.next_sweep:
+            return self.model.n_rows + self.n_rows > self.model.schema.next_sweep
+        return self.model.settings.displaces and self.new_rows is not None and self.n_rows > SWEEP_ROWS
 
     cdef Plan enter(self, bint predicts, bint learns, bint issues) except *:
         self.lock.acquire()

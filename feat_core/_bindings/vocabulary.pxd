@@ -22,6 +22,8 @@ cdef class Feature(Terms):
     cdef readonly object name
     cdef readonly bint categorical
     cdef readonly int32_t index  # among the features of its kind
+    cdef list free_codes         # whose values are None, the lowest last
+    cdef bint told_of_split
 
 
 cdef class Vocabulary:
@@ -31,7 +33,7 @@ cdef class Vocabulary:
     cdef readonly Terms groups
     cdef readonly bint full       # takes no new feature
     # For the caller to take: (name, whether it was a category that did not fit), or (name, two spellings of a
-    # value), where the labels have no name.
+    # value), where the labels have no name, or (name, None) for a split into thousands of branches.
     cdef readonly list notices
     cdef list joined              # notices of spellings, which wait until the model next learns
     cdef readonly object rules    # what values mean: see `Rules` in the stub
@@ -44,5 +46,8 @@ cdef class Vocabulary:
     cdef int32_t find_key(self, Terms terms, value, key) except -2
     cdef int announce(self) except -1
     cdef int32_t add_category(self, Feature feature, value) except -1
+    cdef int refuse(self, Feature feature) except -1
+    cdef int sweep(self) except -1
+    cdef int note_wide_split(self, int32_t index) except -1
     cpdef int32_t add_class(self, label, bint positive) except -1
     cpdef int32_t add_group(self, group) except -1

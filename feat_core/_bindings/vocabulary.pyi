@@ -9,7 +9,6 @@ from feat_core._bindings.engine import Engine
 
 MAX_CLASSES: int
 MAX_GROUPS: int
-MAX_CATEGORIES: int
 MAX_FEATURES: int
 
 def name_key(name: object) -> tuple[int, Any]: ...
@@ -76,4 +75,5 @@ class NamedSource(Source):
         is_positive: list[bool],
         weights: NDArray[np.float64] | None = None,
     ) -> None: ...
+    def follow_sweep(self) -> None: ...
     def set_groups(self, codes: NDArray[Any], values: list[Any]) -> None: ...

@@ -1,20 +1,22 @@
 from bisect import bisect
 from enum import Enum
 
+from libc.stdint cimport uint16_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 from feat_core cimport _model
 from feat_core._bindings.array_rows cimport REFUSED, UNLEARNED, Column, Source
 from feat_core._common cimport schema as _schema
-from feat_core._common.bins cimport SLOTS_PER_NUMBER
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.schema cimport feature_bytes, feature_id, schema_add_category, schema_add_feature
+from feat_core._common.usage cimport KEPT, NEWCOMER, plan_sweep, start_counting
+from feat_core._displacement cimport free_stale_codes
 from feat_core._fairness.fei cimport hide_feature
 from feat_core._model cimport Model, charge_dictionary, has_room_in_schema, reserve_scratch, share_out_memory
 
 MAX_CLASSES = _schema.MAX_CLASSES
 MAX_GROUPS = _schema.MAX_GROUPS
-MAX_CATEGORIES = _schema.MAX_CATEGORIES
 MAX_FEATURES = 50_000
 
 cdef enum:
@@ -58,7 +60,8 @@ cdef class Terms:
 
 
 cdef class Feature(Terms):
-    pass
+    def __cinit__(self):
+        self.free_codes = []
 
 
 cdef class Vocabulary:
@@ -70,6 +73,7 @@ cdef class Vocabulary:
         self.notices = []
         self.joined = []
         self.name_keys = []
+        engine.model.vocabulary = <void*>self
 
     def set_rules(self, rules):
         cdef Feature feature
@@ -90,8 +94,9 @@ cdef class Vocabulary:
 
     cdef int32_t find_key(self, Terms terms, value, key) except -2:
         for known in terms.values[terms.n_keyed:]:
-            known_key = self.rules.value_key(known)
-            terms.keys.setdefault(known if known_key == known else known_key, terms.n_keyed + 1)
+            if known is not None:
+                known_key = self.rules.value_key(known)
+                terms.keys.setdefault(known if known_key == known else known_key, terms.n_keyed + 1)
             terms.n_keyed += 1
         cdef int32_t code = 0 if key is None else terms.keys.get(key, UNLEARNED)
         if code == UNLEARNED and isinstance(value, Enum):  # a file may hold its name or its number
@@ -128,7 +133,8 @@ cdef class Vocabulary:
         if feature is not None or self.full:
             return feature
         cdef int64_t cost = entry_bytes(name) + feature_bytes(&model.schema, categorical)
-        if len(self.features) == MAX_FEATURES or not has_room_in_schema(model, cost, SLOTS_PER_NUMBER):
+        cdef int32_t n_slots = _schema.slots_per_number(&model.schema)
+        if len(self.features) == MAX_FEATURES or not has_room_in_schema(model, cost, n_slots):
             self.full = True
             self.notices.append((name, False))
             return None
@@ -153,18 +159,73 @@ cdef class Vocabulary:
             return max(code, 0)
         value = self.rules.category(value)
         cdef int64_t cost = entry_bytes(value)
+        cdef uint16_t* uses = model.schema.categories[feature.index].uses
         if (
-            len(feature.values) == _schema.MAX_CATEGORIES
+            (len(feature.values) == model.settings.max_categories if uses == NULL else not feature.free_codes)
             or feature.bytes + cost > model.settings.max_bytes // 8  # one column must not crowd out the rest
             or not has_room_in_schema(model, cost, 1)
         ):
-            feature.full = True
-            self.notices.append((feature.name, True))
-            return 0
-        require(schema_add_category(&model.schema, feature.index))
-        code = feature.append(value)
+            return self.refuse(feature)
+        if uses == NULL:
+            require(schema_add_category(&model.schema, feature.index))
+            code = feature.append(value)
+        else:
+            code = feature.codes[value] = feature.free_codes.pop()
+            feature.values[code - 1], uses[code] = value, NEWCOMER
+            feature.bytes += cost
+            if code <= feature.n_keyed:
+                feature.keys.setdefault(self.rules.value_key(value), code)
         charge_dictionary(model, cost)
         return code
+
+    cdef int refuse(self, Feature feature) except -1:
+        cdef Model* model = &self.engine.model
+        if model.schema.categories[feature.index].uses == NULL:
+            require(not model.settings.displaces or start_counting(&model.schema, feature.index, model.n_rows))
+            self.notices.append((feature.name, True))
+        feature.full = True
+        return 0
+
+    cdef int sweep(self) except -1:
+        """Frees up to an eighth of the codes of each column that is full."""
+        cdef Model* model = &self.engine.model
+        cdef Feature feature
+        cdef uint16_t* uses
+        cdef int32_t code, count
+        cdef int64_t freed = 0
+        plan_sweep(&model.schema, model.n_rows)
+        for feature in self.features.values():
+            uses = model.schema.categories[feature.index].uses if feature.categorical else NULL
+            if uses == NULL:
+                continue
+            count = (len(feature.values) + 7) // 8 if feature.full else 0
+            stale = bytearray(count * sizeof(int32_t))
+            for code in feature.free_codes:
+                uses[code] |= KEPT
+            count = free_stale_codes(model, feature.index, count, <int32_t*><char*>stale)
+            for code in (<int32_t*><char*>stale)[:count]:
+                value, feature.values[code - 1] = feature.values[code - 1], None
+                del feature.codes[value]
+                if feature.keys.get(key := self.rules.value_key(value)) == code:
+                    del feature.keys[key]
+                feature.free_codes.append(code)
+                feature.bytes -= entry_bytes(value)
+                freed += entry_bytes(value)
+            if count:
+                feature.free_codes.sort(reverse=True)
+                feature.spellings.clear()
+                feature.full = False
+        model.schema.n_sweeps += freed > 0
+        charge_dictionary(model, -freed)
+        return 0
+
+    cdef int note_wide_split(self, int32_t index) except -1:
+        cdef Feature feature
+        for feature in self.features.values():
+            if feature.categorical and feature.index == index and not feature.told_of_split:
+                feature.told_of_split = True
+                self.notices.append((feature.name, None))
+        return 0
 
     cpdef int32_t add_class(self, label, bint positive) except -1:
         cdef int32_t code = self.find(self.classes, label)
@@ -208,14 +269,25 @@ cdef class Vocabulary:
         categories = [schema.categories[i].count for i in range(schema.n_categorical)]
         if found != (len(features), schema.n_numeric, categories, schema.n_classes, schema.n_groups):
             raise ValueError("its names do not match its numbers")
+        for feature in self.features.values():
+            if feature.free_codes and schema.categories[feature.index].uses == NULL:
+                raise ValueError("a category has no name")
         self.engine.model.dictionary_bytes += total
         share_out_memory(&self.engine.model)  # it opens whole, even if this release's leaves are larger
 
 
 cdef int64_t fill(Terms terms, list values) except -1:
+    cdef Py_ssize_t n_free = 0
     for value in values:
-        terms.append(value)
-    if len(terms.codes) < len(values) or None in terms.codes:
+        if value is None and isinstance(terms, Feature):
+            terms.values.append(None)
+            (<Feature>terms).free_codes.append(len(terms.values))
+            n_free += 1
+        else:
+            terms.append(value)
+    if n_free:
+        (<Feature>terms).free_codes.reverse()
+    if len(terms.codes) + n_free < len(values) or None in terms.codes:
         raise ValueError("a dictionary repeats a value")
     return terms.bytes
 
@@ -228,6 +300,7 @@ cdef class NamedSource(Source):
     cdef list names
     cdef list values         # for each column
     cdef list twins          # for each column, what `look_up` returned
+    cdef dict unrefused      # by column, while it is full: its codes before the new values were made missing
     cdef dict label_twins
     cdef list label_values
     cdef list label_is_positive
@@ -236,7 +309,7 @@ cdef class NamedSource(Source):
     def __init__(self, Vocabulary vocabulary not None, Py_ssize_t n_rows, Py_ssize_t n_columns):
         super().__init__(n_rows, n_columns)
         self.vocabulary, self.column_room, self.names, self.values = vocabulary, n_columns, [], []
-        self.twins = []
+        self.twins, self.unrefused = [], {}
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -258,6 +331,8 @@ cdef class NamedSource(Source):
         self.values.append(values)
         terms = Feature() if feature is None and values is not None else feature
         self.twins.append(None if values is None else self.look_up(column, terms, values, first))
+        if values is not None and terms.full:
+            self.refuse_new(self.n_columns - 1)
 
     def set_labels(self, codes, list values, list is_positive, const double[::1] weights=None):
         self.labels, self.label_values, self.label_is_positive = self.view(codes), values, is_positive
@@ -303,9 +378,38 @@ cdef class NamedSource(Source):
             column.codes[at] = self.vocabulary.add_category(feature, self.values[i][at - 1])
             self.share_code(column, at, feature, self.values[i], self.twins[i])
             if feature.full:
-                for at in range(column.n_values + 1):
-                    column.codes[at] = max(column.codes[at], 0)
+                column.codes[at] = UNLEARNED
+                for at in self.twins[i].get(at, ()):
+                    column.codes[at] = UNLEARNED
+                self.refuse_new(i)
         return 0
+
+    cdef int refuse_new(self, Py_ssize_t i) except -1:
+        cdef Column* column = self.columns + i
+        cdef Py_ssize_t at
+        self.unrefused[i] = (<char*>column.codes)[:(column.n_values + 1) * sizeof(int32_t)]
+        for at in range(column.n_values + 1):
+            column.codes[at] = max(column.codes[at], 0)
+        return 0
+
+    def follow_sweep(self):
+        """The values that lost their codes are new again, and so are those that found no room."""
+        cdef Column* column
+        cdef Feature feature
+        cdef Py_ssize_t i, at
+        cdef dict freed
+        for i in range(self.n_columns):
+            column, feature, freed = self.columns + i, self.vocabulary.features.get(self.names[i]), {}
+            if column.codes == NULL or feature is None or not feature.free_codes or feature.full:
+                continue
+            if i in self.unrefused:
+                before = self.unrefused.pop(i)
+                memcpy(column.codes, <const char*>before, len(before))
+            for at in range(1, column.n_values + 1):
+                if column.codes[at] > 0 and feature.values[column.codes[at] - 1] is None:
+                    freed.setdefault(column.codes[at], []).append(at)
+                    column.codes[at] = UNLEARNED
+            self.twins[i].update({at: places for places in freed.values() if len(places) > 1 for at in places})
 
     cdef dict look_up(self, Column* column, Terms terms, list values, int64_t first):
         """Gives each value its code. Returns, for a new value that has several spellings, the places of all."""
@@ -320,9 +424,7 @@ cdef class NamedSource(Source):
             if code is None:
                 key = self.vocabulary.key_of(terms, value)
                 code = self.vocabulary.find_key(terms, value, key)
-            if code == UNLEARNED and terms.full:
-                code = 0
-            elif code == UNLEARNED and firsts.setdefault(key, at) != at:
+            if code == UNLEARNED and firsts.setdefault(key, at) != at:
                 twins[at] = twins.setdefault(firsts[key], [firsts[key]])
                 twins[at].append(at)
             column.codes[at] = code

@@ -1,7 +1,9 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Bins of one numeric feature for logistic leaves: quantiles of its recent distinct values."""
+"""Bins of one numeric feature for logistic leaves and mixtures: quantiles of its recent distinct values."""
 
 from libc.stdint cimport int32_t, int64_t
+
+from feat_core._common.grid cimport Grid
 
 
 cdef enum:
@@ -19,13 +21,14 @@ cdef struct Bins:
     int64_t n_seen
     int64_t n_binned           # n_seen when the edges were set
     double* recent             # a ring of the last values
+    Grid* grid                 # a mixture's finer bins, which move when these do. It lies after the ring
 
 
 cdef bint bins_are_stale(const Bins* bins, int32_t window) noexcept nogil
 
 # Sets new edges. origins[j] becomes the old bin that new bin j mostly lies in.
-# `work` holds twice `window` values.
-cdef void bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origins) noexcept nogil
+# `work` holds twice `window` values. Returns how many distinct values it leaves there, sorted: 0 if only one.
+cdef int32_t bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origins) noexcept nogil
 
 
 cdef inline int32_t find_bin(const Bins* bins, double x) noexcept nogil:

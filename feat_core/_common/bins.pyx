@@ -1,18 +1,33 @@
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-cdef int32_t DRIFT_SAMPLE = 128
-cdef double DRIFT_DISTANCE = 0.25  # total variation. Chance alone gives about 0.1
+from feat_core._common.simd cimport at_least, f64x4, keep, lane_sum, splat
+
+# For logistic leaves, and for a mixture, whose histograms are emptied when the bins move.
+cdef int32_t[2] DRIFT_SAMPLE = [128, 256]
+cdef double[2] DRIFT_DISTANCE = [0.25, 0.3]  # total variation. Chance alone gives about 0.1
+
+
+cdef inline double count_from(double edge, const double* values, Py_ssize_t count) noexcept nogil:
+    cdef f64x4 found = splat(0)
+    cdef double rest = 0
+    cdef Py_ssize_t i
+    for i in range(count // 4):
+        found = found + keep(at_least((<const f64x4*>values)[i], splat(edge)), splat(1))
+    for i in range(count & -4, count):
+        rest += values[i] >= edge
+    return lane_sum(found) + rest
 
 
 cdef void measure_shares(const Bins* bins, int32_t window, int32_t count, double* shares) noexcept nogil:
-    cdef int32_t i
-    for i in range(DRIFT_BINS):
-        shares[i] = 0
-    for i in range(count):
-        shares[find_bin(bins, bins.recent[(bins.n_seen - 1 - i) & (window - 1)]) // 4] += 1
-    for i in range(DRIFT_BINS):
-        shares[i] /= count
+    """Of the last `count` values."""
+    cdef Py_ssize_t first = (bins.n_seen - count) & (window - 1), n_to_end = min(count, window - first), i
+    cdef double n_above = count, n_higher = 0
+    for i in range(DRIFT_BINS - 1):
+        n_higher = count_from(bins.edges[4 * i + 3], bins.recent + first, n_to_end)
+        n_higher += count_from(bins.edges[4 * i + 3], bins.recent, count - n_to_end)
+        shares[i], n_above = (n_above - n_higher) / count, n_higher
+    shares[DRIFT_BINS - 1] = n_higher / count
 
 
 cdef bint bins_are_stale(const Bins* bins, int32_t window) noexcept nogil:
@@ -23,10 +38,10 @@ cdef bint bins_are_stale(const Bins* bins, int32_t window) noexcept nogil:
         return False
     if not bins.active or (bins.n_binned < window and bins.n_seen >= min(2 * bins.n_binned, window)):
         return True
-    measure_shares(bins, window, min(bins.n_seen, window, DRIFT_SAMPLE), shares)
+    measure_shares(bins, window, min(bins.n_seen, window, DRIFT_SAMPLE[bins.grid != NULL]), shares)
     for i in range(DRIFT_BINS):
         distance += fabs(shares[i] - bins.shares[i]) / 2
-    return distance > DRIFT_DISTANCE
+    return distance > DRIFT_DISTANCE[bins.grid != NULL]
 
 
 cdef double* merge_sort(double* values, double* spare, int32_t count) noexcept nogil:
@@ -49,7 +64,7 @@ cdef double* merge_sort(double* values, double* spare, int32_t count) noexcept n
     return values
 
 
-cdef void bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origins) noexcept nogil:
+cdef int32_t bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origins) noexcept nogil:
     cdef int32_t count = min(bins.n_seen, window), distinct = 1, i, first, last
     cdef bint varies = False
     for i in range(count):
@@ -58,16 +73,18 @@ cdef void bins_refresh(Bins* bins, int32_t window, double* work, int32_t* origin
         origins[i] = i
     bins.n_binned = bins.n_seen
     if not varies:
-        return
+        return 0
     memcpy(work, bins.recent, count * sizeof(double))
     cdef double* values = merge_sort(work, work + window, count)
+    work[0] = values[0]
     for i in range(1, count):
-        values[distinct] = values[i]
-        distinct += values[i] != values[distinct - 1]
+        work[distinct] = values[i]
+        distinct += work[distinct] != work[distinct - 1]
     for i in range(FINE_BINS):
         first, last = i * distinct // FINE_BINS, (i + 1) * distinct // FINE_BINS - 1
-        origins[i] = find_bin(bins, values[(first + max(first, last)) // 2])
+        origins[i] = find_bin(bins, work[(first + max(first, last)) // 2])
     for i in range(1, FINE_BINS):
-        bins.edges[i - 1] = values[i * distinct // FINE_BINS]
+        bins.edges[i - 1] = work[i * distinct // FINE_BINS]
     bins.active = True
     measure_shares(bins, window, count, bins.shares)
+    return distinct

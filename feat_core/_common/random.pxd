@@ -1,9 +1,10 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Random numbers, and the Poisson weights of online bagging."""
+"""Random numbers, and the Poisson weights and the subsets of features of a random forest."""
 
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from feat_core._common.simd cimport exponential, lane, splat, unlikely
+from feat_core._common.simd cimport exponential, lane, scalar_log, splat, unlikely
 
 
 cdef enum:
@@ -27,6 +28,21 @@ cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
 
 cdef inline double next_uniform(uint64_t* state) noexcept nogil:
     return <int64_t>(next_random(state) >> 11) * (1.0 / 9007199254740992.0)
+
+
+cdef inline double subset_size(double max_features, int32_t n_features) noexcept nogil:
+    if max_features == -1:
+        return <int32_t>sqrt(n_features) + 1
+    if max_features == -2:
+        return <int32_t>(scalar_log(n_features + 0.5) * 1.4426950408889634) + 1
+    return <int32_t>max(max_features * n_features + 0.5, 1.0) if max_features < 1 else max_features
+
+
+cdef inline bint is_drawn(uint64_t* random, double* wanted, int32_t* left) noexcept nogil:
+    """Selection sampling: whether to take the next of `left` items."""
+    cdef bint drawn = next_uniform(random) * left[0] < wanted[0]
+    wanted[0], left[0] = wanted[0] - drawn, left[0] - 1
+    return drawn
 
 
 cdef inline void poisson_init(Poisson* poisson, double mean) noexcept nogil:

@@ -10,7 +10,7 @@ from feat_core._common.schema cimport Schema
 cdef struct Row:
     const double* numbers  # NaN is missing. Padded with 0 to a multiple of four
     const int32_t* codes   # categories count from 1, and 0 is missing
-    const int32_t* slots   # the logistic weights that this row uses
+    const int32_t* slots   # the logistic weights that this row uses, or a mixture's `Reading` of it
     int32_t label
     int32_t group_cell     # 2·group + whether the label is positive, or −1 for an unknown group
     double weight
@@ -54,6 +54,13 @@ cdef inline Job learning_job(Rows* rows, int32_t n_rows) noexcept nogil:
     memset(&job, 0, sizeof(Job))
     job.to_learn, job.n_rows = rows, n_rows
     return job
+
+
+cdef inline Rows rows_from(const Rows* rows, Py_ssize_t first) noexcept nogil:
+    return Rows(
+        rows.numbers + first * rows.n_numbers, rows.codes + first * rows.n_codes, rows.slots + first * rows.n_slots,
+        rows.labels + first, rows.groups + first, rows.weights + first, rows.n_numbers, rows.n_codes, rows.n_slots,
+    )
 
 
 cdef inline void read_row(const Rows* rows, Py_ssize_t i, int32_t positive, Row* row) noexcept nogil:

@@ -1,15 +1,16 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """The features, categories, classes and groups that a model has learned so far. It only grows."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 
-from feat_core._common.bins cimport Bins
+from feat_core._common.bins cimport SLOTS_PER_NUMBER, Bins
+from feat_core._common.grid cimport COARSE_CELLS, GRID_CELLS, reading_size
+from feat_core._common.settings cimport Settings
 
 
 cdef enum:
     MAX_CLASSES = 1000
     MAX_GROUPS = 10000
-    MAX_CATEGORIES = 4096
     UNUSED_SLOT = 0  # where a missing value points. Its weight stays 0
     BIAS_SLOT = 1
 
@@ -20,6 +21,7 @@ cdef struct Categories:
     double smoothing     # `count`, ready for Laplace's rule
     int32_t* slots       # the logistic slot of each code
     int64_t capacity
+    uint16_t* uses       # how much each code has been used lately. NULL until a new value finds no room
 
 
 cdef struct Schema:
@@ -32,9 +34,14 @@ cdef struct Schema:
     Categories* categories
     int32_t* order       # feature ids in the order of their names, which settles ties
     int64_t bytes
+    int32_t max_categories
+    int32_t n_sweeps     # that freed a code. What remembers codes must then forget them
+    int64_t next_sweep   # the row after which stale codes are freed, or 0 while no column is full
 
-    bint logistic        # the rest is kept for logistic leaves alone
-    int32_t n_slots
+    bint logistic
+    bint mixture
+    bint binned          # either of those. The rest is kept for them alone
+    int32_t n_slots      # the weights of one output
     int32_t window       # how many recent values set the bins: a power of two
     Bins* bins
 
@@ -43,7 +50,7 @@ cdef struct Schema:
     int64_t bins_capacity
 
 
-cdef void schema_init(Schema* schema, bint logistic, int64_t max_bytes) noexcept nogil
+cdef void schema_init(Schema* schema, const Settings* settings) noexcept nogil
 cdef void schema_free(Schema* schema) noexcept nogil
 cdef int64_t feature_bytes(const Schema* schema, bint categorical) noexcept nogil
 
@@ -82,5 +89,11 @@ cdef inline int32_t slot_room(const Schema* schema) noexcept nogil:
     return round_up(schema.n_slots, 16)
 
 
+cdef inline int32_t slots_per_number(const Schema* schema) noexcept nogil:
+    return COARSE_CELLS + GRID_CELLS if schema.mixture else SLOTS_PER_NUMBER
+
+
 cdef inline int32_t slots_per_row(const Schema* schema) noexcept nogil:
+    if schema.mixture:
+        return reading_size(schema.n_numeric)
     return round_up(1 + 2 * schema.n_numeric + schema.n_categorical, 4) if schema.logistic else 0

@@ -8,7 +8,7 @@ cdef enum:  # criteria
     IG, FEIG, FEIG_MEAN, FIG, IG_MINUS_IGS, IG_OVER_IGS, IG_PLUS_IGS
 
 cdef enum:  # leaf models
-    MAJORITY, BAYES, MAJORITY_OR_BAYES, LOGISTIC
+    MAJORITY, BAYES, MAJORITY_OR_BAYES, LOGISTIC, MIXTURE
 
 cdef enum:  # which nodes watch their error
     WATCH_NONE, WATCH_ALL, WATCH_ROOT
@@ -31,6 +31,9 @@ cdef struct Settings:
     bint remove_poor_features
     int32_t max_depth
     int64_t max_bytes
+    int32_t max_categories   # in a column
+    bint displaces           # whether stale categories then make way for new ones
+    bint recent              # whether a mixture has its fast expert
     double learning_rate
     int64_t refresh_period   # the most rows between two refreshes of naive Bayes's densities
 

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from feat_core._common.rows cimport Rows
 from feat_core._common.schema cimport Schema
+from feat_core._mixture.experts cimport Experts
 from feat_core._tree.nodes cimport Tree
 
 
@@ -20,4 +21,4 @@ cdef bint reserve_held(Held* held, const Schema* schema, int64_t n_rows) noexcep
 cdef bint hide_feature(Held* held, int32_t feature_id) noexcept nogil
 cdef void hold_rows(Held* held, const Rows* rows, int32_t n_rows) noexcept nogil
 cdef void held_free(Held* held) noexcept nogil
-cdef void correct_and_learn(Held* held, Tree* trees) noexcept nogil
+cdef void correct_and_learn(Held* held, Tree* trees, Experts* experts) noexcept nogil

@@ -4,13 +4,15 @@ from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy, memset
 
 from feat_core._common.memory cimport Account, allocate, reserve
-from feat_core._common.rows cimport Job, Row, Rows, learning_job, read_row, rows_new
+from feat_core._common.rows cimport Job, Row, Rows, learning_job, read_row, rows_from, rows_new
 from feat_core._common.schema cimport Schema, n_feature_ids
 from feat_core._common.settings cimport MASSAGING, Settings
 from feat_core._leaves.densities cimport refresh_densities
 from feat_core._leaves.naive_bayes cimport bayes_scores
 from feat_core._leaves.scores cimport best_class
 from feat_core._leaves.statistics cimport Purpose, Statistics, statistics_add, statistics_fit
+from feat_core._mixture.experts cimport experts_reset
+from feat_core._mixture.step cimport run_mixture
 from feat_core._tree.alternates cimport new_root
 from feat_core._tree.nodes cimport NO_NODE, free_subtree
 from feat_core._tree.rebinning cimport assign_slots
@@ -69,30 +71,36 @@ cdef void held_free(Held* held) noexcept nogil:
     free(held.hidden)
 
 
-cdef int32_t predict(Tree* trees, const Row* row, double* votes) noexcept nogil:
-    """`votes` holds two values a class."""
-    cdef int32_t n_classes = trees.schema.n_classes, i, label
+cdef int32_t predict(Tree* trees, Experts* experts, Rows rows, double* votes) noexcept nogil:
+    """The first of the rows. `votes` holds two values a class."""
+    cdef int32_t n_classes = trees.schema.n_classes, i, label = 0
+    cdef Job job = learning_job(NULL, 1)
+    cdef Row row
+    if trees.schema.mixture:
+        job.to_predict, job.predictions = &rows, &label
+        trees.account.failed |= not run_mixture(experts, trees, NULL, &job, NULL)
+        return label
+    read_row(&rows, 0, -1, &row)
     if trees.settings.n_trees == 1:
-        return trees.kernel.predict(trees, trees.root, row, NULL)
+        return trees.kernel.predict(trees, trees.root, &row, NULL)
     memset(votes, 0, n_classes * sizeof(double))
     for i in range(trees.settings.n_trees):
-        trees.kernel.predict(trees + i, trees[i].root, row, votes + n_classes)
+        trees.kernel.predict(trees + i, trees[i].root, &row, votes + n_classes)
         for label in range(n_classes):
             votes[label] += votes[n_classes + label]
     return best_class(votes, n_classes)
 
 
-cdef void count_by_group(const Held* held, Tree* trees, double* votes, Tally* tallies) noexcept nogil:
+cdef void count_by_group(const Held* held, Tree* trees, Experts* experts, double* votes, Tally* tallies) noexcept nogil:
     """Counts positive predictions if there is room for `votes`, and otherwise positive labels."""
-    cdef int32_t positive = trees.schema.positive, i, group
-    cdef Row row
+    cdef int32_t positive = trees.schema.positive, i, group, label
     memset(tallies, 0, trees.schema.n_groups * sizeof(Tally))
     for i in range(held.n_rows):
         group = held.rows.groups[i]
         if group >= 0:
-            read_row(&held.rows, i, positive, &row)
+            label = held.rows.labels[i] if votes == NULL else predict(trees, experts, rows_from(&held.rows, i), votes)
             tallies[group].n += 1
-            tallies[group].positive += positive == (row.label if votes == NULL else predict(trees, &row, votes))
+            tallies[group].positive += label == positive
 
 
 cdef double widest_gap(const Tally* tallies, int32_t n_groups, int32_t* ahead, int32_t* behind) noexcept nogil:
@@ -189,7 +197,7 @@ cdef void massage(Held* held, Tree* tree, const Tally* tallies, Candidate* candi
     free(ranker)
 
 
-cdef bint correct(Held* held, Tree* trees) noexcept nogil:
+cdef bint correct(Held* held, Tree* trees, Experts* experts) noexcept nogil:
     """Returns whether the predictions on the chunk discriminate enough to call for a correction."""
     cdef const Schema* schema = trees.schema
     cdef Account uncharged = Account(0, False)
@@ -200,10 +208,10 @@ cdef bint correct(Held* held, Tree* trees) noexcept nogil:
     cdef Candidate* candidates = <Candidate*>allocate(&uncharged, held.n_rows * sizeof(Candidate))
     trees.account.failed |= uncharged.failed
     if not uncharged.failed:
-        count_by_group(held, trees, votes, tallies)
+        count_by_group(held, trees, experts, votes, tallies)
         due = widest_gap(tallies, schema.n_groups, &ahead, &behind) > trees.settings.epsilon
     if due:
-        count_by_group(held, trees, NULL, tallies)
+        count_by_group(held, trees, experts, NULL, tallies)
         if trees.settings.correction == MASSAGING:
             massage(held, trees, tallies, candidates)
         else:
@@ -221,17 +229,22 @@ cdef void start_again(Tree* tree) noexcept nogil:
         tree.root, tree.n_nodes = root, 1
 
 
-cdef void correct_and_learn(Held* held, Tree* trees) noexcept nogil:
+cdef void correct_and_learn(Held* held, Tree* trees, Experts* experts) noexcept nogil:
     cdef const Settings* settings = trees.settings
     cdef Job job = learning_job(&held.rows, held.n_rows)
     cdef bint untrained = trees.n_rows == 0  # it cannot discriminate yet, so it would otherwise never start
     cdef int32_t i
     if trees.schema.logistic:
         assign_slots(trees.schema, &held.rows, held.n_rows, NULL)
-    cdef bint corrected = correct(held, trees)
+    cdef bint corrected = correct(held, trees, experts)
     if corrected or untrained or settings.learn_uncorrected:
         for i in range(settings.n_trees):
             if corrected and settings.reset_at_correction:
                 start_again(trees + i)
-            trees.kernel.run(trees + i, &job, NULL, NULL)
+            if not trees.schema.mixture:
+                trees.kernel.run(trees + i, &job, NULL, NULL)
+        if trees.schema.mixture:
+            if corrected and settings.reset_at_correction:
+                experts_reset(experts)
+            trees.account.failed |= not run_mixture(experts, trees, NULL, &job, NULL)
     held.n_rows = 0

@@ -3,6 +3,7 @@
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t
 
+from feat_core._common.random cimport Poisson
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
@@ -35,6 +36,7 @@ cdef struct Leaf:          # a node keeps its counts after it has split
 cdef struct Context:       # what a leaf model may use besides its leaf
     const Settings* settings
     const Schema* schema
+    const Poisson* bagging
     double* scores         # one for each class, with padding
     double* work
     void (*refresh)(Statistics*, int64_t) noexcept nogil  # a pointer keeps it out of the row loop's body

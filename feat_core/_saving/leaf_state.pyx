@@ -11,6 +11,7 @@ from feat_core._leaves.statistics cimport (
     Purpose, Schedule, Shape, Statistics, lane_of, moments_of, n_outputs_of_bayes, statistics_add_table,
     statistics_derive, statistics_new, terms_of
 )
+from feat_core._saving.mixture_state cimport transfer_leaf_expert
 from feat_core._tree.nodes cimport set_resting, set_statistics
 
 cdef int64_t MOST_ROWS = 2**53
@@ -231,10 +232,12 @@ cdef int transfer_weights(Archive archive, Tree* tree, Node* node) except -1:
 
 
 cdef int transfer_leaf(Archive archive, Tree* tree, Node* node) except -1:
-    set_resting(tree, node, archive.whole(node.leaf.resting, 0, 1))
+    set_resting(tree, node, archive.whole(node.leaf.resting, 0, not tree.schema.mixture))
     node.leaf.since_attempt = archive.real(node.leaf.since_attempt, 0, MOST_WEIGHT)
     node.leaf.bayes_lead = archive.real(node.leaf.bayes_lead, -MOST_WEIGHT, MOST_WEIGHT)
-    node.leaf.feature_seed = archive.whole(node.leaf.feature_seed, 0, UINT32_MAX)
+    node.leaf.feature_seed = archive.whole(node.leaf.feature_seed, 0, 0 if tree.plain else UINT32_MAX)
+    if tree.schema.mixture:
+        return transfer_leaf_expert(archive, tree, node)
     if archive.whole(node.leaf.statistics != NULL, 0, not node.leaf.resting):
         transfer_statistics(archive, tree, node)
     return transfer_weights(archive, tree, node)

@@ -9,12 +9,14 @@ from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Rows
 from feat_core._common.sample cimport Sample, sample_fit
 from feat_core._common.schema cimport (
-    MAX_CATEGORIES, MAX_CLASSES, MAX_GROUPS, Categories, Schema, schema_add_category, schema_add_feature
+    MAX_CLASSES, MAX_GROUPS, Categories, Schema, schema_add_category, schema_add_feature
 )
+from feat_core._common.usage cimport MOST_USES, start_counting
 from feat_core._fairness.fei cimport reserve_held
 from feat_core._model cimport Model, add_class, add_group, reserve_scratch
 from feat_core._saving.archive cimport Archive
 from feat_core._saving.books_state cimport transfer_books
+from feat_core._saving.mixture_state cimport transfer_experts
 from feat_core._saving.tree_state cimport transfer_nodes
 from feat_core._tree.nodes cimport Counters, Tree, count_nodes
 
@@ -45,12 +47,15 @@ cdef int transfer_model(Archive archive, Model* model) except -1:
     model.n_rows = archive.whole(model.n_rows, 0, MOST)
     transfer_sizes(archive, model)
     transfer_order(archive, &model.schema)
-    if model.schema.logistic:
+    if model.schema.binned:
         transfer_slots(archive, &model.schema)
+    if model.schema.mixture:
+        transfer_experts(archive, model)
     transfer_books(archive, &model.books, model.schema.n_numeric)
     transfer_held(archive, model)
     if archive.version > 1:
         transfer_sample(archive, &model.sample, &model.schema)
+        transfer_uses(archive, model)
     for i in range(model.settings.n_trees):
         transfer_tree(archive, model.trees + i)
     return 0
@@ -63,6 +68,7 @@ cdef int transfer_sizes(Archive archive, Model* model) except -1:
     cdef int32_t n_groups = archive.whole(schema.n_groups, 0, MAX_GROUPS)
     cdef int32_t n_numeric = archive.whole(schema.n_numeric, 0, 2**20)
     cdef int32_t n_categorical = archive.whole(schema.n_categorical, 0, 2**20), count, i
+    cdef int64_t most = model.settings.max_bytes // 96  # categories, which is what their names would take
     archive.expect(n_groups + n_numeric + n_categorical)
     while schema.n_classes < n_classes:
         require(add_class(model, schema.n_classes == positive))
@@ -71,7 +77,8 @@ cdef int transfer_sizes(Archive archive, Model* model) except -1:
     while schema.n_numeric + schema.n_categorical < n_numeric + n_categorical:
         require(schema_add_feature(schema, schema.n_numeric == n_numeric, schema.n_numeric + schema.n_categorical))
     for i in range(n_categorical):
-        count = archive.whole(schema.categories[i].count, 0, MAX_CATEGORIES)
+        count = archive.whole(schema.categories[i].count, 0, min(schema.max_categories, most))
+        most -= count
         archive.expect(count if schema.logistic else 0)
         while schema.categories[i].count < count:
             require(schema_add_category(schema, i))
@@ -91,7 +98,8 @@ cdef int transfer_order(Archive archive, Schema* schema) except -1:
 
 cdef int transfer_bins(Archive archive, const Schema* schema, Bins* bins) except -1:
     cdef int64_t i
-    bins.first_slot = archive.whole(bins.first_slot, 2, schema.n_slots - SLOTS_PER_NUMBER)
+    if schema.logistic:
+        bins.first_slot = archive.whole(bins.first_slot, 2, schema.n_slots - SLOTS_PER_NUMBER)
     bins.active = archive.whole(bins.active, 0, 1)
     bins.n_seen = archive.whole(bins.n_seen, 0, MOST)
     bins.n_binned = archive.whole(bins.n_binned, 0, bins.n_seen)
@@ -110,10 +118,25 @@ cdef int transfer_slots(Archive archive, Schema* schema) except -1:
     archive.whole(schema.window, schema.window, schema.window)
     for feature in range(schema.n_numeric):
         transfer_bins(archive, schema, schema.bins + feature)
-    for feature in range(schema.n_categorical):
+    for feature in range(schema.n_categorical if schema.logistic else 0):
         categories = schema.categories + feature
         for code in range(1, categories.count + 1):
             categories.slots[code] = archive.whole(categories.slots[code], 2, schema.n_slots - 1)
+    return 0
+
+
+cdef int transfer_uses(Archive archive, Model* model) except -1:
+    cdef Schema* schema = &model.schema
+    cdef Categories* categories
+    cdef int32_t feature, code
+    schema.next_sweep = archive.whole(schema.next_sweep, 0, MOST)
+    archive.check(schema.next_sweep == 0 or schema.next_sweep > model.n_rows)
+    for feature in range(schema.n_categorical if schema.next_sweep else 0):
+        categories = schema.categories + feature
+        if archive.whole(categories.uses != NULL, 0, 1):
+            require(categories.uses != NULL or start_counting(schema, feature, model.n_rows))
+            for code in range(1, categories.count + 1):
+                categories.uses[code] = archive.whole(categories.uses[code], 0, MOST_USES)
     return 0
 
 

@@ -66,6 +66,10 @@ cdef int transfer_split(Archive archive, Tree* tree, int32_t current) except -1:
         if archive.reading and present:
             child = new_child(tree, current, i)
             tree.nodes[current].children[i] = child
+    if schema.mixture:
+        node = tree.nodes + current
+        archive.check(not each)
+        node.heaviest = node.children[archive.whole(node.heaviest == node.children[1], 0, 1)]
     return archive.check(n_present >= 2)
 
 
@@ -88,7 +92,7 @@ cdef int transfer_nodes(Archive archive, Tree* tree) except -1:
         else:
             transfer_split(archive, tree, current)
         current = next_node(tree, current, True)
-    current = tree.root
+    current = NO_NODE if tree.schema.mixture else tree.root
     while current != NO_NODE:
         find_heaviest(tree, tree.nodes + current)
         current = next_node(tree, current, True)

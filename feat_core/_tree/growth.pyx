@@ -1,25 +1,30 @@
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from feat_core._common.memory cimport allocate, enlarge, release
-from feat_core._common.random cimport next_uniform
-from feat_core._common.schema cimport Schema, n_feature_ids
+from feat_core._common.random cimport is_drawn, next_random, subset_size
+from feat_core._common.schema cimport Schema, feature_id, n_feature_ids
 from feat_core._common.settings cimport FEIG, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
 from feat_core._common.simd cimport f64x4, lane, scalar_log, splat
 from feat_core._drift.error_adwin cimport detector_new
-from feat_core._leaves.leaf cimport UNFITTED, Parameters
+from feat_core._leaves.leaf cimport UNFITTED, Leaf, Parameters
+from feat_core._leaves.mixture cimport LeafExpert
 from feat_core._leaves.models cimport parameters_fit, purpose_of
 from feat_core._leaves.statistics cimport Moments, Statistics, Table, moments_of, statistics_fit, terms_of
 from feat_core._tree.criteria cimport Branches, Criterion, add_branch, no_branches
+from feat_core._tree.histogram_splits cimport find_cut, first_branch_share
 from feat_core._tree.memory_cap cimport has_room_for_leaves, wake_if_room
 from feat_core._tree.nodes cimport (
-    EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts, free_subtree,
-    hand_weight_up, in_alternate, node_new, set_parameters, set_statistics
+    ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts,
+    free_subtree, hand_weight_up, in_alternate, next_node, node_new, set_parameters, set_statistics
 )
 from feat_core._tree.splitter cimport Candidate, Normal, divide_cell, normal_of
 
 cdef double TIE = 1e-12
 cdef double LOG2_E = 1.4426950408889634
+cdef double OVERDUE = 2.5  # over τ²: 1,000 rows by default
+cdef int32_t LEAVES_PER_STRIDE = 32
+cdef int32_t WIDE_SPLIT = 1000  # branches
 
 
 cdef double hoeffding_bound(const Tree* tree, const Node* node, double seen) noexcept nogil:
@@ -48,22 +53,14 @@ cdef void measure_leaf(Criterion criterion, double* work, double* entropy, doubl
 cdef void keep_random_subset(const Tree* tree, const Node* node, Candidate* candidates) noexcept nogil:
     """Draws among the features that can be split on, so a constant column takes no other's place."""
     cdef const Schema* schema = tree.schema
-    cdef double wanted = tree.settings.max_features
     cdef uint64_t random = node.leaf.feature_seed
     cdef int32_t n_features = schema.n_numeric + schema.n_categorical, left = 0, rank
     for rank in range(n_features):
         left += candidates[schema.order[rank]].merit > -INFINITY
-    if wanted < 0:
-        wanted = <int32_t>(sqrt(left) if wanted == -1 else scalar_log(left + 0.5) * LOG2_E) + 1
-    elif wanted < 1:
-        wanted = <int32_t>max(wanted * left + 0.5, 1.0)
+    cdef double wanted = subset_size(tree.settings.max_features, left)
     for rank in range(n_features):
-        if candidates[schema.order[rank]].merit > -INFINITY:
-            if next_uniform(&random) * left < wanted:
-                wanted -= 1
-            else:
-                candidates[schema.order[rank]].merit = -INFINITY
-            left -= 1
+        if candidates[schema.order[rank]].merit > -INFINITY and not is_drawn(&random, &wanted, &left):
+            candidates[schema.order[rank]].merit = -INFINITY
 
 
 cdef void remove_features(Tree* tree, Node* node, const char* unwanted) noexcept nogil:
@@ -143,10 +140,65 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
         remove_poor_features(tree, node, candidates, best_merit - bound, <char*>work)
 
 
+cdef void attempt_cut(Tree* tree, int32_t leaf) noexcept nogil:
+    """A mixture's leaf splits once a test is significant. In the end it splits anyway, since the label may be one,
+    like exclusive-or, that no single test tells anything of.
+    """
+    cdef Node* node = tree.nodes + leaf
+    cdef const Settings* settings = tree.settings
+    cdef LeafExpert* expert = <LeafExpert*>node.leaf.parameters
+    if expert == NULL or node.depth >= settings.max_depth:
+        return
+    if expert.counted - expert.counted_at_attempt < 0.75 * settings.grace_period:
+        return
+    expert.counted_at_attempt = expert.counted
+    if is_pure(&node.leaf) or not has_room_for_leaves(tree, leaf, 2):
+        return
+    find_cut(expert, tree.schema)
+    cdef bint overdue = expert.counted * settings.tau * settings.tau >= OVERDUE
+    cdef int32_t feature = expert.histograms[expert.cut.histogram].feature if expert.cut.gain > 0 else -1
+    if feature >= 0 and (overdue or expert.cut.gain >= -scalar_log(settings.delta)):
+        if expert.cut.histogram < expert.n_binned:
+            split_leaf(tree, leaf, feature_id(feature, False), tree.schema.bins[feature].grid.cuts[expert.cut.cell])
+        else:
+            split_leaf(tree, leaf, feature_id(feature, True), expert.cut.cell)
+    elif (overdue or expert.n_histograms == 0) and node.leaf.feature_seed != 0:  # it drew only features that are constant here
+        node.leaf.feature_seed = <uint32_t>next_random(&tree.random) | 1
+        expert.counted = expert.counted_at_attempt = 0
+        expert = <LeafExpert*>parameters_fit(
+            settings, tree.schema, &tree.account, &expert.header, node.leaf.feature_seed, False
+        )
+        if expert != NULL:
+            set_parameters(tree, node, &expert.header)
+
+
+cdef bint is_pure(const Leaf* leaf) noexcept nogil:
+    cdef int32_t n_present = 0, label
+    for label in range(leaf.n_classes):
+        n_present += leaf.counts[leaf.n_classes + label] > 0
+    return n_present < 2
+
+
+cdef void finish_cut(Tree* tree, int32_t parent) noexcept nogil:
+    """The larger the tree, or the alternate, the fewer rows its new leaves count."""
+    cdef Node* node = tree.nodes + parent
+    cdef int32_t current = parent, n_leaves = 0, branch
+    node.heaviest = node.children[(<LeafExpert*>node.leaf.parameters).cut.missing_branch]
+    while tree.nodes[current].parent != NO_NODE and tree.nodes[current].position != ALTERNATE:
+        current = tree.nodes[current].parent
+    while current != NO_NODE:
+        n_leaves += tree.nodes[current].kind == LEAF
+        current = next_node(tree, current, False)
+    for branch in range(2):
+        (<LeafExpert*>tree.nodes[node.children[branch]].leaf.parameters).stride = 1 + n_leaves // LEAVES_PER_STRIDE
+
+
 cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil:
     hand_weight_up(tree, leaf)
     if tree.nodes[leaf].leaf.resting:
         wake_if_room(tree, leaf)
+    elif tree.nodes[leaf].leaf.version == tree.schema.version and tree.schema.mixture:
+        attempt_cut(tree, leaf)
     elif tree.nodes[leaf].leaf.version == tree.schema.version:
         attempt_split(tree, leaf)
 
@@ -167,6 +219,9 @@ cdef double branch_weight(const Node* node, int32_t branch, int32_t label) noexc
     cdef f64x4 sides[2]
     cdef int32_t position = 0
     cdef double chosen
+    if stats == NULL:
+        chosen = first_branch_share(<const LeafExpert*>node.leaf.parameters, label)
+        return node.leaf.counts[node.leaf.n_classes + label] * (1 - chosen if branch else chosen)
     if node.kind == THRESHOLD:
         while stats.numeric[position] != node.feature:
             position += 1
@@ -197,7 +252,9 @@ cdef int32_t add_leaf(Tree* tree, int32_t parent, int32_t branch, const Paramete
         return NO_NODE
     cdef Node* node = tree.nodes + leaf
     if inherited != NULL:
-        node.leaf.parameters = parameters_fit(tree.settings, tree.schema, &tree.account, inherited)
+        node.leaf.parameters = parameters_fit(
+            tree.settings, tree.schema, &tree.account, inherited, node.leaf.feature_seed, True
+        )
     if (inherited != NULL and node.leaf.parameters == NULL) or not fit_counts(tree, node):
         free_subtree(tree, leaf)
         return NO_NODE
@@ -239,12 +296,12 @@ cdef void undo_split(Tree* tree, Node* node) noexcept nogil:
     node.kind, node.children, node.n_children = LEAF, NULL, 0
 
 
-cdef void split_leaf(Tree* tree, int32_t leaf, int32_t feature_id, double point) noexcept nogil:
+cdef void split_leaf(Tree* tree, int32_t leaf, int32_t tested, double point) noexcept nogil:
     cdef Node* node = tree.nodes + leaf
     cdef int32_t n_branches = 2, branch
     cdef int64_t n_leaves = 0
-    node.feature, node.point = feature_id // 2, point
-    node.kind = THRESHOLD if feature_id % 2 == 0 else ONE_CATEGORY if point > 0 else EACH_CATEGORY
+    node.feature, node.point = tested // 2, point
+    node.kind = THRESHOLD if tested % 2 == 0 else ONE_CATEGORY if point > 0 else EACH_CATEGORY
     if node.kind == EACH_CATEGORY:
         n_branches = tree.schema.categories[node.feature].count
     for branch in range(n_branches):
@@ -252,11 +309,16 @@ cdef void split_leaf(Tree* tree, int32_t leaf, int32_t feature_id, double point)
     if n_leaves < 2 or not has_room_for_leaves(tree, leaf, n_leaves) or not add_children(tree, leaf, n_branches):
         undo_split(tree, tree.nodes + leaf)
         return
-    find_heaviest(tree, tree.nodes + leaf)
+    if tree.schema.mixture:
+        finish_cut(tree, leaf)
+    else:
+        find_heaviest(tree, tree.nodes + leaf)
     tree.nodes[leaf].leaf.version = UNFITTED  # which keeps a row that was routed here off the short cuts
     set_statistics(tree, tree.nodes + leaf, NULL)
     set_parameters(tree, tree.nodes + leaf, NULL)
     tree.counters.splits += 1
+    if n_branches >= WIDE_SPLIT:
+        tree.wide_split = tested // 2 + 1
     if not in_alternate(tree, leaf):
         tree.n_nodes += n_leaves
 
@@ -271,6 +333,8 @@ cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noe
             return NO_NODE
         for branch in range(node.n_children, code):
             node.children[branch] = NO_NODE
+        if node.n_children < WIDE_SPLIT <= code:
+            tree.wide_split = node.feature + 1
         node.n_children = code
     leaf = add_leaf(tree, parent, code - 1, tree.nodes[find_leaf(tree, parent, row)].leaf.parameters)
     if leaf != NO_NODE and not in_alternate(tree, parent):

@@ -139,7 +139,8 @@ cdef void enforce_limit(Tree* tree) noexcept nogil:
         drop_alternates(tree, False)
     if structure_bytes(tree) > tree.limit:
         set_parameters(tree, tree.nodes + tree.root, NULL)
-    share_out_statistics(tree)
+    if not tree.schema.mixture:  # whose leaves have none
+        share_out_statistics(tree)
 
 
 cdef void wake_if_room(Tree* tree, int32_t leaf) noexcept nogil:

@@ -32,7 +32,7 @@ cdef struct Node:
     double point
     int32_t* children
     int32_t n_children
-    int32_t heaviest       # the child for a missing value
+    int32_t heaviest       # the child for a missing value. A mixture's split chooses it, once and for all
     Detector* detector
     int32_t alternate
     int32_t parent
@@ -78,7 +78,9 @@ cdef struct Tree:
     int64_t n_rows
     uint64_t random
     Poisson bagging
+    bint plain                # a mixture's first tree has every feature, and no random weights
     Counters counters
+    int32_t wide_split        # one more than a feature that it has split thousands of ways, until a warning takes it
     double* scores            # one for each class, with padding
     double* work
     int64_t scores_capacity
@@ -109,7 +111,7 @@ cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil
 
 
 cdef inline Context context_of(const Tree* tree) noexcept nogil:
-    return Context(tree.settings, tree.schema, tree.scores, tree.work, tree.kernel.refresh)
+    return Context(tree.settings, tree.schema, &tree.bagging, tree.scores, tree.work, tree.kernel.refresh)
 
 
 cdef inline int32_t next_child(const Node* node, const double* numbers, const int32_t* codes) noexcept nogil:

@@ -27,7 +27,7 @@ cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nog
     node.parent = parent
     node.position = position
     node.depth = 0 if parent == NO_NODE else tree.nodes[parent].depth + (position != ALTERNATE)
-    node.leaf.feature_seed = <uint32_t>next_random(&tree.random) | 1
+    node.leaf.feature_seed = 0 if tree.plain else <uint32_t>next_random(&tree.random) | 1
     tree.account.bytes += sizeof(Node)
     return index
 
@@ -133,7 +133,7 @@ cdef void hand_weight_up(Tree* tree, int32_t leaf) noexcept nogil:
     node.weight += weight
     while node.parent != NO_NODE and node.position != ALTERNATE:
         parent = tree.nodes + node.parent
-        if outweighs(node, tree.nodes + parent.heaviest):
+        if not tree.schema.mixture and outweighs(node, tree.nodes + parent.heaviest):
             parent.heaviest = node - tree.nodes
             tree.rerouted = True
         node = parent
@@ -165,7 +165,7 @@ cdef bint fit_parameters(Tree* tree, Node* node) noexcept nogil:
         return True
     if parameters != NULL and parameters_suit(tree.settings, tree.schema, parameters):
         return True
-    parameters = parameters_fit(tree.settings, tree.schema, &tree.account, parameters)
+    parameters = parameters_fit(tree.settings, tree.schema, &tree.account, parameters, node.leaf.feature_seed, False)
     if parameters != NULL:
         set_parameters(tree, node, parameters)
     return parameters != NULL
@@ -182,7 +182,7 @@ cdef void fit_statistics(Tree* tree, Node* node, const Row* row) noexcept nogil:
 cdef bint fit_leaf(Tree* tree, Node* node, const Row* row) noexcept nogil:
     if not fit_counts(tree, node):
         return False
-    if not node.leaf.resting:
+    if not node.leaf.resting and not tree.schema.mixture:
         fit_statistics(tree, node, row)
     if not fit_parameters(tree, node):
         return False

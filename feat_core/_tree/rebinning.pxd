@@ -7,6 +7,11 @@ from feat_core._common.schema cimport Schema
 from feat_core._common.thread_pool cimport Crew
 from feat_core._tree.nodes cimport Tree
 
+
+cdef enum:
+    LARGEST_WINDOW = 1024
+
+
 cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows, Crew* crew) noexcept nogil
 cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows, bint all_learned) noexcept nogil
 

@@ -5,7 +5,6 @@ from feat_core._leaves.logistic cimport Weights, weights_rebin
 from feat_core._tree.nodes cimport NO_NODE, next_node
 
 cdef enum:
-    LARGEST_WINDOW = 1024
     ROWS_AT_ONCE = 64
 
 

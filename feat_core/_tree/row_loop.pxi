@@ -10,10 +10,12 @@ from feat_core._common.simd cimport unlikely
 from feat_core._leaves.densities cimport plan_refresh, refresh_densities
 from feat_core._leaves.leaf cimport Context, Leaf
 from feat_core._leaves.models cimport (
-    NO_SHORT_CUT, N_SHORT_CUTS, learn_by_short_cut, learn_leaf, score_leaf, short_cut_for, takes_short_cut
+    MIXTURE_PAIR, NO_SHORT_CUT, N_SHORT_CUTS, learn_by_short_cut, learn_leaf, score_leaf, short_cut_for,
+    takes_short_cut
 )
 from feat_core._leaves.statistics cimport Statistics, has_room_for_row
 from feat_core._tree.alternates cimport watch_path
+from feat_core._tree.binary_routing cimport route_binary
 from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.growth cimport add_category_branch, end_of_grace
 from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
@@ -116,7 +118,7 @@ cdef inline Py_ssize_t learn_routed(
     cdef Rows rows = job.to_learn[0]
     cdef Context context = context_of(tree)
     cdef bint apart = not plain and job.to_predict != NULL and job.to_predict != job.to_learn, changed
-    cdef bint bags = not plain and tree.settings.bagging_rate > 0
+    cdef bint bags = not plain and tree.settings.bagging_rate > 0 and not tree.schema.mixture  # whose leaves draw
     cdef int32_t positive = tree.schema.positive, version = tree.schema.version, best
     cdef Py_ssize_t n_ahead = bytes_ahead(tree, reached[0]), i
     cdef double weight
@@ -165,11 +167,21 @@ cdef inline Py_ssize_t learn_with_short_cut(
 ) noexcept nogil:
     cdef bint watches = tree.settings.watch != WATCH_NONE
     cdef bint same = job.to_predict == NULL or job.to_predict == job.to_learn
-    if short_cut == NO_SHORT_CUT or probabilities != NULL or tree.settings.bagging_rate > 0 or not same:
+    cdef bint never_plain = short_cut == NO_SHORT_CUT or short_cut == MIXTURE_PAIR
+    if never_plain or probabilities != NULL or tree.settings.bagging_rate > 0 or not same:
         return learn_routed(tree, short_cut, watches, False, job, first, count, reached, predictions, probabilities)
     if watches:
         return learn_routed(tree, short_cut, True, True, job, first, count, reached, predictions, NULL)
     return learn_routed(tree, short_cut, False, True, job, first, count, reached, predictions, NULL)
+
+
+cdef inline void route(
+    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached
+) noexcept nogil:
+    if tree.schema.mixture:
+        route_binary(tree, rows, first, count, reached)
+    else:
+        route_ahead(tree, rows, first, count, reached)
 
 
 cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
@@ -180,7 +192,7 @@ cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* p
     cdef int32_t* found
     while first < job.n_rows:
         count, tree.rerouted = min(job.n_rows - first, <Py_ssize_t>ROWS_AHEAD), False
-        route_ahead(tree, job.to_learn, first, count, reached)
+        route(tree, job.to_learn, first, count, reached)
         found = predictions + first if job.to_predict != NULL else unwanted
         if cut == 1:
             first += learn_with_short_cut(tree, 1, job, first, count, reached, found, probabilities)
@@ -200,7 +212,7 @@ cdef void predict_rows(Tree* tree, const Job* job, int32_t* predictions, double*
     cdef Row row
     for i in range(job.n_rows):
         if i % ROWS_AHEAD == 0:
-            route_ahead(tree, job.to_predict, i, min(job.n_rows - i, <Py_ssize_t>ROWS_AHEAD), reached)
+            route(tree, job.to_predict, i, min(job.n_rows - i, <Py_ssize_t>ROWS_AHEAD), reached)
         read_row(job.to_predict, i, -1, &row)
         predictions[i] = tree.kernel.predict(tree, reached[i % ROWS_AHEAD], &row, probabilities)
         if probabilities != NULL:

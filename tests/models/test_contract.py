@@ -61,7 +61,8 @@ def test_a_delay_equals_a_loop_with_late_labels(name, delay):
     rows, labels = ROWS[:1200], LABELS[:1200]
     looped, expected = build(name), []
     deciding = "record" in looped.params
-    looped = looped.clone(record="decide") if deciding else looped
+    same = {"recent": True} if "recent" in looped.params else {}
+    looped = looped.clone(record="decide", **same) if deciding else looped
     for i in range(len(rows) + delay):
         if i < len(rows):
             expected.append(looped.decide_one(rows[i]) if deciding else looped.predict_one(rows[i]))

@@ -33,7 +33,9 @@ def test_recovery_when_the_rule_turns_round(name):
     y = (X[:, 1] > 0.5) == (np.arange(8000) < 5000)
     model = feat.make(name, **BY_POSITION)
     assert accuracy(model, X, y, 5500) > max(0.9, accuracy(feat.HoeffdingTree(), X, y, 5500) + 0.2)
-    assert model.counters["started"] >= model.counters["promoted"] > 0
+    recovers_in_place = model.params["leaf_prediction"] == "mixture"  # before an alternate is judged
+    assert model.counters["started"] >= max(model.counters["promoted"], 1)
+    assert model.counters["promoted"] > 0 or recovers_in_place
 
 
 @pytest.mark.parametrize("name", feat.MODEL_NAMES)
@@ -128,7 +130,8 @@ def test_max_features_limits_the_columns_that_a_leaf_may_split_on():
 
 @pytest.mark.parametrize("mean", [0.5, 2, 12])
 def test_bagging_weights_follow_the_poisson_law(mean):
-    model = feat.FairForest(parity=None, n_models=1, lambda_value=mean, max_depth=0, classes=[0, 1])
+    options = {"leaf_prediction": "logistic", "max_depth": 0, "classes": [0, 1]}
+    model = feat.FairForest(parity=None, n_models=1, lambda_value=mean, **options)
     totals = []
     for _ in range(3000):
         model.learn_one({"x": 1.0}, 0)
@@ -141,7 +144,9 @@ def test_bagging_weights_follow_the_poisson_law(mean):
 def test_a_forests_logistic_leaf_keeps_only_the_features_that_it_drew():
     X = uniform(2000, 100)
     options = {"parity": None, "n_models": 1, "tau": 0, "delta": 1e-200}  # so that the root stays a leaf
-    narrow, wide = (feat.FairForest(max_features=count, **options) for count in (4, 99))
+    narrow, wide = (
+        feat.FairForest(max_features=count, leaf_prediction="logistic", **options) for count in (4, 99)
+    )
     for model in (narrow, wide):
         model.learn_many(X, np.arange(2000) % 2)
     assert (narrow.n_nodes, wide.n_nodes) == (1, 1)

@@ -188,7 +188,9 @@ def test_with_three_classes_a_refusal_is_the_best_other_class():
 @pytest.mark.parametrize("notion", ["statistical", "opportunity"])
 def test_deciding_and_then_learning_equals_recording_at_learning(notion):
     rows, labels = ROWS[:1500], LABELS[:1500]
-    learning, deciding = (build("fairtree", parity=notion, record=way) for way in ("learn", "decide"))
+    learning, deciding = (
+        build("fairtree", parity=notion, record=way, recent=True) for way in ("learn", "decide")
+    )
     expected, decisions = learning.prequential(rows, labels).tolist(), []
     for x, y in zip(rows, labels, strict=True):
         decisions.append(deciding.decide_one(x))

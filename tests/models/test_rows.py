@@ -28,7 +28,7 @@ def behaviour(name, X, y, **params):
 
 def assert_alike(first, second):
     assert (first[0], first[2]) == (second[0], second[2])
-    np.testing.assert_allclose(first[1], second[1], atol=1e-9)
+    np.testing.assert_allclose(first[1], second[1], atol=1e-5)  # a mixture sums floats
 
 
 def whole_numbers(n_rows=1500):

@@ -159,8 +159,8 @@ def _route(parents: list[int | None], leaf: int) -> list[int]:
 
 
 def _predicts_by(raw: dict[str, Any], leaf_prediction: str) -> str:
-    if leaf_prediction == "logistic":
-        return "logistic"
+    if leaf_prediction in ("logistic", "mixture"):
+        return leaf_prediction
     uses_bayes = {"nb": raw["has_statistics"], "nba": raw["trusts_bayes"]}.get(leaf_prediction, False)
     return "naive Bayes" if uses_bayes else "majority"
 

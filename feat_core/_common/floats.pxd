@@ -1,0 +1,42 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Vectors of floats. Cython takes one for a float, so every constant must go through a splat."""
+
+from feat_core._common.simd cimport f32x4, splat_floats
+
+
+cdef extern from "feat_core/_common/floats.h" nogil:
+    ctypedef float f32x8
+
+    f32x4 quad(float, float, float, float)
+    float float_lane "lane"(f32x4, int)
+    f32x4 upper_pair(f32x4)
+    f32x4 larger4(f32x4, f32x4)
+    f32x4 smaller4(f32x4, f32x4)
+    f32x4 float_power_of_two(f32x4)
+    f32x8 splat8(float)
+    f32x8 first_lane8()
+    f32x8 larger8(f32x8, f32x8)
+    f32x8 smaller8(f32x8, f32x8)
+    f32x8 magnitude8(f32x8)
+    f32x8 where_known8(f32x8, f32x8)
+    int above8(f32x8, f32x8)
+    int count_below8(f32x8, f32x8)
+    f32x4 sums_of_eights(f32x8, f32x8, f32x8, f32x8)
+    f32x4 sums_of_two_eights(f32x8, f32x8)
+
+
+cdef inline f32x8 clip8(f32x8 x, float limit) noexcept nogil:
+    """NaN stays NaN."""
+    return smaller8(splat8(limit), larger8(splat8(-limit), x))
+
+
+cdef inline f32x4 float_exponential(f32x4 x) noexcept nogil:
+    """e^x to six digits, with x kept within ±20."""
+    cdef f32x4 t = smaller4(larger4(x, splat_floats(-20)), splat_floats(20)) * splat_floats(1.44269504)
+    cdef f32x4 shifted = t + splat_floats(12582912)  # rounds to a whole number
+    cdef f32x4 r = t - (shifted - splat_floats(12582912))
+    cdef f32x4 r2 = r * r
+    cdef f32x4 low = r * splat_floats(0.69314697) + splat_floats(1.00000007)
+    cdef f32x4 middle = r * splat_floats(0.05550713) + splat_floats(0.24022120)
+    cdef f32x4 high = r * splat_floats(0.00132765) + splat_floats(0.00967554)
+    return (low + r2 * (middle + r2 * high)) * float_power_of_two(shifted)

@@ -1,0 +1,24 @@
+from libc.math cimport INFINITY
+
+
+cdef void grid_set(Grid* grid, const double* distinct, int32_t count) noexcept nogil:
+    cdef int32_t i, above
+    grid.n_distinct, grid.centre, grid.scale = count, distinct[count // 2 if count > 2 else 0], 0
+    if count > 2:
+        grid.scale = min(1.35 / (distinct[3 * count // 4] - distinct[count // 4]), 1e300)
+    elif count == 2:
+        grid.scale = min(1 / (distinct[1] - distinct[0]), 1e300)
+    for i in range(GRID_BINS - 1):
+        above = (i + 1) * count // GRID_BINS
+        grid.cuts[i] = (distinct[above - 1] + distinct[above]) / 2 if above else -INFINITY
+    grid.cuts[GRID_BINS - 1] = distinct[count - 1]
+    grid_derive(grid)
+
+
+cdef void grid_derive(Grid* grid) noexcept nogil:
+    cdef int32_t i
+    for i in range(GRID_BINS - 1):
+        grid.standard[i] = standardised(grid, grid.cuts[i])
+    grid.standard[GRID_BINS - 1] = INFINITY
+    for i in range(8):
+        (<float*>&grid.eighths)[i] = grid.standard[8 * i + 7]

@@ -1,0 +1,88 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Online Bayesian logistic regression, which every expert of a mixture is. A weight has a mean and a variance."""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t, uint32_t
+
+from feat_core._common.floats cimport f32x8, float_exponential, larger4, splat8
+from feat_core._common.grid cimport Reading
+from feat_core._common.schema cimport Schema
+from feat_core._common.simd cimport f32x4, float_roots, splat_floats
+
+
+cdef extern from *:
+    const double SURE_ODDS "10.0"  # a row that is predicted at longer odds than these may be skipped
+
+
+cdef struct Slopes:  # the weights of eight numbers
+    f32x8 mean
+    f32x8 variance
+
+
+cdef struct Step:    # for an expert in each lane
+    f32x4 gain       # a mean moves by this, times its variance and its term
+    f32x4 shrinkage  # a variance falls by this, times the square of that product
+
+
+cdef inline int32_t outputs_for(int32_t n_classes) noexcept nogil:
+    """Two classes need only the second's log odds."""
+    return 1 if n_classes <= 2 else n_classes
+
+
+cdef inline float prior_unit(const Schema* schema) noexcept nogil:
+    """The more features there are, the less is expected of each."""
+    return sqrt(13.0 / max(schema.n_numeric + schema.n_categorical, 13))
+
+
+cdef inline void add_slopes(const Slopes* slopes, f32x8 x, f32x8* mean, f32x8* variance) noexcept nogil:
+    mean[0] = mean[0] + slopes.mean * x
+    variance[0] = variance[0] + slopes.variance * (x * x)
+
+
+cdef inline void step_slopes(
+    Slopes* slopes, f32x8 x, float gain, float shrinkage, float fading, float prior
+) noexcept nogil:
+    """With `fading`, a variance creeps back to its prior, so that the weight can follow a drift."""
+    cdef f32x8 reach = slopes.variance * x
+    cdef f32x8 variance = slopes.variance - splat8(shrinkage) * (reach * reach)
+    slopes.mean = slopes.mean + splat8(gain) * reach
+    slopes.variance = variance * splat8(1 - fading) + splat8(fading * prior) if fading else variance
+
+
+cdef inline f32x4 moderated(f32x4 mean, f32x4 variance) noexcept nogil:
+    """Log odds, drawn towards 0 by their uncertainty (MacKay 1992)."""
+    return mean / float_roots(splat_floats(1) + splat_floats(0.39) * variance)
+
+
+cdef inline f32x4 doubt(f32x4 mean, f32x4 variance, float sign, const Reading* reading) noexcept nogil:
+    """Positive where the `moderated` log odds for the label fall short of sure. It need not wait for a root."""
+    cdef f32x4 margin = mean * larger4(mean, -mean) * splat_floats(sign)
+    return splat_floats(reading.sure) * (splat_floats(1) + splat_floats(0.39) * variance) - margin
+
+
+cdef inline Step step_for(f32x4 error, f32x4 variance, float worth, float odds_against) noexcept nogil:
+    """`error` is the outcome less its probability. A step that was taken by chance counts for those skipped."""
+    cdef f32x4 size = larger4(error, -error)
+    cdef f32x4 weight = splat_floats(worth / min(<float>SURE_ODDS * odds_against, <float>1))
+    cdef f32x4 heavy = splat_floats(max(worth - 1, <float>0)) * size  # or one heavy surprise would overshoot
+    cdef f32x4 curvature = size * (weight * (splat_floats(1) - size) + heavy)
+    cdef f32x4 damping = splat_floats(1) / (splat_floats(1) + curvature * variance)
+    return Step(weight * error * damping, curvature * damping)
+
+
+cdef inline f32x4 odds_against(f32x4 log_odds, float sign) noexcept nogil:
+    """`sign` is 1 if the label is the second of two classes, and otherwise −1."""
+    return float_exponential(log_odds * splat_floats(-sign))
+
+
+cdef inline f32x4 pair_error(f32x4 odds, float sign) noexcept nogil:
+    return odds * splat_floats(sign) / (odds + splat_floats(1))
+
+
+cdef inline float odds_if_stepping(const Reading* reading, Py_ssize_t output, double error) noexcept nogil:
+    """For one of many classes: the odds against its outcome, or 0 if its step is skipped."""
+    cdef uint32_t draw = reading.draw + <uint32_t>output * 0x6A09E667U
+    cdef double size = fabs(error)
+    if SURE_ODDS * size <= (draw + 0.5) * (1.0 / 4294967296.0) * (1 - size):
+        return 0
+    return size / max(1 - size, 1e-9)

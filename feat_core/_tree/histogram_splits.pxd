@@ -1,0 +1,11 @@
+"""The best split of a mixture's leaf, by a chi-squared statistic on its histograms."""
+
+from libc.stdint cimport int32_t
+
+from feat_core._common.schema cimport Schema
+from feat_core._leaves.mixture cimport LeafExpert
+
+cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil  # sets `expert.cut`. Its gain may be 0
+
+# The share of one class's counted weight that `expert.cut` sends down its first branch.
+cdef double first_branch_share(const LeafExpert* expert, int32_t label) noexcept nogil

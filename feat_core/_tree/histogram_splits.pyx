@@ -1,0 +1,103 @@
+from libc.string cimport memset
+
+from feat_core._common.grid cimport GRID_BINS, MISSING_BIN
+from feat_core._leaves.mixture cimport MOST_CELLS, Cut, Histogram
+
+cdef double DAMPING = 2      # added to each branch's variance, so that a few rows prove little
+cdef double LEAST_WEIGHT = 2  # a branch needs more than this
+cdef double CLEARLY = 1 + 1e-9
+
+
+cdef struct Tally:  # of one histogram, over all classes
+    const float* counts
+    Py_ssize_t class_stride
+    Py_ssize_t n_classes
+    Py_ssize_t n_tests
+    Py_ssize_t missing  # the cell for a missing value
+    Py_ssize_t n_cells
+    bint ordered
+    double total
+    double sizes[MOST_CELLS]
+
+
+cdef inline double first_branches(
+    const Tally* tally, const double* cells, bint with_missing, double* first
+) noexcept nogil:
+    """The weight that each test sends down its first branch. Returns the weight of all the cells."""
+    cdef double start = cells[tally.missing] if with_missing else 0, total = 0
+    cdef Py_ssize_t i
+    for i in range(tally.n_cells):
+        total += cells[i]
+        first[i] = start + (total if tally.ordered else cells[i])
+    return total
+
+
+cdef void rate_tests(const Tally* tally, bint with_missing, int32_t histogram, Cut* best) noexcept nogil:
+    cdef double cells[MOST_CELLS]
+    cdef double sizes[MOST_CELLS]
+    cdef double first[MOST_CELLS]
+    cdef double gains[MOST_CELLS]
+    cdef double total = tally.total, share, variance, excess, left, right
+    cdef Py_ssize_t label, i
+    first_branches(tally, tally.sizes, with_missing, sizes)
+    memset(gains, 0, tally.n_tests * sizeof(double))
+    for label in range(tally.n_classes == 2, tally.n_classes):  # of two classes, each says the same
+        for i in range(tally.n_cells):
+            cells[i] = tally.counts[label * tally.class_stride + i]
+        share = first_branches(tally, cells, with_missing, first) / total
+        variance = share * (1 - share)
+        for i in range(tally.n_tests if share > 0 else 0):
+            excess = first[i] - sizes[i] * share
+            left, right = sizes[i] * variance + DAMPING, (total - sizes[i]) * variance + DAMPING
+            gains[i] += excess * excess * (left + right) / (left * right)
+    for i in range(not tally.ordered, tally.n_tests):
+        if gains[i] <= best.gain * CLEARLY + 1e-9:
+            continue
+        if tally.sizes[i] > 0 and min(sizes[i], total - sizes[i]) > LEAST_WEIGHT:
+            best[0] = Cut(gains[i], histogram, i, not with_missing)
+            if tally.sizes[tally.missing] == 0:  # nothing is known of it, so it goes with the most
+                best.missing_branch = 2 * sizes[i] < total
+
+
+cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
+    cdef Tally tally
+    cdef const Histogram* histogram
+    cdef Py_ssize_t label, cell
+    cdef int32_t i
+    expert.cut = Cut(0, 0, 0, 0)
+    tally.class_stride, tally.n_classes = expert.n_cells, expert.n_classes
+    for i in range(expert.n_histograms):
+        histogram = expert.histograms + i
+        tally.counts, tally.ordered, tally.total = expert.counts + histogram.first, i < expert.n_binned, 0
+        if tally.ordered:
+            tally.n_cells, tally.n_tests, tally.missing = histogram.n_cells, GRID_BINS, MISSING_BIN
+            if schema.bins[histogram.feature].grid.n_distinct == 0:
+                continue
+        else:
+            tally.n_cells, tally.missing = histogram.n_cells, 0
+            tally.n_tests = min(histogram.n_cells - 1, schema.categories[histogram.feature].count + 1)
+        memset(tally.sizes, 0, tally.n_cells * sizeof(double))
+        for label in range(tally.n_classes):
+            for cell in range(tally.n_cells):
+                tally.sizes[cell] += tally.counts[label * tally.class_stride + cell]
+        for cell in range(tally.n_cells):
+            tally.total += tally.sizes[cell]
+        if tally.total > 2 * LEAST_WEIGHT:
+            rate_tests(&tally, False, i, &expert.cut)
+            if tally.sizes[tally.missing] > 0:
+                rate_tests(&tally, True, i, &expert.cut)
+
+
+cdef double first_branch_share(const LeafExpert* expert, int32_t label) noexcept nogil:
+    cdef const Histogram* histogram = expert.histograms + expert.cut.histogram
+    cdef const float* counts = expert.counts + <Py_ssize_t>label * expert.n_cells + histogram.first
+    cdef bint ordered = expert.cut.histogram < expert.n_binned
+    cdef double first = 0, total = 0
+    cdef Py_ssize_t cell
+    for cell in range(histogram.n_cells if label < expert.n_classes else 0):
+        total += counts[cell]
+        if cell == (MISSING_BIN if ordered else 0):
+            first += counts[cell] * (expert.cut.missing_branch == 0)
+        elif cell == expert.cut.cell or (ordered and cell < expert.cut.cell):
+            first += counts[cell]
+    return first / total if total > 0 else 0.5
