@@ -96,7 +96,7 @@ class Server:
             max_delay=min(args.remember, 10**7),
         )
         if self._n_reasons:
-            model.explain_one({}).reasons(0, self._excluded)
+            model.explain_one(dict.fromkeys(source_columns(self._features))).reasons(0, self._excluded)
 
     def answer(self, line: bytes, number: int) -> str:
         id = None

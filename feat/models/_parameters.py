@@ -25,7 +25,12 @@ FEATURE_RULES = {None: 0, "sqrt": -1, "log2": -2}
 LEAST_BYTES_PER_TREE = 2000
 
 # What a saved model gets for each parameter that its file is too old to hold. A default may change later.
-BEFORE_IT_EXISTED: dict[str, Any] = {"refresh_period": 200, "recent": None, "max_categories": None}
+BEFORE_IT_EXISTED: dict[str, Any] = {
+    "ignore": None,
+    "refresh_period": 200,
+    "recent": None,
+    "max_categories": None,
+}
 KINDS: dict[str, Any] = {}  # the public estimators: the only classes that a file can name
 
 _Class = TypeVar("_Class", bound=type)
@@ -208,7 +213,7 @@ def checked(model: Any, given: Mapping[str, Any]) -> dict[str, Any]:
                 raise InputError(f"{name} must be {rule[0]}, not {value!r}.")
     if "sensitive" in params:
         params |= task_of(params).arguments()
-    for name in {"categorical", "classes"} & given.keys():
+    for name in {"categorical", "ignore", "classes"} & given.keys():
         params[name] = _value_list(name, params[name])
     if params.get("max_bytes", math.inf) < LEAST_BYTES_PER_TREE * params.get("n_models", 1):
         raise InputError(f"max_bytes must be at least {LEAST_BYTES_PER_TREE:,} for each of n_models trees.")
@@ -238,8 +243,8 @@ def _value_list(name: str, values: Any) -> list[Hashable] | None:
         values = sorted(values, key=repr)
     single = isinstance(values, str | bytes) or not isinstance(values, Iterable) or np.isscalar(values)
     found = [plain(value) for value in ([values] if single else values)]
-    allowed = (str | int) if name == "categorical" else Hashable
+    allowed = Hashable if name == "classes" else (str | int)
     if not all(isinstance(value, allowed) and not is_missing(value) for value in found):
-        kind = "column names or positions" if name == "categorical" else "labels"
+        kind = "labels" if name == "classes" else "column names or positions"
         raise InputError(f"{name} takes a list of {kind}, not {values!r}.")
     return list(dict.fromkeys(found))

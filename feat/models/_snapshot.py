@@ -9,7 +9,7 @@ import numpy as np
 from feat.data._task import TWO_GROUPS, Task
 from feat.data._values import Conventions
 from feat.models._core import Core
-from feat_core._saving import model_state
+from feat_core._saving import first_sample, model_state
 
 
 def take(core: Core) -> tuple[dict[str, Any], bytes]:
@@ -39,6 +39,8 @@ def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -
     if like.keeper is not None:
         core.set_parity(like.keeper.rule)
     model_state.restore(core.engine, np.frombuffer(state, "<f8").astype(np.float64).tobytes(), version)
+    if version == 1:
+        first_sample.fill_sample(core.engine)
     if not all(isinstance(name, str | int) for name, _, _ in header["features"]):
         raise ValueError("a feature has no name")
     core.vocabulary.restore(header["features"], header["classes"], header["groups"], header["features_full"])

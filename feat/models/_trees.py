@@ -27,6 +27,7 @@ class _Tree(StreamModel):
     positive: Hashable = None
     use_sensitive: bool = True
     categorical: Any = None
+    ignore: Any = None
     classes: Any = None
     criterion: Criterion = "ig"
     leaf_prediction: LeafPrediction = "nba"
@@ -89,6 +90,7 @@ class _Tree(StreamModel):
             task=task_of(params),
             use_sensitive=params["use_sensitive"],
             categorical=params["categorical"] or (),
+            ignore=params["ignore"] or (),
             classes=params["classes"] or (),
             leaf_prediction=params["leaf_prediction"],
             needs_task=params["criterion"] != "ig",

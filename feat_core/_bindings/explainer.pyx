@@ -16,8 +16,6 @@ from feat_core._common.schema cimport feature_id
 from feat_core._model cimport Chunk, Model, fit_chunk
 from feat_core._tree.nodes cimport EACH_CATEGORY, NO_NODE, THRESHOLD, Node, Tree, find_leaf, next_node
 
-cdef int64_t LEAST_SAMPLE = 40  # a model's first rows are all taken, unless it was saved before it kept any
-
 
 cdef class Explainer:
     """The caller holds the model's lock, reads a row and a typical row, and then asks about them."""
@@ -60,14 +58,14 @@ cdef class Explainer:
         return True
 
     def read_sample(self):
-        """Takes the typical row from the rows that the model has learned. False if too few were sampled."""
+        """Takes the typical row from the rows that the model has learned. False if it kept none."""
         cdef int32_t feature
         self.fit()
         if self.sampled_at != self.model.sample.n_taken:
             for feature in self.features:
                 set_value(&self.pair.rows, THE_TYPICAL, feature, typical_value(&self.model.sample, feature))
             self.sampled_at, self.typical = self.model.sample.n_taken, self.decoded(THE_TYPICAL)
-        return self.model.sample.n_taken >= min(self.model.n_rows, LEAST_SAMPLE)
+        return self.model.sample.n_taken > 0 or self.model.n_rows == 0
 
     def fields(self, dict x, int recording, bint has_positive):
         """`x` is the row as it was given."""

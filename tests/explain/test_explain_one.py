@@ -10,6 +10,7 @@ import feat
 PROBES = [*rows(12, seed=3)[0], {}, {"job": "astronaut", "sex": "X", "income": math.nan, "hat": "red"}]
 
 
+@pytest.mark.filterwarnings("ignore:These rows lack")
 @pytest.mark.parametrize("name", MAKERS)
 def test_it_is_the_prediction_and_changes_nothing(name):
     model = make(name)

@@ -4,9 +4,12 @@ import copy
 import datetime as dt
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from support.saved_models import rows
 
 import feat
 
@@ -106,3 +109,13 @@ def test_more_features_than_are_scored_at_once():
     found = model.explain_one(dict(enumerate(X[0])) | {77: -2})
     assert found.reasons(1)[0].feature == 77
     assert found.base == pytest.approx(model.predict_proba_one(found.typical)[True])
+
+
+@pytest.mark.parametrize("name", ["ht", "fairtree", "fairforest"])
+def test_a_model_of_format_version_1_has_a_typical_row_too(name):
+    model = feat.load(Path(__file__).parents[1] / "saving" / "fixtures" / "v1" / f"{name}.feat")
+    learned = pd.DataFrame(rows(model.n_rows)[0])
+    typical = copy.deepcopy(model).explain_one({}).typical
+    assert typical["sex"] == learned.sex.mode()[0]
+    for column in ("age", "income"):
+        assert typical[column] == pytest.approx(learned[column].median(), abs=learned[column].std() / 2)

@@ -4,6 +4,8 @@ import copy
 import math
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from support.saved_models import MAKERS, make, rows
 
@@ -47,3 +49,30 @@ def test_a_decisions_record_has_the_threshold_that_it_met():
     assert [*zip(*by_batch.decide_many(X[:300], details=True), strict=True)] == expected
     assert [*zip(*by_table.decide_many(as_table(X[:300]), details=True), strict=True)] == expected
     assert by_row.groups == by_batch.groups == by_table.groups == plain.groups
+
+
+@pytest.mark.filterwarnings("ignore:These rows lack 'debt'")
+@pytest.mark.parametrize("name", ["ht", "fairtree", "fei"])
+def test_an_ignored_column_may_hold_anything(name, tmp_path):
+    task = {"sensitive": "sex", "protected": "F", "positive": "yes"}
+    requests = [x | {"ID": f"loan {i}", "headers": {"accept": ["json"]}} for i, x in enumerate(X)]
+    plain, ignoring = feat.make(name, **task), feat.make(name, **task, ignore=["id", "headers"])
+    plain.learn_many(X, Y)
+    ignoring.learn_one(requests[0], Y[0])
+    ignoring.learn_many(pd.DataFrame(requests[1:900]), Y[1:900])
+    ignoring.save(tmp_path / "model.feat")
+    ignoring = feat.load(tmp_path / "model.feat")
+    ignoring.learn_many(requests[900:], Y[900:])
+    assert ignoring.explain_one(requests[0]) == plain.explain_one(X[0])
+    for batch in (requests, pa.Table.from_pandas(pd.DataFrame(requests))):
+        for n_rows in (8, len(X)):
+            assert (ignoring.predict_proba_many(batch[:n_rows]) == plain.predict_proba_many(X[:n_rows])).all()
+
+
+def test_an_ignored_sensitive_column_still_gives_the_group_and_a_slip_is_named():
+    model = feat.FairTree(sensitive=0, protected=1, positive=1, ignore=[0, 2])
+    model.learn_many(np.arange(300).reshape(100, 3) % 2, [0, 1] * 50)
+    found = model.explain_one({0: 1, 1: 0, 2: 1})
+    assert (found.group, list(found.values)) == ("protected", [1])
+    with pytest.warns(feat.FeatWarning, match="ignore names 'request_id'.*'requestid'"):
+        feat.HoeffdingTree(ignore="request_id").learn_one({"requestid": "a", "income": 1}, 1)

@@ -177,7 +177,7 @@ def explain(core: Core, x: Any, recording: int, typical: Any) -> Explanation:
         elif not explainer.read_sample():
             warn(
                 "This model was saved before models kept a typical row, so a column's effect is measured "
-                "from its being missing, and may mislead. Give typical=, or let it learn 100 more rows."
+                "from its being missing, and may mislead. Give typical=, or let it learn more rows."
             )
         positive = core.task.positive
         fields = explainer.fields(x if type(x) is dict else dict(x), recording, positive is not None)

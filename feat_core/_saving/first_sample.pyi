@@ -1,0 +1,3 @@
+from feat_core._bindings.engine import Engine
+
+def fill_sample(engine: Engine) -> None: ...
