@@ -2,8 +2,9 @@ from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObj
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
 
-from feat_core._common.simd cimport f64x2, lane, larger2, larger_size, pack2, prefetch, smaller2, splat2
+from feat_core._common.simd cimport f64x2, lane, larger2, larger_size, pack2, prefetch, smaller2, splat2, unlikely
 
 ctypedef fused element:
     double
@@ -13,6 +14,10 @@ ctypedef fused element:
     int16_t
     int8_t
     uint8_t
+
+cdef extern from *:
+    const double ROUNDER "6755399441055744.0"  # 1.5 · 2⁵²: adding it rounds to a whole number
+    const uint64_t ROUNDER_BITS "0x4338000000000000ULL"
 
 cdef enum:
     SURVEY_ROWS = 256
@@ -32,32 +37,67 @@ cdef inline element cell(const element* data, Py_ssize_t stride, Py_ssize_t i) n
 cdef inline Py_ssize_t position(element value, int64_t first, int64_t n_values) noexcept nogil:
     """Where a value's code is kept. Anything out of range is missing, so no array can mislead the engine."""
     cdef uint64_t offset
+    cdef double shifted
     if element is double or element is float:
-        return <int64_t>value - first + 1 if first <= <double>value < first + n_values else 0
+        shifted = value + ROUNDER  # the whole number is then the low bits, and NaN is far out of range
+        memcpy(&offset, &shifted, sizeof(double))
+        offset -= ROUNDER_BITS + <uint64_t>(first - 1)
+        return offset if offset <= <uint64_t>n_values else 0
     else:
         offset = <uint64_t>value - <uint64_t>(first - 1)
-        return offset if offset <= <uint64_t>n_values else 0
+        return 0 if unlikely(offset > <uint64_t>n_values) else offset
+
+
+cdef inline void prefetch_next(const char* data, Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
+    """Many columns at once are more than the processor follows by itself."""
+    cdef Py_ssize_t i
+    for i in range(count * stride, 2 * count * stride if 0 < stride <= 8 else count * stride, 64):
+        prefetch(data + i)
+
+
+cdef inline int32_t copy_codes(
+    const element* data, Py_ssize_t stride, const Column* column, Py_ssize_t count, int32_t* out, Py_ssize_t step
+) noexcept nogil:
+    cdef int64_t first = column.first, n_values = column.n_values
+    cdef const int32_t* codes = column.codes
+    cdef int32_t code, seen = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        code = codes[position(cell(data, stride, i), first, n_values)]
+        out[i * step] = code
+        seen |= code
+    return seen
 
 
 cdef inline int32_t copy_typed(
     const element* data, const Column* column, Py_ssize_t count, void* out, Py_ssize_t step
 ) noexcept nogil:
     cdef Py_ssize_t stride = column.stride, i
-    cdef int64_t first = column.first, n_values = column.n_values
-    cdef const int32_t* codes = column.codes
-    cdef int32_t code, seen = 0
-    if stride == sizeof(element):  # many columns at once are more than the processor follows by itself
-        for i in range(count * stride, 2 * count * stride, 64):
-            prefetch(<const char*>data + i)
-    if codes == NULL:
+    prefetch_next(<const char*>data, stride, count)
+    if column.codes == NULL:
         for i in range(count):
             (<double*>out)[i * step] = cell(data, stride, i)
         return 0
-    for i in range(count):
-        code = codes[position(cell(data, stride, i), first, n_values)]
-        (<int32_t*>out)[i * step] = code
-        seen |= code
-    return seen
+    if stride == sizeof(element):
+        return copy_codes(data, sizeof(element), column, count, <int32_t*>out, step)
+    return copy_codes(data, stride, column, count, <int32_t*>out, step)
+
+
+cdef void copy_two_doubles(
+    const Column* one, const Column* other, Py_ssize_t start, Py_ssize_t count, double* out, Py_ssize_t step
+) noexcept nogil:
+    """Neighbouring features of one stride, with one store a row."""
+    cdef Py_ssize_t stride = one.stride, i
+    cdef const double* a = <const double*>(one.data + start * stride)
+    cdef const double* b = <const double*>(other.data + start * stride)
+    prefetch_next(<const char*>a, stride, count)
+    prefetch_next(<const char*>b, stride, count)
+    if stride == sizeof(double):
+        for i in range(count):
+            (<f64x2*>(out + i * step))[0] = pack2(a[i], b[i])
+    else:
+        for i in range(count):
+            (<f64x2*>(out + i * step))[0] = pack2(cell(a, stride, i), cell(b, stride, i))
 
 
 cdef int32_t copy_column(
@@ -78,6 +118,21 @@ cdef int32_t copy_column(
     if column.dtype == b"b":
         return copy_typed(<const int8_t*>data, column, count, out, step)
     return copy_typed(<const uint8_t*>data, column, count, out, step)
+
+
+cdef const Column* copy_numbers(
+    const Column* waiting, const Column* column, Py_ssize_t start, Py_ssize_t count, Rows* rows
+) noexcept nogil:
+    """Copies the waiting column, with `column` if they go together. Returns the one that waits now."""
+    if waiting == NULL:
+        return column
+    cdef double* out = rows.numbers + waiting.feature
+    if column != NULL and column.feature == waiting.feature + 1 and column.stride == waiting.stride:
+        if column.dtype == waiting.dtype == b"d":
+            copy_two_doubles(waiting, column, start, count, out, rows.n_numbers)
+            return NULL
+    copy_column(waiting, start, count, out, rows.n_numbers)
+    return column
 
 
 cdef inline double number_at(const Column* column, Py_ssize_t row) noexcept nogil:
@@ -123,7 +178,7 @@ cdef void widen_range(const Column* column, Py_ssize_t start, Py_ssize_t count, 
     for i in range(0, count, 2):
         x = (<const f64x2*>(values + i))[0]
         low, high = smaller2(x, low), larger2(x, high)
-        fraction = larger_size(((x + 6755399441055744.0) - 6755399441055744.0) - x, fraction)
+        fraction = larger_size(((x + ROUNDER) - ROUNDER) - x, fraction)
     found.low, found.high = min(lane(low, 0), lane(low, 1)), max(lane(high, 0), lane(high, 1))
     found.whole = lane(fraction, 0) + lane(fraction, 1) == 0
     found.largest = max(found.largest, found.high, -found.low)
@@ -226,6 +281,7 @@ cdef class Source:
         cdef int32_t first_new = count, i
         cdef Py_ssize_t k
         cdef const Column* column
+        cdef const Column* waiting = NULL  # doubles, for a neighbour to be copied with
         cdef int32_t* codes
         cdef bint new_label = learning and copy_column(&self.labels, start, count, rows.labels, 1) < 0
         for i in range(count):
@@ -252,11 +308,12 @@ cdef class Source:
                         first_new = i
                         break
             elif column.feature >= 0 and column.codes == NULL:
-                copy_column(column, start, count, rows.numbers + column.feature, rows.n_numbers)
+                waiting = copy_numbers(waiting, column, start, count, rows)
             elif column.feature >= 0:
                 codes = rows.codes + column.feature
                 if copy_column(column, start, count, codes, rows.n_codes) < 0:
                     first_new = settle_unlearned(codes, rows.n_codes, rows.weights, count, first_new)
+        copy_numbers(waiting, NULL, start, count, rows)
         return first_new
 
     cdef int admit_group(self, Py_ssize_t row) except -1:
