@@ -29,7 +29,7 @@ KINDS: dict[str, dict[str, Any]] = {
 }
 _TASK: dict[str, Any] = {"sensitive": "sex", "protected": "Female", "positive": ">50K"}
 _LEARNED = 30_000  # rows, before a table is predicted or fairlearn is tested
-_WINDOW = 5_000
+_WINDOW, _DELAY = 5_000, 3_000
 _N_WORKERS, _HISTORY = 16, 10_000
 _DOCS = _output.ROOT / "docs"
 
@@ -68,6 +68,11 @@ class Adult:
     def prequential(self, kind: str) -> Flags:
         return feat.FairTree(**_TASK, **KINDS[kind]).prequential(self.X, self.y) == ">50K"
 
+    def late(self, kind: str) -> Flags:
+        stream = feat.Stream(self.X.append_column("income", self.y), target="income", **_TASK)
+        report = feat.evaluate(feat.FairTree(**KINDS[kind]), stream, delay=_DELAY, predictions=True)
+        return report.predictions["prediction"] == ">50K"
+
     def as_table(self, fits: bool) -> Flags:
         model = feat.FairTree(**_TASK)
         model.learn_many(self.X[:_LEARNED], self.y[:_LEARNED])
@@ -82,6 +87,10 @@ def _mean(runs: Sequence[dict[str, float]]) -> dict[str, float]:
 
 def measure_kinds(shuffles: Sequence[Adult]) -> dict[str, dict[str, float]]:
     found = {kind: _mean([data.figures(data.prequential(kind)) for data in shuffles]) for kind in KINDS}
+    for kind in ("opportunity", "odds"):
+        found[f"{kind}, labels {_DELAY:,} rows late"] = _mean(
+            [data.figures(data.late(kind)) for data in shuffles]
+        )
     for name, fits in (("predict_many", False), ("fit_thresholds", True)):
         found[name] = _mean([data.figures(data.as_table(fits)) for data in shuffles])
     return found
@@ -136,6 +145,7 @@ def measure_workers(data: Adult) -> dict[str, dict[str, float]]:
         "In turn, merging every 1,000 decisions of each": (turn, 1000),
         "In turn, merging every 1,000 decisions of all": (turn, 1000 // _N_WORKERS),
         "Half see one group only, never merging": (apart, None),
+        "Half see one group only, merging every 1,000 of each": (apart, 1000),
         "Half see one group only, merging every 1,000 of all": (apart, 1000 // _N_WORKERS),
     }
     found = {}
@@ -161,7 +171,7 @@ def _reached(kind: str, found: dict[str, float]) -> str:
     gaps = {"opportunity": ["true_positive_gap"], "odds": ["true_positive_gap", "false_positive_gap"]}
     if kind == "ratio=0.8":
         return f"ratio {found['ratio']:.3f}"
-    words = " and ".join(percent(found[name]) for name in gaps.get(kind, ["gap"]))
+    words = " and ".join(percent(found[name]) for name in gaps.get(kind.partition(",")[0], ["gap"]))
     return f"{words}, granting {percent(found['granted'])}%" if kind == "budget=0.1" else words
 
 
