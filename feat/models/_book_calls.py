@@ -10,9 +10,7 @@ from feat.models._books.keeper import Keeper
 from feat.models._books.rule import Notion, Rule, Shift
 from feat.models._books.value import Books
 from feat.models._core import Core
-from feat.models._parameters import BEFORE_IT_EXISTED, checked, estimator
-
-BEFORE_IT_EXISTED.update(threshold=0.5, horizon=None, ratio=None, budget=None, blind=False)
+from feat.models._parameters import checked, estimator
 
 
 class _HasCore:

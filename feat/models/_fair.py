@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 from feat._errors import InputError
+from feat.models._base import StreamModel
 from feat.models._parameters import FEATURE_RULES, estimator, under_one_name
 from feat.models._parity_calls import _Deciding
 from feat.models._settings import Settings
@@ -72,6 +73,18 @@ class _Fair(_Deciding, _Tree):
     def _start(self) -> None:
         super()._start()
         self._start_parity()
+
+    def _take_scorer(self, fresh: StreamModel) -> None:
+        if fresh.params.get("record") != self._params["record"]:
+            settle_recent(fresh)
+        super()._take_scorer(fresh)
+
+
+def settle_recent(scorer: StreamModel) -> None:
+    """`recent=None` follows `record`. Under another `record`, a saved copy must score as this one does."""
+    owner = getattr(scorer, "_pattern", scorer)  # FEI keeps its learner's parameters there
+    if owner._params.get("leaf_prediction") == "mixture" and owner._params["recent"] is None:
+        owner._params = owner._params | {"recent": bool(scorer._core.settings.engine["recent"])}
 
 
 @estimator

@@ -30,6 +30,11 @@ BEFORE_IT_EXISTED: dict[str, Any] = {
     "refresh_period": 200,
     "recent": None,
     "max_categories": None,
+    "threshold": 0.5,
+    "horizon": None,
+    "ratio": None,
+    "budget": None,
+    "blind": False,
 }
 KINDS: dict[str, Any] = {}  # the public estimators: the only classes that a file can name
 

@@ -7,6 +7,7 @@ from feat._errors import InputError, warn
 from feat.models._base import StreamModel
 from feat.models._books.rule import Notion, Record, Shift
 from feat.models._core import Core
+from feat.models._fair import settle_recent
 from feat.models._outside.parity import OutsideParity
 from feat.models._outside.wrapper import is_outside, overrides
 from feat.models._parameters import check_names, checked, estimator, under_one_name
@@ -79,15 +80,13 @@ class Parity(_Deciding):
                 raise InputError(
                     "blind=True needs a model that has never seen the group: use_sensitive=False."
                 )
-        if self._params["record"] == "decide" and not model.n_rows:
-            wanted = model.params | changes
-            if wanted["leaf_prediction"] == "mixture" and wanted["recent"] is None:
-                changes["recent"] = False
         if changes and model.n_rows:
             raise InputError(f"The model has learned already, so Parity cannot change its {min(changes)}.")
         model = model.clone(**changes) if changes else model
         with model._core.lock:
             self._model = model if model._core.keeper is None else copy.deepcopy(model)
+            if self._params["record"] == "decide":
+                _expect_late_labels(self._model)
             self._model._recording = 0
             self._core = self._model._core
             self._start_parity()
@@ -123,6 +122,7 @@ class Parity(_Deciding):
 
     def _take_scorer(self, fresh: StreamModel) -> None:
         self._model = fresh.model if isinstance(fresh, Parity) else fresh
+        settle_recent(self._model)
         self._model._recording = 0
         self._use_core(fresh._core)
 
@@ -131,6 +131,17 @@ class Parity(_Deciding):
 
 
 vars(Parity.__new__)["__wrapped__"] = Parity.__init__  # which has the signature to show
+
+
+def _expect_late_labels(scorer: StreamModel) -> None:
+    """A new scorer does without `recent`, as a fair model with record="decide" does. A trained one stays."""
+    if scorer.n_rows:
+        settle_recent(scorer)
+    elif scorer.params["leaf_prediction"] == "mixture" and scorer.params["recent"] is None:
+        task, fresh = scorer.task, scorer.clone(recent=False)
+        vars(scorer).update(vars(fresh))  # the caller may hold this very object
+        scorer._use_core(fresh._core)
+        scorer._core.adopt(task)
 
 
 def _warn_of_what_is_left_behind(model: StreamModel, given: set[str]) -> None:

@@ -128,6 +128,16 @@ def test_a_worker_takes_a_new_scorer_and_keeps_its_books(wrapped):
         worker.replace_scorer(build("fairtree"))
 
 
+def test_a_scorer_keeps_its_settings_under_another_way_of_recording():
+    trainer = trained("fairtree", ROWS[:99], LABELS[:99])
+    workers = [build("fairtree", record="decide"), *(feat.Parity(trainer, record="decide") for _ in range(2))]
+    for worker in workers[:2]:
+        worker.replace_scorer(trainer)
+    assert [copy.deepcopy(worker).params["recent"] for worker in workers] == [True] * 3
+    new = build("fairtree", parity=None)
+    assert feat.Parity(new, record="decide").model is new and new.recent is False
+
+
 def test_a_decision_that_is_handed_back_is_in_the_books_once():
     worker, trainer = (trained("fairtree", ROWS[:200], LABELS[:200], record="decide") for _ in range(2))
     issued = worker.decide_many(ROWS[:300])
