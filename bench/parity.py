@@ -71,6 +71,7 @@ class Adult:
     def late(self, kind: str) -> Flags:
         stream = feat.Stream(self.X.append_column("income", self.y), target="income", **_TASK)
         report = feat.evaluate(feat.FairTree(**KINDS[kind]), stream, delay=_DELAY, predictions=True)
+        assert report.predictions is not None
         return report.predictions["prediction"] == ">50K"
 
     def as_table(self, fits: bool) -> Flags:

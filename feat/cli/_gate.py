@@ -83,7 +83,11 @@ def run(args: argparse.Namespace) -> int:
                 if keeper:
                     keeper.note_change()
     # What would make a column a poor feature is of no concern here.
-    of_features = [text for key, text in stream._reading.cautions.items() if "suspicion" in key]
+    of_features = [
+        text
+        for key, text in stream._reading.cautions.items()
+        if isinstance(key, tuple) and "suspicion" in key
+    ]
     for message in stream.notices:
         if message not in of_features:
             notice(message)
