@@ -72,7 +72,8 @@ class _Deciding(_KeepsBooks, StreamModel):
             )
             if labels is UNUSUAL:
                 return label_array(self._predict(X, self._recording, issues=True).predictions)
-            self._core.give_notices(self._recording)
+            if (keeper := self._core.keeper) and keeper.unsaid and self._recording:
+                keeper.review()
             return labels
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, *, decision: Any = NOT_GIVEN) -> None:

@@ -124,5 +124,13 @@ cdef extern from *:
     #else
     #define dict_version(x) 0
     #endif
+
+    /* A dict that has left the cache is otherwise read one miss after another. */
+    static inline void fetch_entries(PyObject* x) {
+        const char* entries = (const char*)((PyDictObject*)x)->ma_keys;
+        Py_ssize_t size = Py_MIN(64 + 24 * PyDict_GET_SIZE(x), 1024);
+        for (Py_ssize_t i = 0; i < size; i += 64) __builtin_prefetch(entries + i);
+    }
     """
     uint64_t dict_version(dict x) noexcept  # 0 if there is no telling
+    void fetch_entries(dict x) noexcept

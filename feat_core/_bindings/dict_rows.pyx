@@ -74,6 +74,7 @@ cdef class RowEncoder:
         cdef PyObject* value
         cdef PyObject* key
         cdef int32_t code
+        fetch_entries(x)
         self.check_keys()
         self.start(rows, row, use)
         while PyDict_Next(x, &cursor, &name, &value):
@@ -145,7 +146,7 @@ cdef class RowEncoder:
             return None  # an array that is too wide
         return keys if whole and len(set(keys)) == len(keys) else None
 
-    cdef void start(self, Rows* rows, Py_ssize_t row, Use use) noexcept:
+    cdef inline void start(self, Rows* rows, Py_ssize_t row, Use use) noexcept:
         cdef Py_ssize_t i
         self.numbers, self.codes = rows.numbers + row * rows.n_numbers, rows.codes + row * rows.n_codes
         self.use, self.fit = use, KNOWN
@@ -169,7 +170,7 @@ cdef class RowEncoder:
             return self.put_category(key, value)
         return self.put_date(key, value) if key.role == DATE else self.pass_over(key, value)
 
-    cdef int finish(self, Rows* rows, Py_ssize_t row, dict x) except -1:
+    cdef inline int finish(self, Rows* rows, Py_ssize_t row, dict x) except -1:
         """`x` is the dict, if the row is one."""
         cdef int32_t group = NO_GROUP
         if len(self.sensitive) == 1 and self.showing != Showing.EVERY_ROW:
@@ -179,7 +180,7 @@ cdef class RowEncoder:
         rows.groups[row] = group
         return ODD if group == ODD_GROUP else self.fit
 
-    cdef int check_keys(self) except -1:
+    cdef inline int check_keys(self) except -1:
         cdef int64_t n_features = len(self.vocabulary.features)
         if self.n_sweeps != self.vocabulary.engine.model.schema.n_sweeps:  # some codes have changed hands
             self.n_sweeps = self.vocabulary.engine.model.schema.n_sweeps

@@ -7,6 +7,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.stdlib cimport free
@@ -80,7 +81,8 @@ cdef class SmallBatches(RowCalls):
     cdef Py_ssize_t n_rows
     cdef list new_rows       # each row that brings categories, with them
     cdef int depth           # a signal handler may call the model from inside a batch
-    cdef list position_keys  # of the last matrix
+    cdef object names        # of the last table or matrix
+    cdef list keys           # for those
     cdef dict among          # the encoder's keys, which it replaces when they are out of date
     cdef object label_table  # the classes as an array, if they are numbers of one type
     cdef Py_ssize_t n_labels
@@ -178,15 +180,16 @@ cdef class SmallBatches(RowCalls):
         if not (type(X) is list or type(X) is tuple):
             names, rows = self.table_rows(X) or ((), ())
             # A table may declare that two spellings are two categories, which its rows do not show.
-            return self.make_room(len(rows)) and self.encode_lists(rows, self.encoder.keys_of(names), use) and (
-                self.new_rows is None
-            )
+            encoded = self.make_room(len(rows)) and self.encode_lists(rows, self.keys_for(names), use)
+            return encoded and self.new_rows is None
         if not self.make_room(len(X)):
             return False
-        if type(X[0]) is list or type(X[0]) is tuple:
-            return self.encode_lists(X, self.keys_for(len(X[0])), use)
-        for i, x in enumerate(X):
-            if type(x) is not dict or i == self.n_rows:
+        x = <object>PySequence_Fast_GET_ITEM(X, 0)
+        if type(x) is list or type(x) is tuple:
+            return self.encode_lists(X, self.keys_for(range(len(x))), use)
+        for i in range(self.n_rows):
+            x = <object>PySequence_Fast_GET_ITEM(X, i) if i < PySequence_Fast_GET_SIZE(X) else None
+            if type(x) is not dict:
                 return False
             if not self.note(i, self.encoder.encode(<dict>x, &self.batch.rows, i, use)):
                 return False
@@ -222,7 +225,7 @@ cdef class SmallBatches(RowCalls):
         try:
             if view.ndim != 2 or view.len > 8 * MOST_MATRIX_CELLS or not self.make_room(view.shape[0]):
                 return False
-            keys = self.keys_for(view.shape[1])
+            keys = self.keys_for(range(view.shape[1]))
             if keys is None:
                 return False
             for i in range(self.n_rows):
@@ -242,12 +245,12 @@ cdef class SmallBatches(RowCalls):
         finally:
             PyBuffer_Release(&view)
 
-    cdef list keys_for(self, Py_ssize_t width):
+    cdef list keys_for(self, names):
         self.encoder.check_keys()
-        if self.position_keys is None or len(self.position_keys) != width or self.among is not self.encoder.keys:
-            self.position_keys = self.encoder.keys_of(range(width))
-            self.among = self.encoder.keys
-        return self.position_keys
+        if self.among is not self.encoder.keys or names != self.names:
+            self.keys = self.encoder.keys_of(names)
+            self.names, self.among = names, self.encoder.keys
+        return self.keys
 
     cdef bint make_room(self, Py_ssize_t n_rows) except -1:
         cdef int32_t n_features = self.model.schema.n_numeric + self.model.schema.n_categorical
@@ -294,7 +297,9 @@ cdef class SmallBatches(RowCalls):
     cdef int run(self, Plan plan, Outputs outputs) except -1:
         cdef Py_ssize_t done = 0, row
         cdef Rows rows
-        for row, categories in self.new_rows or ():
+        if self.new_rows is None:
+            return self.run_known(plan, 0, self.n_rows, outputs)
+        for row, categories in self.new_rows:
             self.run_known(plan, done, row, outputs)
             rows, done = rows_from(&self.batch.rows, row), row + 1
             self.learn_new_row(&rows, categories, plan, self.predictions + row, self.granted + row)
