@@ -26,8 +26,9 @@ cdef struct Model:
     void* vocabulary          # the Python object that holds the names. It is borrowed
     Crew* crew                # a forest's threads, while a batch runs
     int64_t n_rows
+    double mean_weight        # of the rows learned, if each weight is to be divided by it. Otherwise 0
     int64_t dictionary_bytes  # names and values, which the encoder holds
-    double* votes             # after a step: each asked row's probabilities, if they were wanted
+    double* votes             # after a step: each predicted row's probabilities, if they were wanted
     int32_t* choices
     int64_t votes_capacity
     int64_t choices_capacity

@@ -1,3 +1,4 @@
+from libc.float cimport DBL_MIN
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 
@@ -245,6 +246,19 @@ cdef bint learns_any(const Job* job) noexcept nogil:
     return False
 
 
+cdef void normalize_weights(Model* model, double* weights, int32_t n_rows) noexcept nogil:
+    """Each is divided by the mean up to its own row, so that the size of the batch changes nothing."""
+    cdef int64_t n_learned = model.n_rows
+    cdef double mean
+    cdef int32_t i
+    for i in range(n_rows):
+        if weights[i] > 0:
+            n_learned += 1
+            mean = model.mean_weight if n_learned > 1 else 0
+            model.mean_weight = max(mean + (weights[i] - mean) / n_learned, DBL_MIN)
+            weights[i] = max(weights[i] / model.mean_weight, DBL_MIN)
+
+
 cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
     cdef int64_t n_voters = 0 if model.schema.mixture or n_trees == 1 else n_trees
@@ -266,6 +280,8 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if model.schema.mixture and model.experts.version != model.schema.version:
         if (model.experts.started or learns_any(job)) and not fit_experts(model):
             return False
+    if job.to_learn != NULL and model.mean_weight > 0:
+        normalize_weights(model, job.to_learn.weights, job.n_rows)
     if holding:
         for_trees.to_learn = NULL
     if model.schema.logistic and job.to_predict != NULL:

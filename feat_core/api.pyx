@@ -10,23 +10,23 @@ cdef Handle* handle_of(object opened) except NULL:
 
 
 cdef int predict_row(Handle* handle, const double* row) except -2 nogil:
-    return (<Opened>handle).ask(row, False, NULL)
+    return (<Opened>handle).predict(row, False, NULL)
 
 
 cdef int predict_proba_row(Handle* handle, const double* row, double* probabilities) except -1 nogil:
-    (<Opened>handle).ask(row, False, probabilities)
+    (<Opened>handle).predict(row, False, probabilities)
     return 0
 
 
 cdef int learn_row(Handle* handle, const double* row, int label, double weight) except -1 nogil:
-    return (<Opened>handle).teach(row, label, weight, False, 0)
+    return (<Opened>handle).learn(row, label, weight, False, 0)
 
 
 cdef int decide_row(Handle* handle, const double* row) except -2 nogil:
-    return (<Opened>handle).ask(row, True, NULL)
+    return (<Opened>handle).predict(row, True, NULL)
 
 
 cdef int learn_decided_row(
     Handle* handle, const double* row, int label, double weight, int decision
 ) except -1 nogil:
-    return (<Opened>handle).teach(row, label, weight, True, decision)
+    return (<Opened>handle).learn(row, label, weight, True, decision)

@@ -116,7 +116,7 @@ class _Calls:
         code = 0 if group is None else vocabulary.find(vocabulary.groups, group)
         return _NEW_GROUP if code < 0 else code - 1
 
-    def ask(self, cells: list[float], issues: bool) -> int:
+    def predict(self, cells: list[float], issues: bool) -> int:
         call = getattr(self.model, "decide_one", None) if issues else None
         label = (call or self.model.predict_one)(self._row(cells))
         return -1 if label is None else self._classes().index(self.core.vocabulary.classes.codes[label] - 1)
@@ -125,7 +125,7 @@ class _Calls:
         found = list(self.model.predict_proba_one(self._row(cells)).values())
         return [0.0 if code < 0 else found[code] for code in self._classes()]
 
-    def teach(self, cells: list[float], label: int, weight: float, decision: int | None) -> None:
+    def learn(self, cells: list[float], label: int, weight: float, decision: int | None) -> None:
         decided = decision is not None and hasattr(self.model, "decide_one")
         extra = {"decision": self._label(decision)} if decided else {}
         self.model.learn_one(self._row(cells), self._label(label), weight, **extra)

@@ -61,6 +61,8 @@ class Core:
         self.ignored = Spellings(())
         self.explainer: Any = None  # made when first needed
         self.engine.set_threads(settings.n_threads)
+        if settings.normalizes_weights:
+            self.engine.mean_weight = 1.0
 
     def start(self) -> "Core":
         """Readies a core that is new, not loaded."""

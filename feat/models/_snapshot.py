@@ -28,6 +28,8 @@ def take(core: Core) -> tuple[dict[str, Any], bytes]:
             "sensitive_values": core.review.first.header(),
             "remarks": dict(core.remarks),
         }
+        if core.settings.normalizes_weights:
+            header["mean_weight"] = core.engine.mean_weight
         if core.keeper and (workers := core.keeper.header()) is not None:
             header["workers"] = workers
         return header, np.frombuffer(model_state.dump(core.engine)).astype("<f8", copy=False).tobytes()
@@ -53,6 +55,8 @@ def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -
     if core.engine.positive not in [*positives, *([-1] if version == 1 or not positives else [])]:
         raise ValueError("its positive label does not match its task")
     core.set_task(task)
+    if core.settings.normalizes_weights:
+        core.engine.mean_weight = header["mean_weight"]
     core.review.first.resume(header.get("sensitive_values"))
     if core.keeper:
         core.keeper.resume(header.get("workers"))

@@ -30,8 +30,8 @@ cdef class Opened:
     cdef double below             # if not NaN, only the side of it that a sensitive value is on matters
     cdef double[:, ::1] groups    # a cache: sensitive values, then their group
 
-    cdef int ask(self, const double* row, bint issues, double* probabilities) except -2 nogil
-    cdef int teach(self, const double* row, int label, double weight, bint decided, int decision) except -1 nogil
+    cdef int predict(self, const double* row, bint issues, double* probabilities) except -2 nogil
+    cdef int learn(self, const double* row, int label, double weight, bint decided, int decision) except -1 nogil
     cdef int prepare(self) except -1 nogil
     cdef int encode(self, const double* row, Plan plan) except -1 nogil
     cdef int32_t group_of(self, const double* row) except -3 nogil

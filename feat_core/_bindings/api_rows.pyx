@@ -37,14 +37,14 @@ cdef class Opened:
     def close(self):
         self.thread = 0
 
-    cdef int ask(self, const double* row, bint issues, double* probabilities) except -2 nogil:
+    cdef int predict(self, const double* row, bint issues, double* probabilities) except -2 nogil:
         cdef Py_ssize_t i
         self.prepare()
         cdef Plan plan = plan_for(self.model, self.recording, True, False, issues)
         if (issues and self.recording == AT_LEARNING) or not self.encode(row, plan):
             with gil:
                 if probabilities == NULL:
-                    return self.calls.ask(self.cells(row), issues)
+                    return self.calls.predict(self.cells(row), issues)
                 for i, probability in enumerate(self.calls.probabilities(self.cells(row))):
                     probabilities[i] = probability
                 return 0
@@ -53,7 +53,7 @@ cdef class Opened:
             probabilities[i] = self.model.votes[self.classes[i]] if self.classes[i] >= 0 else 0
         return self.labels[self.prediction] if self.prediction >= 0 else -1
 
-    cdef int teach(
+    cdef int learn(
         self, const double* row, int label, double weight, bint decided, int decision
     ) except -1 nogil:
         self.prepare()
@@ -64,7 +64,7 @@ cdef class Opened:
             usual &= self.recording == AT_DECISION and 0 <= decision < n_labels and self.classes[decision] >= 0
         if not usual or self.model.n_rows + 1 == self.review_row or not self.encode(row, plan):
             with gil:
-                self.calls.teach(self.cells(row), label, weight, decision if decided else None)
+                self.calls.learn(self.cells(row), label, weight, decision if decided else None)
             return 0
         self.chunk.rows.labels[0], self.chunk.rows.weights[0] = self.classes[label], weight
         self.step(plan, False, self.classes[decision] == self.model.schema.positive if decided else -1)

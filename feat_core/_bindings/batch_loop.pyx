@@ -32,8 +32,8 @@ cdef struct Run:
     double* probabilities
     double* parity_scores  # what parity compared
     double* thresholds
-    Chunk asked
-    Chunk taught
+    Chunk to_predict
+    Chunk to_learn
     int64_t stride         # rows to try next. It is short while new values keep cutting chunks
 
 
@@ -49,10 +49,10 @@ cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, b
 cdef int step_rows(
     Model* model, Rows* rows, int32_t count, Plan plan, bint wants_probabilities, int32_t* predictions, int8_t* granted
 ) except -1 nogil:
-    cdef Rows* asked = rows if plan.asks else NULL
-    cdef Rows* taught = rows if plan.teaches else NULL
+    cdef Rows* to_predict = rows if plan.asks else NULL
+    cdef Rows* to_learn = rows if plan.teaches else NULL
     cdef Job job = Job(
-        asked, taught, count, wants_probabilities, predictions, granted, granted, plan.shifts, plan.record_asked,
+        to_predict, to_learn, count, wants_probabilities, predictions, granted, granted, plan.shifts, plan.record_asked,
         plan.record_taught, plan.awaits_labels,
     )
     require(model_step(model, &job))
@@ -79,77 +79,77 @@ cdef double now() noexcept nogil:
     return time.tv_sec + 1e-9 * time.tv_nsec
 
 
-cdef int step(Run* run, Rows* asked, Rows* taught, int64_t row, int32_t count) except -1 nogil:
+cdef int step(Run* run, Rows* to_predict, Rows* to_learn, int64_t row, int32_t count) except -1 nogil:
     cdef Py_ssize_t n_classes = run.model.schema.n_classes, label, i
     cdef Job job = Job(
-        asked, taught, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
+        to_predict, to_learn, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
         run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_asked,
         run.plan.record_taught, run.plan.awaits_labels,
     )
     require(model_step(run.model, &job))
-    if asked != NULL and run.probabilities != NULL and n_classes > 0:
+    if to_predict != NULL and run.probabilities != NULL and n_classes > 0:
         memcpy(run.probabilities + row * n_classes, run.model.votes, count * n_classes * sizeof(double))
-    if asked != NULL and run.thresholds != NULL:
+    if to_predict != NULL and run.thresholds != NULL:
         memcpy(run.parity_scores + row, run.model.books.scores, count * sizeof(double))
         memcpy(run.thresholds + row, run.model.books.thresholds, count * sizeof(double))
-    if asked != NULL and run.scores != NULL:
+    if to_predict != NULL and run.scores != NULL:
         for i in range(count):
             label = run.model.schema.positive
             if n_classes == 0:
                 run.scores[row + i] = NAN
             else:
                 run.scores[row + i] = run.model.votes[i * n_classes + label] if label >= 0 else 0
-    if taught != NULL:
+    if to_learn != NULL:
         follow_learning(run.model)
         require(not take_failure(run.model))
     return 0
 
 
-cdef int step_new_row(Run* run, Source source, int64_t row, bint teaching) except -1 nogil:
+cdef int step_new_row(Run* run, Source source, int64_t row, bint learning) except -1 nogil:
     """The row is predicted before the model hears of anything in it, as it would be one call at a time."""
     if run.plan.record_asked:
         with gil:
             source.admit_group(row)
     if run.plan.asks:
-        require(fit_chunk(run.model, &run.asked, source.n_rows))
-        source.gather(&run.asked.rows, row, 1, False, False)
-        step(run, &run.asked.rows, NULL, row, 1)
-    if teaching:
+        require(fit_chunk(run.model, &run.to_predict, source.n_rows))
+        source.gather(&run.to_predict.rows, row, 1, False, False)
+        step(run, &run.to_predict.rows, NULL, row, 1)
+    if learning:
         with gil:
             source.admit(row - run.delay)
-        require(fit_chunk(run.model, &run.taught, source.n_rows))
-        if source.gather(&run.taught.rows, row - run.delay, 1, True, False) == 1:
-            step(run, NULL, &run.taught.rows, row, 1)
+        require(fit_chunk(run.model, &run.to_learn, source.n_rows))
+        if source.gather(&run.to_learn.rows, row - run.delay, 1, True, False) == 1:
+            step(run, NULL, &run.to_learn.rows, row, 1)
     return 0
 
 
 cdef int64_t step_chunk(Run* run, Source source, int64_t row, int64_t stop) except -1 nogil:
     """Returns how many rows it dealt with."""
-    cdef bint teaching = run.plan.teaches and row >= run.delay, recording = run.plan.record_asked
-    cdef bint apart = run.plan.asks and (run.delay > 0 or not teaching)
+    cdef bint learning = run.plan.teaches and row >= run.delay, recording = run.plan.record_asked
+    cdef bint apart = run.plan.asks and (run.delay > 0 or not learning)
     cdef int64_t count = min(stop - row, run.stride, longest_step(run.model)), n_plain
-    cdef Rows* asked = NULL
-    cdef Rows* taught = NULL
-    if run.plan.teaches and not teaching:
+    cdef Rows* to_predict = NULL
+    cdef Rows* to_learn = NULL
+    if run.plan.teaches and not learning:
         count = min(count, run.delay - row)
     n_plain = count
-    if teaching:
-        require(fit_chunk(run.model, &run.taught, source.n_rows))
-        taught = &run.taught.rows
-        asked = taught if run.plan.asks else NULL
-        count = min(count, run.taught.capacity)
-        n_plain = source.gather(taught, row - run.delay, count, True, recording and not apart)
+    if learning:
+        require(fit_chunk(run.model, &run.to_learn, source.n_rows))
+        to_learn = &run.to_learn.rows
+        to_predict = to_learn if run.plan.asks else NULL
+        count = min(count, run.to_learn.capacity)
+        n_plain = source.gather(to_learn, row - run.delay, count, True, recording and not apart)
     if apart:
-        require(fit_chunk(run.model, &run.asked, source.n_rows))
-        asked = &run.asked.rows
-        count = min(count, run.asked.capacity)
-        n_plain = source.gather(asked, row, min(n_plain, count), False, recording)
+        require(fit_chunk(run.model, &run.to_predict, source.n_rows))
+        to_predict = &run.to_predict.rows
+        count = min(count, run.to_predict.capacity)
+        n_plain = source.gather(to_predict, row, min(n_plain, count), False, recording)
     if n_plain > 0:
-        step(run, asked, taught, row, n_plain)
+        step(run, to_predict, to_learn, row, n_plain)
     if n_plain == count:
         run.stride = min(2 * run.stride, 1 << 20)
         return count
-    step_new_row(run, source, row + n_plain, teaching)
+    step_new_row(run, source, row + n_plain, learning)
     run.stride = 2 * n_plain + 8
     return n_plain + 1
 
@@ -239,5 +239,5 @@ def run(
     finally:
         crew_stop(state.model.crew)
         state.model.crew = outer_crew
-        free(state.asked.block)
-        free(state.taught.block)
+        free(state.to_predict.block)
+        free(state.to_learn.block)

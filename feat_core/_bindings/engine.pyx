@@ -37,6 +37,17 @@ cdef class Engine:
     def set_threads(self, int32_t n_threads):
         self.model.n_threads = n_threads
 
+    @property
+    def mean_weight(self):
+        """Above 0, it makes the engine divide each weight by the mean so far."""
+        return self.model.mean_weight
+
+    @mean_weight.setter
+    def mean_weight(self, double mean):
+        if not 0 < mean <= 1e13:
+            raise ValueError("its mean weight is impossible")
+        self.model.mean_weight = mean
+
     def set_positive(self, int32_t label):
         if not 0 <= label < self.model.schema.n_classes:
             raise IndexError(f"There is no class {label}.")

@@ -77,6 +77,7 @@ MAKERS = {name: _named(name) for name in feat.MODEL_NAMES} | {
     "binary": _named("hat", binary_split=True, remove_poor_attrs=True, leaf_prediction="nb"),
     "many-groups": _named("fairtree", sensitive=["sex", "job"], protected=None, use_sensitive=False),
     "below": _named("feat", sensitive="age", protected=feat.Below(30), classes=["no", "yes"]),
+    "normalized": _named("ht", normalize_weights=True),
     "adopted": _adopted,
     "from-a-file": _from_a_file,
     "no-task": lambda **p: feat.HoeffdingTree(leaf_prediction="mc", **p),

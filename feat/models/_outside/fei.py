@@ -89,7 +89,7 @@ class OutsideFEI(OutsideWrapper):
             return
         self._has_learned = True
         for row in zip(rows, labels, weights, strict=True):
-            wrapper.teach(self._model, *row)
+            wrapper.learn_row(self._model, *row)
 
     def _gap(self, rows: list[Row]) -> float:
         sizes, grants = Counter[Hashable](), Counter[Hashable]()

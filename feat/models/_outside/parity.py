@@ -155,7 +155,7 @@ class OutsideParity(OutsideWrapper, _Options):
             compiled, shown = self._keeper().compiled, self._shown(x)
             group = self._code_of(wrapper.sensitive_values(self.task, x), admits=True)
             if hasattr(self._model, "learn_one"):
-                wrapper.teach(self._model, shown, y, w)
+                wrapper.learn_row(self._model, shown, y, w)
             if self._proxy is not None and group >= 0:
                 compiled.rate_guess(bool(group), self._guess(x))
                 self._proxy.learn_one(shown, group)

@@ -167,7 +167,7 @@ def weight_keyword(model: Any) -> str | None:
     return next((name for name in ("w", "sample_weight") if name in parameters), None)
 
 
-def teach(model: Any, x: Row, y: Any, w: float) -> None:
+def learn_row(model: Any, x: Row, y: Any, w: float) -> None:
     if w == 1:
         model.learn_one(x, y)
     elif keyword := weight_keyword(model):

@@ -7,7 +7,7 @@ import numpy as np
 
 from feat.data._table import Batch
 from feat.data._task import Below, Task
-from feat.data._values import category
+from feat.data._values import category, value_key
 from feat.models._review.groups import MOST_VALUES, Values, as_values, count_values, sensitive_part
 from feat_core._bindings.vocabulary import Vocabulary
 
@@ -42,23 +42,21 @@ class FirstValues:
         for values in count_values(
             self.task, sensitive_part(self.task, rows.features)[first], self._vocabulary
         ):
-            self.note(tuple(map(category, values)), n_before)
+            self.note(values, n_before)
 
     def note(self, values: Values, n_rows: int) -> None:
+        values = _plain(values)
         if values not in self.rows and self._is_wanted(values):
             self.rows[values] = n_rows
             self._has_protected |= isinstance(self.task.protected, Below) and self._is_protected(values)
 
     def is_noted(self, values: Values, n_rows: int) -> bool:
+        values = _plain(values)
         return self.rows[values] < n_rows if values in self.rows else not self._is_wanted(values)
 
     def header(self) -> list[list[Any]]:
         n_rows = self._vocabulary.engine.n_rows
-        return [
-            [value if type(value) in (str, int, float, bool) else str(value) for value in values]
-            for values, row in self.rows.items()
-            if row < n_rows
-        ]
+        return [list(values) for values, row in self.rows.items() if row < n_rows]
 
     def resume(self, header: Iterable[Iterable[Any]] | None) -> None:
         """A file of version 1 has no `header`. Its protected values are then taken to have come."""
@@ -68,8 +66,10 @@ class FirstValues:
                 header = [as_values(task, group) for group in vocabulary.groups.values[: MOST_VALUES + 1]]
             else:
                 header = [[task.protected.limit - 1]] if isinstance(task.protected, Below) else task.protected
-        self.rows.update(dict.fromkeys(map(tuple, header or ()), -1))
-        if any(len(values) != len(task.sensitive) for values in self.rows):
+        self.rows.update(dict.fromkeys(map(_plain, header or ()), -1))
+        groups = vocabulary.groups.values if task.protected is None else ()
+        named = [*self.rows, *(as_values(task, group) for group in groups)]
+        if any(len(values) != len(task.sensitive) for values in named):
             raise ValueError("its sensitive values do not match its task")
 
     def _is_wanted(self, values: Values) -> bool:
@@ -80,3 +80,9 @@ class FirstValues:
         if isinstance(self.task.protected, Below) and rules.number(values[0]) is None:
             return False
         return self.task.group_of(values, rules) == "protected"
+
+
+def _plain(values: Iterable[Any]) -> Values:
+    """One spelling whichever came first, so that a file does not depend on the size of the batches."""
+    keys = ((value_key(value), value) for value in values)
+    return tuple(key if isinstance(key, str | int | float) else str(category(value)) for key, value in keys)

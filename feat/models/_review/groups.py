@@ -104,11 +104,18 @@ class GroupWatch:
         if not any(map(self.is_expected, found)):
             wanted = "a value that the model knows" if task.protected is None else wanted_groups(task)
             start = f"No row in {where} has {wanted} in {column}."
-        learned = f", and the model learned {listing(map(shown, self._learned))}" * bool(self._learned)
+        learned = listing(self.spelled(map(shown, self._learned)))
+        learned = learned and f", and the model learned {learned}"
         return (
             f"{start} The values found are {listing(map(shown, found), 30)}{learned}. If they are its groups "
             "written another way, these rows are in the wrong groups: write them as it did."
         )
+
+    def spelled(self, groups: Iterable[Hashable]) -> list[Hashable]:
+        """Each once, as the model or its task spells it."""
+        known = [self._known_in(column) for column in range(len(self._plain))]
+        rows = (zip(as_values(self._task, group), known, strict=True) for group in groups)
+        return list(dict.fromkeys(shown(tuple(each.get(value_key(v), v) for v, each in row)) for row in rows))
 
     def _is_armed(self) -> bool:
         return self._vocabulary.engine.n_rows >= _LEAST_LEARNED

@@ -35,7 +35,7 @@ from feat_core._bindings.vocabulary import Vocabulary
 
 REVIEW_ROW = 2000  # by then a task argument that has matched nothing is probably a slip
 _EARLY_REVIEW_ROW = 200  # by then, one that nearly matches
-_ROWS_BETWEEN_LOOKS = 2048  # at dicts that bring no new key or sensitive value
+_ROWS_BETWEEN_LOOKS = 16_384  # at dicts that bring no new key or sensitive value
 _FEWEST_LABELS = 20  # among fewer, half stars could all differ by chance
 _SAMPLE = 512
 
@@ -47,11 +47,13 @@ class Review:
         self._vocabulary, self._settings, self._told = vocabulary, settings, told
         self.say: Callable[[str], None] = warn
         self.columns = ColumnWatch(vocabulary)
-        self.set_task(Task(), ())
+        self._task = Task()
+        self.first = FirstValues(self._task, vocabulary)
+        self.groups = GroupWatch(self._task, vocabulary, self.first.rows)
 
     def set_task(self, task: Task, ignored: Container[Name]) -> None:
         self.columns.ignored, self.columns.sensitive = ignored, task.sensitive
-        if not hasattr(self, "first") or self.first.task.sensitive != task.sensitive:
+        if self._task.sensitive != task.sensitive:
             self.first = FirstValues(task, self._vocabulary)
             self.groups = GroupWatch(task, self._vocabulary, self.first.rows)
         self._task = task
@@ -118,7 +120,7 @@ class Review:
         is_enough = n_rows >= REVIEW_ROW or len(rows) >= _EARLY_REVIEW_ROW
         if is_enough or len(self._vocabulary.groups.values) == MOST_VALUES:
             self._see_continuous()
-        if is_enough:
+        if is_enough and not {"positive", "protected"} <= self._told:
             self.check_task(rows.features, only_near_misses=n_rows < REVIEW_ROW)
 
     # Dicts and small batches, from the encoder
@@ -168,7 +170,7 @@ class Review:
         check.see_groups(list(map(shown, self.first.rows)))
         if check.unmatched or not self.first.rows:
             check.see_features(last)
-        found = check.groups
+        found = self.groups.spelled(check.groups)
         lacks_positive = task.positive is not None and self._vocabulary.engine.positive < 0
         if lacks_positive and (not only_near_misses or _nearly_among(task.positive, classes)):
             self.tell("positive", f"{start} no label is {task.positive!r}. They are {listing(classes)}.")
