@@ -16,6 +16,7 @@ from feat._files import remove_leftovers
 from feat.cli._output import notice
 
 _Item = TypeVar("_Item")
+USUAL_SECONDS = 10.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -23,9 +24,9 @@ def add_checkpoint_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--checkpoint",
         type=_seconds,
-        default=10.0,
+        default=USUAL_SECONDS,
         metavar="SECONDS",
-        help="save this often while the model changes (default: 10)",
+        help="save this often while the model changes (default: %(default)g)",
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from feat._errors import InputError
 from feat.cli import _saved_source
 from feat.cli._arguments import add_sources_argument, output_path, refuse_overwriting
-from feat.cli._checkpoints import Keeper, Stop, add_checkpoint_argument, claimed
+from feat.cli._checkpoints import USUAL_SECONDS, Keeper, Stop, add_checkpoint_argument, claimed
 from feat.cli._counted_output import CountedOutput
 from feat.cli._json_lines import JsonLinesWriter
 from feat.cli._output import notice
@@ -59,6 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     refuse_overwriting(args.sources, [args.save])
     args.keep = list({fold(name): name for name in args.keep}.values())
+    if not args.save and args.checkpoint != USUAL_SECONDS:
+        notice("--checkpoint does nothing without --save.")
     with contextlib.ExitStack() as stack:
         if args.save:
             stack.enter_context(claimed(args.save))

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.models._base import StreamModel
 from feat.models._outside.fei import OutsideFEI
-from feat.models._outside.wrapper import is_outside
+from feat.models._outside.wrapper import is_outside, overrides
 from feat.models._parameters import TASK_NAMES, check_names, checked, estimator, under_one_name
 from feat.models._settings import Settings
 from feat.models._trees import HoeffdingTree
@@ -52,6 +52,8 @@ class FEI(StreamModel):
             )
         if model._recording:
             raise InputError("FEI takes a model without parity. For both, use Parity(FEI(model)).")
+        if own := [name for name in ("predict_one", "learn_one") if overrides(model, name)]:
+            warn(f"FEI runs its learner in the engine, so it never calls {type(model).__name__}.{own[0]}.")
         options = (method, reset, learn_uncorrected, epsilon, chunk_size)
         self._params = checked(self, dict(zip(self._PARAMETERS, options, strict=True)))
         changes = under_one_name(changes)

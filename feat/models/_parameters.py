@@ -27,6 +27,7 @@ LEAST_BYTES_PER_TREE = 2000
 # What a saved model gets for each parameter that its file is too old to hold. A default may change later.
 BEFORE_IT_EXISTED: dict[str, Any] = {
     "ignore": None,
+    "normalize_weights": False,
     "refresh_period": 200,
     "recent": None,
     "max_categories": None,

@@ -6,15 +6,13 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from feat.models._base import StreamModel
-from feat.models._parameters import BEFORE_IT_EXISTED, estimator, task_of
+from feat.models._parameters import estimator, task_of
 from feat.models._settings import Settings
 from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, WATCHES
 
 Criterion = Literal["ig", "feig", "feig-mean", "fig", "ig-igs", "ig/igs", "ig+igs"]
 LeafPrediction = Literal["mc", "nb", "nba", "logistic"]
 BoundCount = Literal["seen", "inherited"]
-
-BEFORE_IT_EXISTED.update(normalize_weights=False)
 FIRST_CATEGORIES = 4096  # that a column keeps for ever, without `max_categories`
 
 

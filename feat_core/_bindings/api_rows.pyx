@@ -89,7 +89,7 @@ cdef class Opened:
         cdef double x
         for i in range(self.columns.shape[0]):
             x, feature, code = row[i], self.columns[i, FEATURE], 0
-            if isinf(x) or (feature == UNLEARNED and plan.teaches and x == x):
+            if isinf(x) or (feature == UNLEARNED and plan.learns and x == x):
                 return False
             if self.columns[i, N_CODES] == NUMBERS:
                 if feature >= 0:
@@ -100,10 +100,10 @@ cdef class Opened:
                     return False
                 code = self.codes[self.columns[i, FIRST_CODE] + <int32_t>x]
             if feature >= 0:
-                if code == UNLEARNED and plan.teaches:
+                if code == UNLEARNED and plan.learns:
                     return False
                 rows.codes[feature] = max(code, 0)
-        rows.groups[0] = self.group_of(row) if plan.teaches or plan.shifts else -1
+        rows.groups[0] = self.group_of(row) if plan.learns or plan.shifts else -1
         return rows.groups[0] != NEW_GROUP
 
     cdef double group_key(self, const double* row, Py_ssize_t i) noexcept nogil:

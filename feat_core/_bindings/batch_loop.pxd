@@ -11,15 +11,15 @@ cdef enum:  # when parity records a decision
 
 
 cdef struct Plan:
-    bint asks
-    bint teaches
+    bint predicts
+    bint learns
     bint shifts
-    bint record_asked
-    bint record_taught
+    bint record_predicted
+    bint record_learned
     bint awaits_labels
 
 
-cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil
+cdef Plan plan_for(const Model* model, int recording, bint predicts, bint learns, bint issues) noexcept nogil
 cdef int step_rows(
     Model* model, Rows* rows, int32_t count, Plan plan, bint wants_probabilities, int32_t* predictions, int8_t* granted
 ) except -1 nogil

@@ -37,26 +37,26 @@ cdef struct Run:
     int64_t stride         # rows to try next. It is short while new values keep cutting chunks
 
 
-cdef Plan plan_for(const Model* model, int recording, bint asks, bint teaches, bint issues) noexcept nogil:
+cdef Plan plan_for(const Model* model, int recording, bint predicts, bint learns, bint issues) noexcept nogil:
     """`issues`: the predictions are decisions that are acted on, not a look at the model."""
     if recording == WITHOUT_PARITY:
-        return Plan(asks, teaches, False, False, False, False)
+        return Plan(predicts, learns, False, False, False, False)
     if recording == AT_LEARNING:
-        return Plan(asks or teaches, teaches, True, False, teaches, False)
-    return Plan(asks, teaches, True, issues, teaches, True)
+        return Plan(predicts or learns, learns, True, False, learns, False)
+    return Plan(predicts, learns, True, issues, learns, True)
 
 
 cdef int step_rows(
     Model* model, Rows* rows, int32_t count, Plan plan, bint wants_probabilities, int32_t* predictions, int8_t* granted
 ) except -1 nogil:
-    cdef Rows* to_predict = rows if plan.asks else NULL
-    cdef Rows* to_learn = rows if plan.teaches else NULL
+    cdef Rows* to_predict = rows if plan.predicts else NULL
+    cdef Rows* to_learn = rows if plan.learns else NULL
     cdef Job job = Job(
-        to_predict, to_learn, count, wants_probabilities, predictions, granted, granted, plan.shifts, plan.record_asked,
-        plan.record_taught, plan.awaits_labels,
+        to_predict, to_learn, count, wants_probabilities, predictions, granted, granted, plan.shifts,
+        plan.record_predicted, plan.record_learned, plan.awaits_labels,
     )
     require(model_step(model, &job))
-    return follow_learning(model) if plan.teaches else 0
+    return follow_learning(model) if plan.learns else 0
 
 
 cdef inline int follow_learning(Model* model) except -1 nogil:
@@ -83,8 +83,8 @@ cdef int step(Run* run, Rows* to_predict, Rows* to_learn, int64_t row, int32_t c
     cdef Py_ssize_t n_classes = run.model.schema.n_classes, label, i
     cdef Job job = Job(
         to_predict, to_learn, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
-        run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_asked,
-        run.plan.record_taught, run.plan.awaits_labels,
+        run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_predicted,
+        run.plan.record_learned, run.plan.awaits_labels,
     )
     require(model_step(run.model, &job))
     if to_predict != NULL and run.probabilities != NULL and n_classes > 0:
@@ -107,10 +107,10 @@ cdef int step(Run* run, Rows* to_predict, Rows* to_learn, int64_t row, int32_t c
 
 cdef int step_new_row(Run* run, Source source, int64_t row, bint learning) except -1 nogil:
     """The row is predicted before the model hears of anything in it, as it would be one call at a time."""
-    if run.plan.record_asked:
+    if run.plan.record_predicted:
         with gil:
             source.admit_group(row)
-    if run.plan.asks:
+    if run.plan.predicts:
         require(fit_chunk(run.model, &run.to_predict, source.n_rows))
         source.gather(&run.to_predict.rows, row, 1, False, False)
         step(run, &run.to_predict.rows, NULL, row, 1)
@@ -125,18 +125,18 @@ cdef int step_new_row(Run* run, Source source, int64_t row, bint learning) excep
 
 cdef int64_t step_chunk(Run* run, Source source, int64_t row, int64_t stop) except -1 nogil:
     """Returns how many rows it dealt with."""
-    cdef bint learning = run.plan.teaches and row >= run.delay, recording = run.plan.record_asked
-    cdef bint apart = run.plan.asks and (run.delay > 0 or not learning)
+    cdef bint learning = run.plan.learns and row >= run.delay, recording = run.plan.record_predicted
+    cdef bint apart = run.plan.predicts and (run.delay > 0 or not learning)
     cdef int64_t count = min(stop - row, run.stride, longest_step(run.model)), n_plain
     cdef Rows* to_predict = NULL
     cdef Rows* to_learn = NULL
-    if run.plan.teaches and not learning:
+    if run.plan.learns and not learning:
         count = min(count, run.delay - row)
     n_plain = count
     if learning:
         require(fit_chunk(run.model, &run.to_learn, source.n_rows))
         to_learn = &run.to_learn.rows
-        to_predict = to_learn if run.plan.asks else NULL
+        to_predict = to_learn if run.plan.predicts else NULL
         count = min(count, run.to_learn.capacity)
         n_plain = source.gather(to_learn, row - run.delay, count, True, recording and not apart)
     if apart:

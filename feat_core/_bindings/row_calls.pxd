@@ -32,6 +32,6 @@ cdef class RowCalls:
 
 
 cdef inline Use use_for(Plan plan) noexcept:
-    if plan.teaches:
+    if plan.learns:
         return Use.TO_LEARN
-    return Use.TO_BOOK if plan.record_asked else Use.TO_SHIFT if plan.shifts else Use.TO_SCORE
+    return Use.TO_BOOK if plan.record_predicted else Use.TO_SHIFT if plan.shifts else Use.TO_SCORE

@@ -147,8 +147,8 @@ cdef class RowCalls:
         """The row is predicted before the model hears of its categories."""
         cdef Plan first = plan
         if not self.encoder.look_up_again(categories, row.codes):
-            if plan.asks:
-                first.teaches = plan.asks = False
+            if plan.predicts:
+                first.learns = plan.predicts = False
                 step_rows(self.model, row, 1, first, False, prediction, granted)
             self.encoder.admit(categories, row.codes)
         return step_rows(self.model, row, 1, plan, False, prediction, granted)

@@ -330,7 +330,7 @@ cdef class SmallBatches(RowCalls):
                 memcpy(outputs.probabilities + first * n_classes, self.model.votes, count * n_classes * sizeof(double))
             if outputs.scores != NULL:
                 self.write_compared(count, outputs.scores + first, outputs.thresholds + first)
-            if plan.teaches:
+            if plan.learns:
                 require(not take_failure(self.model))
             first += count
         return 0

@@ -35,6 +35,11 @@ class OutsideFEI(OutsideWrapper):
         self._pattern = wrapper.fresh_copy(model) if self._params["reset"] else None
         self._held: list[tuple[Row, Hashable, float]] = []
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("_params", ()):
+            raise InputError(f"{name} is fixed once a model is built. Build another with clone({name}=...).")
+        super().__setattr__(name, value)
+
     @property
     def task(self) -> Task:
         """`sensitive`, `protected` and `positive`, as given or as taken from a stream."""
