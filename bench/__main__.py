@@ -35,6 +35,7 @@ PARTS = {
     "evaluation": Part("evaluation"),
     "costs": Part("costs"),
     "recovery": Part("recovery", timed=False),
+    "accuracy": Part("accuracy", timed=False),
     "fairness": Part("fairness", timed=False),
     "feat_paper": Part("feat_paper", timed=False),
     "stream_resilience": Part("stream_resilience", timed=False),

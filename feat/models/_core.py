@@ -235,7 +235,7 @@ class Core:
                 warn(joined_message("The labels" if name is None else f"Column {name!r}", *matter))
             elif matter is None:
                 warn(
-                    f"A tree has split on column {name!r}, with a branch for each of a thousand categories or "
+                    f"A tree has split on column {name!r}, with a branch for each of 1,000 categories or "
                     "more. That leaves each too few rows. Leave it out, or set binary_split=True."
                 )
             elif matter:

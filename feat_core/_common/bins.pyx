@@ -1,33 +1,25 @@
-from libc.math cimport fabs
-from libc.string cimport memcpy
-
-from feat_core._common.simd cimport at_least, f64x4, keep, lane_sum, splat
+from libc.math cimport INFINITY, fabs
+from libc.string cimport memcpy, memset
 
 # For logistic leaves, and for a mixture, whose histograms are emptied when the bins move.
 cdef int32_t[2] DRIFT_SAMPLE = [128, 256]
 cdef double[2] DRIFT_DISTANCE = [0.25, 0.3]  # total variation. Chance alone gives about 0.1
 
 
-cdef inline double count_from(double edge, const double* values, Py_ssize_t count) noexcept nogil:
-    cdef f64x4 found = splat(0)
-    cdef double rest = 0
-    cdef Py_ssize_t i
-    for i in range(count // 4):
-        found = found + keep(at_least((<const f64x4*>values)[i], splat(edge)), splat(1))
-    for i in range(count & -4, count):
-        rest += values[i] >= edge
-    return lane_sum(found) + rest
-
-
 cdef void measure_shares(const Bins* bins, int32_t window, int32_t count, double* shares) noexcept nogil:
     """Of the last `count` values."""
-    cdef Py_ssize_t first = (bins.n_seen - count) & (window - 1), n_to_end = min(count, window - first), i
-    cdef double n_above = count, n_higher = 0
-    for i in range(DRIFT_BINS - 1):
-        n_higher = count_from(bins.edges[4 * i + 3], bins.recent + first, n_to_end)
-        n_higher += count_from(bins.edges[4 * i + 3], bins.recent, count - n_to_end)
-        shares[i], n_above = (n_above - n_higher) / count, n_higher
-    shares[DRIFT_BINS - 1] = n_higher / count
+    cdef const double* edges = <const double*>&bins.edges[0]
+    cdef int32_t counts[DRIFT_BINS]
+    cdef Py_ssize_t found, i
+    cdef double x
+    memset(counts, 0, sizeof(counts))
+    for i in range(bins.n_seen - count, bins.n_seen):
+        x = bins.recent[i & (window - 1)]
+        found = 4 * (x >= edges[15])
+        found += 2 * (x >= edges[4 * found + 7])
+        counts[found + (x >= edges[4 * found + 3])] += 1
+    for i in range(DRIFT_BINS):
+        shares[i] = counts[i] / <double>count
 
 
 cdef bint bins_are_stale(const Bins* bins, int32_t window) noexcept nogil:
@@ -44,23 +36,29 @@ cdef bint bins_are_stale(const Bins* bins, int32_t window) noexcept nogil:
     return distance > DRIFT_DISTANCE[bins.grid != NULL]
 
 
-cdef double* merge_sort(double* values, double* spare, int32_t count) noexcept nogil:
-    """Returns whichever array holds the result. Several times as fast as qsort, which calls back."""
-    cdef int32_t run = 1, start, left, right, middle, end, i
-    cdef bint take_right
-    while run < count:
-        start = 0
-        while start < count:
-            middle, end = min(start + run, count), min(start + 2 * run, count)
-            left, right, i = start, middle, start
-            while left < middle and right < end:
-                take_right = values[right] < values[left]
-                spare[i] = min(values[left], values[right])
-                left, right, i = left + 1 - take_right, right + take_right, i + 1
-            memcpy(spare + i, values + (left if left < middle else right), (end - i) * sizeof(double))
-            start = end
-        values, spare = spare, values
-        run *= 2
+cdef inline void merge_runs(const double* values, double* merged, Py_ssize_t run) noexcept nogil:
+    """Two runs of one length, from both ends at once: neither end can run out, and neither waits for the other."""
+    cdef Py_ssize_t low = 0, other_low = run, high = run - 1, other_high = 2 * run - 1, i, takes_other
+    for i in range(run):
+        merged[i] = min(values[low], values[other_low])
+        takes_other = values[other_low] < values[low]
+        low, other_low = low + 1 - takes_other, other_low + takes_other
+        merged[2 * run - 1 - i] = max(values[other_high], values[high])
+        takes_other = values[other_high] >= values[high]
+        high, other_high = high - 1 + takes_other, other_high - takes_other
+
+
+cdef double* merge_sort(double* values, double* spare, Py_ssize_t count) noexcept nogil:
+    """Returns whichever array holds the result. Each has room up to the next power of two."""
+    cdef Py_ssize_t run = 1, size = 1, pair
+    while size < count:
+        size *= 2
+    for pair in range(count, size):
+        values[pair] = INFINITY
+    while run < size:
+        for pair in range(size // (2 * run)):
+            merge_runs(values + 2 * run * pair, spare + 2 * run * pair, run)
+        values, spare, run = spare, values, 2 * run
     return values
 
 

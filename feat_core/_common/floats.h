@@ -13,6 +13,8 @@ FEAT_OP f32x8 first_lane8(void) { return (f32x8){1, 0, 0, 0, 0, 0, 0, 0}; }
 FEAT_OP f32x4 upper_pair(f32x4 x) { return (f32x4){x[2], x[3], x[2], x[3]}; }
 FEAT_OP f32x4 feat_keep4(feat_i32x4 m, f32x4 x) { return (f32x4)(m & (feat_i32x4)x); }
 
+FEAT_OP f32x4 where_positive4(f32x4 x, f32x4 y) { return feat_keep4(x > (f32x4){0}, y); }
+
 /* The larger and the smaller give b where either is NaN. */
 #ifdef __SSE2__
 FEAT_OP f32x4 larger4(f32x4 a, f32x4 b) { return _mm_max_ps(a, b); }

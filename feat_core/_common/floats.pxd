@@ -12,6 +12,7 @@ cdef extern from "feat_core/_common/floats.h" nogil:
     f32x4 upper_pair(f32x4)
     f32x4 larger4(f32x4, f32x4)
     f32x4 smaller4(f32x4, f32x4)
+    f32x4 where_positive4(f32x4, f32x4)
     f32x4 float_power_of_two(f32x4)
     f32x8 splat8(float)
     f32x8 first_lane8()

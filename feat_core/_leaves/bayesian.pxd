@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Online Bayesian logistic regression, which every expert of a mixture is. A weight has a mean and a variance."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
 from feat_core._common.floats cimport f32x8, float_exponential, larger4, splat8
@@ -60,29 +60,23 @@ cdef inline f32x4 doubt(f32x4 mean, f32x4 variance, float sign, const Reading* r
     return splat_floats(reading.sure) * (splat_floats(1) + splat_floats(0.39) * variance) - margin
 
 
-cdef inline Step step_for(f32x4 error, f32x4 variance, float worth, float odds_against) noexcept nogil:
-    """`error` is the outcome less its probability. A step that was taken by chance counts for those skipped."""
-    cdef f32x4 size = larger4(error, -error)
-    cdef f32x4 weight = splat_floats(worth / min(<float>SURE_ODDS * odds_against, <float>1))
-    cdef f32x4 heavy = splat_floats(max(worth - 1, <float>0)) * size  # or one heavy surprise would overshoot
-    cdef f32x4 curvature = size * (weight * (splat_floats(1) - size) + heavy)
-    cdef f32x4 damping = splat_floats(1) / (splat_floats(1) + curvature * variance)
-    return Step(weight * error * damping, curvature * damping)
-
-
 cdef inline f32x4 odds_against(f32x4 log_odds, float sign) noexcept nogil:
     """`sign` is 1 if the label is the second of two classes, and otherwise −1."""
     return float_exponential(log_odds * splat_floats(-sign))
 
 
-cdef inline f32x4 pair_error(f32x4 odds, float sign) noexcept nogil:
-    return odds * splat_floats(sign) / (odds + splat_floats(1))
+cdef inline Step step_for(f32x4 odds, float sign, f32x4 variance, f32x4 worth) noexcept nogil:
+    """A Newton step, from the odds against the outcome. One that was taken by chance counts for those skipped."""
+    cdef f32x4 weighted = larger4(odds, splat_floats(1 / SURE_ODDS)) * worth, all_odds = odds + splat_floats(1)
+    cdef f32x4 heavy = larger4(worth - splat_floats(1), splat_floats(0))  # or one heavy surprise would overshoot
+    cdef f32x4 curvature = weighted + heavy * (odds * odds)
+    cdef f32x4 damping = splat_floats(1) / (all_odds * all_odds + curvature * variance)
+    return Step(weighted * all_odds * splat_floats(sign) * damping, curvature * damping)
 
 
-cdef inline float odds_if_stepping(const Reading* reading, Py_ssize_t output, double error) noexcept nogil:
+cdef inline float odds_if_stepping(const Reading* reading, Py_ssize_t output, double probability) noexcept nogil:
     """For one of many classes: the odds against its outcome, or 0 if its step is skipped."""
     cdef uint32_t draw = reading.draw + <uint32_t>output * 0x6A09E667U
-    cdef double size = fabs(error)
-    if SURE_ODDS * size <= (draw + 0.5) * (1.0 / 4294967296.0) * (1 - size):
+    if SURE_ODDS * (1 - probability) <= (draw + 0.5) * (1.0 / 4294967296.0) * probability:
         return 0
-    return size / max(1 - size, 1e-9)
+    return (1 - probability) / max(probability, 2e-9)

@@ -15,8 +15,7 @@ from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
 from feat_core._common.simd cimport f32x4, scalar_log, splat_floats, unlikely
 from feat_core._leaves.bayesian cimport (
-    Slopes, Step, add_slopes, doubt, moderated, odds_against, odds_if_stepping, outputs_for, pair_error, step_for,
-    step_slopes
+    Slopes, Step, add_slopes, doubt, moderated, odds_against, odds_if_stepping, outputs_for, step_for, step_slopes
 )
 from feat_core._leaves.leaf cimport Context, Leaf, Parameters, commonest_class, count_row
 from feat_core._leaves.scores cimport best_class, softmax
@@ -115,6 +114,11 @@ cdef inline void step_leaf(LeafExpert* expert, Slopes* slopes, const f32x8* valu
         step_slopes(slopes + block + 1, values[block], gain, shrinkage, LEAF_FADING, prior)
 
 
+cdef inline bint sits_out(const Leaf* leaf, const Reading* reading) noexcept nogil:
+    """A random tree's leaf learns four rows in every eight: a pattern that the processor can guess."""
+    return leaf.feature_seed != 0 and (reading.draw + (leaf.feature_seed >> 31 << 2)) & 4
+
+
 cdef inline void count_in_histograms(const Context* context, const Leaf* leaf, const Row* row) noexcept nogil:
     """A random tree draws its bagging weights here. In its regressions they would only add noise."""
     cdef LeafExpert* expert = <LeafExpert*>leaf.parameters
@@ -177,18 +181,19 @@ cdef inline int32_t mixture_learn_pair(
 ) noexcept nogil:
     cdef LeafExpert* expert = <LeafExpert*>leaf.parameters
     cdef const Reading* reading = <const Reading*>row.slots
-    cdef f32x4 sums = sum_leaf(expert.slopes, standard_values(row.slots), expert.n_blocks), odds
+    cdef f32x4 sums = sum_leaf(expert.slopes, standard_values(row.slots), expert.n_blocks)
     cdef f32x4 variance = splat_floats(float_lane(sums, 1)), found = moderated(sums, variance)
     cdef float sign = 2 * row.label - 1
     if log_odds != NULL:
         log_odds[context.schema.n_classes - 1] = float_lane(found, 0)
     count_row(leaf, 2, row, weight)
+    if sits_out(leaf, reading):
+        return float_lane(sums, 0) > 0
     count_in_histograms(context, leaf, row)
     if float_lane(doubt(sums, variance, sign, reading), 0) > 0:
-        odds = odds_against(found, sign)
         step_leaf(
             expert, expert.slopes, standard_values(row.slots),
-            step_for(pair_error(odds, sign), variance, reading.worth, float_lane(odds, 0)),
+            step_for(odds_against(found, sign), sign, variance, splat_floats(reading.worth)),
         )
     return float_lane(sums, 0) > 0
 
@@ -202,19 +207,18 @@ cdef inline int32_t mixture_learn(
         return mixture_learn_pair(context, leaf, row, weight, log_odds)
     cdef int32_t best = mixture_score(context, leaf, row, log_odds)
     cdef Py_ssize_t k
-    cdef double error
-    cdef float odds
+    cdef float odds, sign
     count_row(leaf, leaf.n_classes, row, weight)
-    if unlikely(expert == NULL):
+    if unlikely(expert == NULL) or sits_out(leaf, reading):
         return best
     count_in_histograms(context, leaf, row)
     softmax(context.scores, expert.n_outputs)
     for k in range(expert.n_outputs):
-        error = (k == row.label) - context.scores[k]
-        odds = odds_if_stepping(reading, k, error)
+        sign = 2 * (k == row.label) - 1
+        odds = odds_if_stepping(reading, k, context.scores[k] if k == row.label else 1 - context.scores[k])
         if odds > 0:
             step_leaf(
                 expert, expert.slopes + k * (expert.n_blocks + 1), standard_values(row.slots),
-                step_for(splat_floats(error), splat_floats(context.work[k]), reading.worth, odds),
+                step_for(splat_floats(odds), sign, splat_floats(context.work[k]), splat_floats(reading.worth)),
             )
     return best

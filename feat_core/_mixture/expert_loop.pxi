@@ -3,14 +3,14 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int32_t, uint8_t
 
-from feat_core._common.floats cimport clip8, f32x8, float_lane, quad, upper_pair, where_known8
+from feat_core._common.floats cimport clip8, f32x8, float_lane, quad, upper_pair, where_known8, where_positive4
 from feat_core._common.grid cimport (
     MISSING_BIN, Grid, Reading, bin_among, bin_numbers, blocks_of, standard_values, wide_values
 )
 from feat_core._common.rows cimport Rows
-from feat_core._common.schema cimport Schema
+from feat_core._common.schema cimport MAX_CLASSES, Schema
 from feat_core._common.simd cimport f32x4, splat_floats, unlikely
-from feat_core._leaves.bayesian cimport doubt, moderated, odds_against, odds_if_stepping, pair_error, step_for
+from feat_core._leaves.bayesian cimport doubt, moderated, odds_against, odds_if_stepping, step_for
 from feat_core._leaves.scores cimport TIE, best_class, sigmoid_pair, softmax
 from feat_core._mixture.experts cimport (
     CENTROIDS, FAST, FIRST_TREE, N_INPUTS, OTHER_TREES, STEADY, ExpertKernel, Experts, opinion_size
@@ -58,15 +58,14 @@ cdef inline void consult_pair(
     Experts* experts, const Terms* terms, const Reading* reading, int32_t label, double* opinion
 ) noexcept nogil:
     cdef f32x4* history = history_cell(experts, 1, 1)
-    cdef f32x4 sums = sum_terms(experts, terms, history, 0), odds
+    cdef f32x4 sums = sum_terms(experts, terms, history, 0), worth
     cdef f32x4 log_odds = moderated(sums, upper_pair(sums))
-    cdef float sign = 2 * label - 1, worst
+    cdef float sign = 2 * label - 1
     cdef f32x4 doubts = doubt(sums, upper_pair(sums), sign, reading)
     opinion[0], opinion[1] = float_lane(log_odds, 0), float_lane(log_odds, 1)
     if label >= 0 and max(float_lane(doubts, 0), float_lane(doubts, 1 if terms.recent else 0)) > 0:
-        odds = odds_against(log_odds, sign)
-        worst = max(float_lane(odds, 0), float_lane(odds, 1)) if terms.recent else float_lane(odds, 0)
-        step_terms(experts, terms, history, 0, step_for(pair_error(odds, sign), upper_pair(sums), reading.worth, worst))
+        worth = where_positive4(doubts, splat_floats(reading.worth))
+        step_terms(experts, terms, history, 0, step_for(odds_against(log_odds, sign), sign, upper_pair(sums), worth))
 
 
 cdef inline void consult_many(
@@ -76,8 +75,7 @@ cdef inline void consult_many(
     cdef double* steady = experts.scores
     cdef double* fast = steady + (room + 4 & -4)
     cdef f32x4* sums = <f32x4*>(fast + (room + 4 & -4))
-    cdef f32x4 total = splat_floats(0), factor, errors
-    cdef float odds
+    cdef f32x4 total = splat_floats(0), factor, odds, worth
     for k in range(n_outputs):
         sums[k] = sum_terms(experts, terms, history_cell(experts, k, room), k)
         total = total + sums[k]
@@ -91,13 +89,15 @@ cdef inline void consult_many(
     if terms.recent:
         softmax(fast, n_outputs)
     for k in range(n_outputs):
-        steady[k], fast[k] = (k == label) - steady[k], (k == label) - fast[k] if terms.recent else 0
-        odds = odds_if_stepping(reading, k, max(abs(steady[k]), abs(fast[k])))
-        if odds > 0:
-            errors = quad(steady[k], fast[k], 0, 0)
+        odds = quad(
+            odds_if_stepping(reading, k, steady[k] if k == label else 1 - steady[k]),
+            odds_if_stepping(reading, k, fast[k] if k == label else 1 - fast[k]) if terms.recent else 0, 0, 0,
+        )
+        if float_lane(odds, 0) + float_lane(odds, 1) > 0:
+            worth = where_positive4(odds, splat_floats(reading.worth))
             step_terms(
                 experts, terms, history_cell(experts, k, room), k,
-                step_for(errors, upper_pair(sums[k]), reading.worth, odds),
+                step_for(odds, 2 * (k == label) - 1, upper_pair(sums[k]), worth),
             )
 
 
@@ -105,10 +105,13 @@ cdef inline void consult_rows(
     Experts* experts, const Schema* schema, const Rows* rows, Py_ssize_t n_rows, bint learning, bint pair, bint recent
 ) noexcept nogil:
     cdef Py_ssize_t n_blocks = blocks_of(experts.n_numeric), n_outputs = 1 if pair else experts.n_outputs, i
-    cdef Terms terms = Terms(experts.terms, 0, 0, 0, NULL, experts.changes, n_blocks, recent, False)
+    cdef f32x4 blank[MAX_CLASSES]
+    cdef Terms terms = Terms(experts.terms, &blank[0], 0, 0, 0, NULL, experts.changes, n_blocks, recent, False)
     cdef double* opinion = experts.opinions
     cdef const int32_t* slots
     cdef int32_t label
+    for i in range(1 if pair else n_outputs):
+        blank[i] = splat_floats(0)
     for i in range(n_rows):
         slots = rows.slots + i * rows.n_slots
         label = rows.labels[i] if learning and rows.weights[i] > 0 else -1

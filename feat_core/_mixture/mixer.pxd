@@ -7,7 +7,7 @@ from feat_core._mixture.experts cimport CENTROIDS, N_INPUTS, Mixer
 
 
 cdef extern from *:
-    const double MIXER_DRIFT "2e-5"  # the variance that each weight gains at a step
+    const double MIXER_DRIFT "4e-6"  # the variance that each weight gains at a step
 
 cdef enum:
     EVERY_ROW_UNTIL = 1024  # after that its five weights need only every fourth row

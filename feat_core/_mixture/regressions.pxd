@@ -24,6 +24,7 @@ cdef enum:
 
 cdef struct Terms:       # of one row
     f32x4** cells        # the categories', then the coarse bins', then those that only the steady expert has
+    f32x4* blank         # a cell of zeros, which no step moves
     Py_ssize_t n_categories  # where each of the three ends
     Py_ssize_t n_fading
     Py_ssize_t n_cells
@@ -41,26 +42,20 @@ cdef inline uint64_t hash_of(double x) noexcept nogil:
     return (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL
 
 
-cdef inline f32x4* exact_cell(
-    NumberTerms* terms, double x, Py_ssize_t room, bint learns, Py_ssize_t* n_cells
-) noexcept nogil:
-    """Counts the cell if the value has held it for two rows. A rival wears the holder down, and then takes it."""
+cdef inline f32x4* exact_cell(NumberTerms* terms, double x, Py_ssize_t room, bint learns, f32x4* blank) noexcept nogil:
+    """`blank`, unless the value has held its cell for two rows. A rival wears the holder down, and then takes it."""
     cdef uint64_t hashed = hash_of(x)
     cdef Py_ssize_t cell = (hashed >> 54) & (terms.exact.n_cells - 1), output
     cdef uint32_t key = terms.keys[cell], tag = <uint32_t>(hashed >> 22) & ~<uint32_t>COUNT_MASK
-    cdef uint32_t count = key & COUNT_MASK
-    cdef bint holds = key - count == tag
+    cdef uint32_t count = key & COUNT_MASK, holds = key - count == tag
     cdef f32x4* cells = cell_at(&terms.exact, cell, room)
-    n_cells[0] += holds & (count >= 2)
-    if learns and holds:
-        terms.keys[cell] = key + (count < MOST_REPEATS)
-    elif learns and count > 1:
-        terms.keys[cell] = key - 1
-    elif learns:
+    if learns:
+        terms.keys[cell] = key + holds + (holds & (count < MOST_REPEATS)) - 1
+    if learns and unlikely(count + 2 * holds <= 1):
         terms.keys[cell] = tag + 1
         for output in range(room):
             cells[output] = quad(0, 0, terms.exact.prior.variance, 0)
-    return cells
+    return <f32x4*>(<size_t>blank + (<size_t>cells - <size_t>blank) * (holds & (count >= 2)))  # with no branch
 
 
 cdef inline void list_cells(
@@ -68,7 +63,7 @@ cdef inline void list_cells(
     Py_ssize_t room, bint learns, Terms* found,
 ) noexcept nogil:
     """A feature that has had only one value would repeat the bias, so only its absence is a term."""
-    cdef Py_ssize_t n_numeric = experts.n_numeric, n_cells = 0, i, at
+    cdef Py_ssize_t n_numeric = experts.n_numeric, n_cells = 0, i
     cdef f32x4** cells = found.cells
     cdef NumberTerms* terms = experts.numbers
     for i in range(experts.n_categorical):
@@ -86,8 +81,8 @@ cdef inline void list_cells(
             cells[n_cells] = cell_at(&terms[i].fine, bins[i], room)
             n_cells += 1
         if terms[i].keys != NULL and not unlikely(bins[i] == MISSING_BIN):
-            at = n_cells
-            cells[at] = exact_cell(terms + i, numbers[i], room, learns, &n_cells)
+            cells[n_cells] = exact_cell(terms + i, numbers[i], room, learns, found.blank)
+            n_cells += 1
     found.n_cells = n_cells
 
 

@@ -118,13 +118,16 @@ cdef void tune(Prior* prior, Strided weights) noexcept nogil:
     cdef double squares = prior.first, n_determined = 1, per_prior = 1 / <double>prior.variance, ratio, factor
     cdef Py_ssize_t i
     for i in range(weights.count):
-        squares += weights.means[i * weights.stride] * weights.means[i * weights.stride]
-        n_determined += max(1 - weights.variances[i * weights.stride] * per_prior, 0.0)
+        if weights.means[i * weights.stride] != 0:
+            squares += weights.means[i * weights.stride] * weights.means[i * weights.stride]
+            n_determined += max(1 - weights.variances[i * weights.stride] * per_prior, 0.0)
     ratio = min(max(min(squares / n_determined, LARGEST_PRIOR) * per_prior, 0.5), 2.0)
     prior.variance = max(prior.variance * ratio, 1e-8)
     for i in range(weights.count):
-        factor = ratio / (1 + (ratio - 1) * max(1 - weights.variances[i * weights.stride] * per_prior, 0.0))
-        weights.means[i * weights.stride] *= factor
+        factor = ratio
+        if weights.means[i * weights.stride] != 0:  # most cells of a large table are untouched
+            factor /= 1 + (ratio - 1) * max(1 - weights.variances[i * weights.stride] * per_prior, 0.0)
+            weights.means[i * weights.stride] *= factor
         weights.variances[i * weights.stride] *= factor
 
 

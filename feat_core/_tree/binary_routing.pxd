@@ -1,57 +1,92 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""`route_ahead` for a deep tree of two-way tests, where the processor cannot guess a node's kind."""
+"""`route_ahead` for a tree of two-way tests, a node at a time: it parts its rows with its test in registers."""
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t
 
-from feat_core._common.rows cimport Rows
-from feat_core._tree.nodes cimport LEAF, THRESHOLD, Node, Tree
-
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t)
+from feat_core._common.rows cimport Rows, rows_from
+from feat_core._tree.nodes cimport LEAF, ONE_CATEGORY, THRESHOLD, Node, Tree, next_child
 
 
-cdef inline int32_t binary_child(
-    const Node* node, const double* numbers, const int32_t* codes, bint numeric
+cdef enum:
+    ROWS_PARTED = 256
+    FEWEST_PARTED = 4  # fewer are not worth a loop whose end the processor must guess
+
+
+cdef struct Part:      # the rows that have reached a node
+    int32_t node
+    int32_t start
+    int32_t end
+    int32_t side       # which of two lists holds them
+
+
+cdef inline Py_ssize_t part_rows(
+    const Node* node, int kind, bint missing_first, Rows rows, const uint8_t* source, uint8_t* target, Part part
 ) noexcept nogil:
-    """Makes both kinds of test, and keeps one. With `numeric`, the rows have no categories."""
-    cdef Py_ssize_t ordered = numeric or node.kind == THRESHOLD
-    cdef double x = numbers[node.feature & -ordered]
-    cdef int32_t code = 0 if numeric else codes[node.feature & (ordered - 1)], child
-    cdef Py_ssize_t branch = ordered & (x > node.point) | (ordered ^ 1) & (code != node.point)
-    cdef int32_t missing = ordered & (x != x) | (ordered ^ 1) & (code == 0)
-    child = node.children[branch]
-    return child ^ (child ^ node.heaviest) & -missing
+    """Returns where the second branch's rows start."""
+    cdef const double* numbers = rows.numbers + node.feature
+    cdef const int32_t* codes = rows.codes + node.feature
+    cdef Py_ssize_t low = part.start, high = part.end - 1, first, i, k
+    cdef int32_t category = 0 if kind == THRESHOLD else <int32_t>node.point
+    cdef double point = node.point
+    for k in range(part.start, part.end):
+        i = source[k]
+        if kind == THRESHOLD:
+            first = not numbers[i * rows.n_numbers] > point if missing_first else numbers[i * rows.n_numbers] <= point
+        else:
+            first = (codes[i * rows.n_codes] == category) | (missing_first & (codes[i * rows.n_codes] == 0))
+        target[low] = target[high] = i
+        low, high = low + first, high + first - 1
+    return low
 
 
-cdef inline void route_some(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached, bint numeric
+cdef inline void finish_routes(
+    const Node* nodes, Rows rows, uint8_t* moving, Py_ssize_t n_moving, int32_t* reached
 ) noexcept nogil:
-    """Up to 64 rows, with a bit for each that has further to go."""
-    cdef Py_ssize_t n_numbers = rows.n_numbers, n_codes = rows.n_codes, i
-    cdef const double* numbers = rows.numbers + first * n_numbers
-    cdef const int32_t* codes = rows.codes + first * n_codes
-    cdef const Node* nodes = tree.nodes
-    cdef uint64_t moving = (~<uint64_t>0 >> (64 - count)) * (nodes[tree.root].kind != LEAF), waiting
-    cdef int32_t child
-    for i in range(count):
-        reached[i] = tree.root
-    while moving:
-        waiting, moving = moving, 0
-        while waiting:
-            i = lowest_bit(waiting)
-            waiting &= waiting - 1
-            child = binary_child(nodes + reached[i], numbers + i * n_numbers, codes + i * n_codes, numeric)
-            reached[i] = child
-            moving |= <uint64_t>(nodes[child].kind != LEAF) << i
+    """A level at a time, for the rows that are nearly alone."""
+    cdef Py_ssize_t n_left, k, i
+    cdef const Node* node
+    while n_moving > 0:
+        n_left = 0
+        for k in range(n_moving):
+            i = moving[n_left] = moving[k]
+            node = nodes + reached[i]
+            reached[i] = next_child(node, rows.numbers + i * rows.n_numbers, rows.codes + i * rows.n_codes)
+            n_left += nodes[reached[i]].kind != LEAF
+        n_moving = n_left
 
 
 cdef inline void route_binary(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached
+    const Tree* tree, const Rows* batch, Py_ssize_t first, Py_ssize_t count, int32_t* reached
 ) noexcept nogil:
-    cdef Py_ssize_t done
-    for done in range(0, count, 64):
-        if rows.n_codes == 0:
-            route_some(tree, rows, first + done, min(count - done, 64), reached + done, True)
+    cdef Rows rows = rows_from(batch, first)
+    cdef uint8_t lists[2][ROWS_PARTED]
+    cdef uint8_t moving[ROWS_PARTED]
+    cdef Part parts[ROWS_PARTED + 1]
+    cdef Py_ssize_t n_parts = 1, n_moving = 0, middle, k
+    cdef const Node* node
+    cdef uint8_t* source
+    cdef uint8_t* target
+    cdef Part part
+    for k in range(count):
+        lists[0][k] = k
+    parts[0] = Part(tree.root, 0, count, 0)
+    while n_parts > 0:
+        n_parts -= 1
+        part = parts[n_parts]
+        node, source, target = tree.nodes + part.node, lists[part.side], lists[1 - part.side]
+        if node.kind == LEAF or part.end - part.start < FEWEST_PARTED:
+            for k in range(part.start, part.end):
+                reached[source[k]], moving[n_moving] = part.node, source[k]
+                n_moving += node.kind != LEAF
+            continue
+        if node.kind == THRESHOLD and node.heaviest == node.children[0]:
+            middle = part_rows(node, THRESHOLD, True, rows, source, target, part)
+        elif node.kind == THRESHOLD:
+            middle = part_rows(node, THRESHOLD, False, rows, source, target, part)
         else:
-            route_some(tree, rows, first + done, min(count - done, 64), reached + done, False)
+            middle = part_rows(node, ONE_CATEGORY, node.heaviest == node.children[0], rows, source, target, part)
+        parts[n_parts] = Part(node.children[0], part.start, middle, 1 - part.side)
+        n_parts += middle > part.start
+        parts[n_parts] = Part(node.children[1], middle, part.end, 1 - part.side)
+        n_parts += middle < part.end
+    finish_routes(tree.nodes, rows, moving, n_moving, reached)

@@ -23,7 +23,8 @@ def is_review(n_rows):
 class Bins:
     """32 quantiles of a column's recent distinct values."""
 
-    def __init__(self):
+    def __init__(self, sample=128, distance=0.25):
+        self.sample, self.distance = sample, distance
         self.recent = deque(maxlen=WINDOW)
         self.n_seen = self.n_binned = 0
         self.edges = self.shares = None
@@ -44,8 +45,8 @@ class Bins:
             return False
         if not self.edges or (self.n_binned < WINDOW and self.n_seen >= min(2 * self.n_binned, WINDOW)):
             return True
-        now = self._shares(list(self.recent)[-128:])
-        return sum(abs(a - b) / 2 for a, b in zip(now, self.shares, strict=True)) > 0.25
+        now = self._shares(list(self.recent)[-self.sample :])
+        return sum(abs(a - b) / 2 for a, b in zip(now, self.shares, strict=True)) > self.distance
 
     def review(self):
         """If the edges move, returns the old bin in the middle of each new one."""

@@ -1,0 +1,52 @@
+"""A mixture's probabilities, row by row, and its splits are those of the plain Python reference."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from support.reference_mixture import ReferenceMixture
+from support.reference_streams import applicants
+
+import feat
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* never learned before", "ignore:(This|These) rows? lack")
+
+
+def checked(model, rows, labels, weights):
+    reference = ReferenceMixture(model.params)
+    for i, (x, y, weight) in enumerate(zip(rows, labels, weights, strict=True)):
+        if i % 5 == 0:
+            found = list(model.predict_proba_one(x).values())
+            assert found == pytest.approx(reference.probabilities(x), abs=1e-3), f"at row {i}"
+        model.learn_one(x, y, weight)
+        reference.learn(x, y, weight)
+    assert +Counter(model.counters) == sum((Counter(tree.counters) for tree in reference.trees), Counter())
+    assert all(tree.counters["splits"] > 1 for tree in reference.trees)
+    return reference
+
+
+def test_a_tree_under_drift_with_a_clock_and_values_that_repeat():
+    rows, labels, weights = applicants(2100, 1, drifting=True)
+    rows = [x | {"debt": round(x["debt"]), "day": i // 60} for i, x in enumerate(rows)]
+    reference = checked(feat.FairTree(parity=None), rows, labels, weights)
+    assert reference.trees[0].counters["started"] > 0
+    assert reference.numbers["debt"].exact
+    assert reference.numbers["day"].has_leapt(40)
+
+
+@pytest.mark.parametrize("recent", [True, False])
+def test_weights_missing_values_and_a_late_class_and_column(recent):
+    reference = checked(feat.FairTree(parity=None, recent=recent, tau=0.12), *applicants(1100, 2, messy=True))
+    assert len(reference.classes) == 3
+
+
+def test_a_tree_large_enough_to_sample_its_rows_on_many_columns():
+    X = np.random.default_rng(0).normal(size=(600, 17))
+    rows = [{f"x{j}": value for j, value in enumerate(row)} for row in X.tolist()]
+    model = feat.FairTree(parity=None, grace_period=16, tau=0.6)
+    reference = checked(model, rows, (X[:, 0] * X[:, 9] > 0).tolist(), [1] * 600)
+    assert max(leaf.stride for leaf in reference.trees[0].leaves.values()) > 1
+
+
+def test_a_forest():
+    checked(feat.FairForest(parity=None, n_models=3, tau=0.12, seed=3), *applicants(1000, 3, messy=True))

@@ -1,0 +1,146 @@
+"""What the default learner is for, and which parameters select it."""
+
+import copy
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from support.reference_models import assert_sound, state
+from support.reference_streams import TASK
+
+import feat
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* never learned before")
+
+
+def tree(**params):
+    return feat.FairTree(parity=None, **params)
+
+
+def late_accuracy(model, X, y, n_rows=2000):
+    return (model.prequential(X, y) == y)[-n_rows:].mean()
+
+
+@pytest.mark.parametrize("kind", [feat.FairTree, feat.FairForest])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"learning_rate": 0.3},
+        {"criterion": "feig"},
+        {"bound_count": "inherited"},
+        {"null_merit": "paper"},
+        {"binary_split": False},
+        {"remove_poor_attrs": True},
+    ],
+)
+def test_a_parameter_that_a_mixture_lacks_selects_logistic_leaves_or_is_refused(kind, changes):
+    assert kind().leaf_prediction == "mixture"
+    logistic = kind(leaf_prediction="logistic", **changes).params
+    assert kind(**changes).params == kind().clone(**changes).params == logistic
+    with pytest.raises(feat.InputError, match=f"{min(changes)}=.* does nothing"):
+        kind(leaf_prediction="mixture", **changes)
+    with pytest.raises(feat.InputError, match="recent=True needs"):
+        kind(recent=True, **changes)
+
+
+def test_naming_the_usual_learning_rate_or_a_small_cap_selects_logistic_leaves():
+    assert tree(learning_rate=0.15).leaf_prediction == tree(max_bytes=50_000).leaf_prediction == "logistic"
+    assert tree().clone().params == feat.FairTree(**tree().params).params == tree().params
+
+
+@pytest.mark.parametrize(
+    "changes", [{"grace_period": 900}, {"delta": 1e-90}, {"tau": 0.3}, {"max_depth": 1}, {"adaptive": False}]
+)
+def test_every_other_tree_parameter_has_an_effect(changes):
+    X = np.random.default_rng(0).random((6000, 3))
+    y = ((X[:, 0] > 0.3) & (X[:, 1] > 0.4)) ^ (np.arange(6000) > 3000)
+    usual, changed = tree(), tree(**changes)
+    for model in (usual, changed):
+        model.learn_many(X, y)
+    assert changed.leaf_prediction == "mixture"
+    assert usual.counters != changed.counters
+
+
+def test_the_fast_expert_uses_the_last_label_unless_decisions_are_recorded_when_made():
+    rng = np.random.default_rng(0)
+    y = np.cumsum(rng.random(4000) < 0.25) % 2
+    X = {"sex": rng.choice(["F", "M"], len(y)), "noise": rng.random(len(y))}
+
+    def accuracy(model):
+        model.learn_many({name: column[:3000] for name, column in X.items()}, y[:3000])
+        right = 0
+        for i in range(3000, 4000):
+            x = {name: column[i] for name, column in X.items()}
+            right += (model.predict_proba_one(x)[1] > 0.5) == y[i]
+            model.learn_one(x, y[i])
+        return right / 1000
+
+    task = TASK | {"positive": 1}
+    assert accuracy(feat.FairTree(**task)) > 0.7
+    assert accuracy(feat.FairTree(**task, record="decide", recent=True)) > 0.7
+    assert accuracy(feat.FairTree(**task, record="decide")) < 0.6
+    assert accuracy(feat.Parity(tree(**task), record="decide")) < 0.6
+    assert accuracy(tree(recent=False)) < 0.6
+
+
+def test_its_probabilities_are_near_the_true_ones():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(21_000, 4))
+    truth = expit(X @ [1.5, -1, 0.5, 0] - 1)
+    model = tree()
+    model.learn_many(X[:20_000], (rng.random(len(X)) < truth)[:20_000])
+    found = model.predict_proba_many(X[20_000:])[:, model.classes.index(True)]
+    assert np.abs(found - truth[20_000:]).mean() < 0.025
+
+
+@pytest.mark.filterwarnings("ignore:The weights are around")
+def test_weights_shift_the_odds_whatever_their_unit():
+    y = np.random.default_rng(0).random(8000) < 0.2
+    for unit in (1e-6, 1, 1e6):
+        model = tree(recent=False)
+        model.learn_many(np.zeros((len(y), 1)), y, unit * np.where(y, 12.0, 1.0))
+        assert model.predict_proba_one({0: 0.0})[True] == pytest.approx(0.75, abs=0.04)
+
+
+def test_a_hundred_classes_on_one_number():
+    rng = np.random.default_rng(0)
+    y = rng.integers(100, size=5000)
+    assert late_accuracy(tree(), rng.normal(size=(len(y), 2)) + np.outer(y, [3, 0]), y) > 0.8  # 0.87 at best
+
+
+@pytest.mark.parametrize("mark", ["x", 1.0])
+def test_absence_is_a_signal(mark):
+    y = np.random.default_rng(0).random(3000) < 0.4
+    assert late_accuracy(tree(), {"box": [mark if each else None for each in y]}, y) == 1
+
+
+def test_a_split_chooses_the_side_for_missing_values():
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 8000))
+    y = (a < 0.2) | (b > 0.9)
+    model = tree(max_depth=1)
+    model.learn_many({"a": np.where(b > 0.9, np.nan, a)}, y)
+    leaves = [model.explain_one({"a": value}).leaves for value in (None, 0.1, 0.8)]
+    assert leaves[0] == leaves[1] != leaves[2]
+
+
+@pytest.mark.parametrize("code", [99_999, -999, 1e100])
+def test_a_code_among_numbers_is_learned_and_spoils_nothing(code):
+    X = np.random.default_rng(0).normal(size=(8000, 2))
+    marked = np.arange(len(X)) % 25 == 0
+    y = np.where(marked, code < 0, X.sum(axis=1) > 0)  # against the way that its size points
+    X[marked, 0] = code
+    right = (tree().prequential(X, y) == y)[4000:]
+    assert min(right[marked[4000:]].mean(), right.mean()) > 0.95
+
+
+def test_the_cap_holds_as_classes_outgrow_the_experts():
+    rng = np.random.default_rng(0)
+    model = tree(max_bytes=2**18)
+    for n_classes in (2, 5, 40, 200):
+        y = rng.integers(n_classes, size=1500)
+        model.learn_many(np.round(rng.normal(size=(len(y), 8)) + y[:, None], 1), y)
+        assert model.n_bytes <= 2**18
+        assert_sound(model)
+        assert state(copy.deepcopy(model)) == state(model)
+    assert model.predict_proba_many(np.zeros((1, 8))).sum() == pytest.approx(1)

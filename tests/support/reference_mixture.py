@@ -1,0 +1,328 @@
+"""A whole mixture in plain Python: its trees, and the model that joins them with the other experts."""
+
+import copy
+import math
+from collections import Counter, defaultdict
+from types import SimpleNamespace
+
+import numpy as np
+from support.reference_experts import (
+    FAST_PRIORS,
+    STEADY_PRIORS,
+    Mixer,
+    Number,
+    Reading,
+    Regression,
+    clip,
+    exact_cell,
+    outputs,
+)
+from support.reference_forest import SplitMix
+from support.reference_logistic import is_review
+from support.reference_tree import Node, ReferenceTree
+
+
+def chi_squared(first, whole, classes):
+    size, total = sum(first.values()), sum(whole.values())
+    if min(size, total - size) <= 2:
+        return 0
+    gain = 0
+    for k in classes:
+        share = whole[k] / total
+        spreads = [weight * share * (1 - share) + 2 for weight in (size, total - size)]
+        gain += (first[k] - size * share) ** 2 * (1 / spreads[0] + 1 / spreads[1])
+    return gain
+
+
+class MixtureTree(ReferenceTree):
+    """`seed` is None for a tree with every feature and no bagging. Columns have under 255 categories."""
+
+    def __init__(self, model, seed):
+        super().__init__(model.params)
+        self.model, self.classes, self.categories = model, model.classes, model.categories
+        self.random = None if seed is None else SplitMix(seed)
+        self.leaves = {}
+        self._plant(self.root)
+
+    def _plant(self, node, regression=None, stride=1):
+        seed = self.random.salt() if self.random else 0
+        self.leaves[node] = SimpleNamespace(seed=seed, regression=regression, stride=stride, shape=None)
+        vars(self.leaves[node]).update(histograms={}, counted=0, tried_at=0, labels=set())
+
+    def _fit(self, leaf, anyway=False):
+        """It draws its features again when the model has outgrown its memory for them."""
+        model = self.model
+        shape = len(model.numbers), len(self.categories), max(len(self.classes), 2)
+        if (
+            anyway
+            or shape != leaf.shape
+            or any(len(self.categories[n]) + 2 > r for n, r in leaf.rooms.items())
+        ):
+            names = [*model.numbers, *self.categories]
+            if leaf.seed:
+                names = SplitMix(leaf.seed).subset(
+                    [*filter(model.has_varied, names)], self.params["max_features"]
+                )
+            leaf.histograms = {name: leaf.histograms.get(name, defaultdict(Counter)) for name in names}
+            counts = {name: len(self.categories[name]) for name in names if name in self.categories}
+            leaf.shape, leaf.rooms = shape, {n: max(4, 2 ** (c + 1).bit_length()) for n, c in counts.items()}
+        unit = model.unit
+        leaf.regression = leaf.regression or Regression(
+            lambda term: 1 if term == "bias" else 1.2 * unit, 0.001
+        )
+
+    def _terms(self, x, n_classes):
+        values = {
+            name: number.z(x[name], 3) if name in x else 0 for name, number in self.model.numbers.items()
+        }
+        return dict.fromkeys(outputs(n_classes), values | {"bias": 1})
+
+    def log_odds(self, top, x):
+        leaf = self.leaves[self._leaf(top, x)]
+        found = leaf.regression.score(self._terms(x, leaf.shape[2]))[0] if leaf.regression else {}
+        return {k: found.get(k, 0) for k in outputs(len(self.classes))}
+
+    def _answer(self, node, x):
+        found, leaf = self.log_odds(node, x), self.leaves[self._leaf(node, x)]
+        if not leaf.regression or leaf.shape[2] == 2:
+            return self.classes[min(found[1] > 0, len(self.classes) - 1)]
+        return self.classes[max(range(leaf.shape[2]), key=found.get)]
+
+    def _branch_taken(self, node, x):
+        return node.split.missing_branch if node.branch_of(x) is None else node.branch_of(x)
+
+    def _alternate_wins(self, node, error, is_root):
+        wins = super()._alternate_wins(node, error, is_root)
+        if node.alternate and node.alternate not in self.leaves:
+            self._plant(node.alternate)
+        return wins
+
+    def _teach_leaf(self, node, x, y, weight, above):
+        leaf, reading, mean = self.leaves[node], self.model.reading, self.params.get("lambda_value", 1)
+        self._fit(leaf)
+        leaf.labels.add(y)
+        terms = self._terms(x, len(self.classes))
+        sits_out = leaf.seed and (self.model.n_rows // 4 + leaf.seed // 2**31) % 2
+        for k, step in () if sits_out else leaf.regression.steps(terms, reading).items():
+            leaf.regression.step(terms[k], k, *step)
+        if not sits_out and (reading.draw + leaf.seed) % 2**32 * leaf.stride < 2**32:
+            copies = SplitMix(leaf.seed << 32 | reading.draw).poisson(mean) / mean if leaf.seed else 1
+            leaf.counted += reading.worth * copies
+            for name, histogram in leaf.histograms.items():
+                histogram[self.model.cell_of(name, x.get(name))][reading.label] += reading.worth * copies
+        node.since_attempt += weight
+        period = self.params["grace_period"] / mean / 2
+        if node.since_attempt >= period:
+            node.since_attempt = 0
+            if leaf.counted - leaf.tried_at >= 0.75 * period:
+                leaf.tried_at = leaf.counted
+                self._attempt_cut(node, leaf, [*above, node][0])
+
+    def _cuts(self, name, histogram):
+        """Each test's gain and split."""
+        number, whole = self.model.numbers.get(name), sum(histogram.values(), Counter())
+        missing = histogram[64 if number else 0]
+        cells = sorted(cell for cell, tally in histogram.items() if +tally and tally is not missing)
+        for with_missing in (False, True)[: 1 + bool(+missing)] if not number or number.cuts else ():
+            for cell in cells:
+                first = sum((histogram[c] for c in cells if c == cell or (number and c < cell)), Counter())
+                first += missing if with_missing else Counter()
+                branch = int(not with_missing if +missing else 2 * first.total() < whole.total())
+                point = number.cuts[cell] if number else self.categories[name][cell - 1]
+                kind = "threshold" if number else "one_category"
+                split = SimpleNamespace(kind=kind, feature=name, point=point, missing_branch=branch)
+                yield chi_squared(first, whole, outputs(len(self.classes))), split
+
+    def _attempt_cut(self, node, leaf, top):
+        if len(leaf.labels) < 2:
+            return
+        best_gain, best = 0, None
+        for name, histogram in leaf.histograms.items():
+            for gain, split in self._cuts(name, histogram):
+                if gain > best_gain * (1 + 1e-9) + 1e-9:
+                    best_gain, best = gain, split
+        overdue = leaf.counted * self.params["tau"] ** 2 >= 2.5
+        if best and (overdue or best_gain >= -math.log(self.params["delta"])):
+            node.split, node.children = best, {0: Node(node.depth + 1), 1: Node(node.depth + 1)}
+            self.counters["splits"] += 1
+            for child in node.children.values():
+                self._plant(child, self._loosened(leaf.regression), 1 + self._count_leaves(top) // 32)
+                self._fit(self.leaves[child])
+        elif leaf.seed and (overdue or not leaf.histograms):
+            leaf.seed, leaf.counted, leaf.tried_at = self.random.salt(), 0, 0
+            self._fit(leaf, anyway=True)
+
+    def _count_leaves(self, node):
+        return sum(map(self._count_leaves, node.children.values())) or 1
+
+    def _loosened(self, parent):
+        child = copy.deepcopy(parent)
+        for term, weights in child.weights.items():
+            weights.update({k: (mean, 0.8 * v + 0.2 * child.prior(term)) for k, (mean, v) in weights.items()})
+        return child
+
+
+class ReferenceMixture:
+    """For up to 13 columns, or more if none comes late."""
+
+    def __init__(self, params):
+        self.params, self.recent = params, params["recent"] is not False
+        self.classes, self.categories, self.numbers = [], {}, {}
+        self.n_rows = self.total_weight = 0
+        self.unit, self.reading, self.last_labels, self.class_rows = 1, None, [0, 0], Counter()
+        self.priors = {}  # the steady expert's, once they are learned: by kind and column
+        self.steady = Regression(
+            lambda term: self.priors.get(term[:2]) or self._prior(STEADY_PRIORS, term[0])
+        )
+        self.fast = Regression(lambda term: self._prior(FAST_PRIORS, term[0]), 0.01)
+        n_trees, seeds = params.get("n_models", 1), SplitMix(params["seed"])
+        self.mixer = Mixer(self.recent, n_trees)
+        self.trees = [
+            MixtureTree(self, seed if i else None) for i in range(n_trees) for seed in [seeds.bits()]
+        ]
+
+    def _prior(self, priors, kind):
+        return priors[kind] * (1 if kind in ("bias", "history") else self.unit)
+
+    def has_varied(self, name):
+        return self.numbers[name].n_distinct > 0 if name in self.numbers else len(self.categories[name]) > 1
+
+    def cell_of(self, name, value):
+        if name in self.numbers:
+            return self.numbers[name].bin(value)
+        return 0 if value is None else self.categories[name].index(value) + 1
+
+    def _terms(self, x):
+        """The steady and the fast expert's, for each output, and whether the row follows on."""
+        follows = not any(number.has_leapt(x[name]) for name, number in self.numbers.items() if name in x)
+        terms = {("bias", None, None): 1}
+        for name in [*self.categories, *self.numbers]:
+            cell, number = self.cell_of(name, x.get(name)), self.numbers.get(name)
+            if self.has_varied(name) or name not in x:
+                terms[("coarse", name, cell // 8) if number else ("category", name, cell)] = 1
+            if not number:
+                continue
+            terms["linear", name, None] = number.z(x[name], 3) if name in x else 0
+            if number.n_distinct > 8:
+                terms["fine", name, cell] = 1
+            if name in x and number.exact:
+                holder, count = number.exact.get(exact_cell(x[name]), (None, 0))
+                if holder == x[name] and count >= 2:
+                    terms["exact", name, exact_cell(x[name])] = 1
+            if follows:
+                offset = number.z(x[name], 8) - number.level if name in x else 0
+                terms["change", name, None] = clip(0.8 * offset / number.deviation, 3)
+        steady, fast = {}, {}
+        for k in outputs(len(self.classes)):
+            steady[k] = {term: value for term, value in terms.items() if term[0] in STEADY_PRIORS}
+            fast[k] = {term: value for term, value in terms.items() if term[0] in FAST_PRIORS}
+            if follows:
+                fast[k]["history", None, tuple(label == k for label in self.last_labels)] = 1
+        return steady, fast, follows
+
+    def _centroid_scores(self, x):
+        known = [(number.z(x[name], 8), number) for name, number in self.numbers.items() if name in x]
+        scores = {
+            k: -sum(min((z - number.centroids[k]) ** 2 / 2 / number.scatter, 12) for z, number in known)
+            for k in self.class_rows
+        }
+        best = max(scores.values(), default=0)
+        return {
+            k: max(scores.get(k, -math.inf) - best, -12) if scores else 0 for k in range(len(self.classes))
+        }
+
+    def _inputs(self, x):
+        steady_terms, fast_terms, follows = self._terms(x)
+        steady, fast = self.steady.score(steady_terms)[0], self.fast.score(fast_terms)[0]
+        first, *others = [tree.log_odds(tree.root, x) for tree in self.trees]
+        centroids = self._centroid_scores(x) if len(self.classes) > 2 else {1: 0}
+        inputs = {}
+        for k in steady:
+            recent = fast[k] if follows else 0.4 * fast[k] + 0.48 * steady[k] + 0.12 * first[k]
+            rest = sum(each[k] for each in others) / max(len(others), 1)
+            inputs[k] = np.array([steady[k], recent * self.recent, first[k], rest, centroids[k]])
+        return inputs
+
+    def probabilities(self, x):
+        x = {n: v for n, v in x.items() if n in self.numbers or v in self.categories.get(n, ())}
+        if len(self.classes) < 2:
+            return [1] * len(self.classes)
+        found = self.mixer.probabilities(self._inputs(x))
+        return [1 - found[1], found[1]] if len(found) == 1 else list(found.values())
+
+    def learn(self, x, y, weight=1):
+        if not weight > 0:
+            return
+        x = dict(sorted(x.items()))
+        self.trees[0].meet(x, y)
+        self.numbers |= {n: Number() for n in x if n not in self.numbers and n not in self.categories}
+        self.unit = math.sqrt(13 / max(len(self.numbers) + len(self.categories), 13))
+        self.n_rows, self.total_weight = self.n_rows + 1, self.total_weight + weight
+        self.reading = Reading(self.classes.index(y), weight * self.n_rows / self.total_weight, self.n_rows)
+        self.mixer.learn(self._inputs(x), self.reading, len(self.classes))
+        self._step(x)
+        for tree in self.trees:
+            tree.learn(x, y, weight)
+        self.last_labels = [self.reading.label, self.last_labels[0]]
+        self.class_rows[self.reading.label] += len(self.classes) > 2
+        self.class_rows = +self.class_rows
+        for name in self.numbers.keys() & x.keys():
+            self._follow(name, self.numbers[name], x[name])
+        for name, number in self.numbers.items() if is_review(self.n_rows) else ():
+            if number.bins.review() and len(set(number.bins.recent)) > 1:
+                self._regrid(name, number)
+        if self.n_rows % max(256, 2 ** (self.n_rows.bit_length() - 3)) == 0:
+            self._tune()
+
+    def _step(self, x):
+        """The fast expert's variances fade whenever either expert steps."""
+        steady_terms, fast_terms, _ = self._terms(x)
+        steady = self.steady.steps(steady_terms, self.reading)
+        fast = self.fast.steps(fast_terms, self.reading) if self.recent else {}
+        for k in {*steady, *fast}:
+            self.steady.step(steady_terms[k], k, *steady.get(k, (0, 0)))
+            self.fast.step(fast_terms[k], k, *fast.get(k, (0, 0)))
+
+    def _follow(self, name, number, value):
+        number.bins.add(value)
+        number.follow(value, max(1 / self.n_rows, 0.002))
+        if n_rows := self.class_rows[label := self.reading.label]:
+            offset = number.z(value, 8) - number.centroids[label]
+            number.centroids[label] += offset * max(1 / n_rows, 0.001)
+            rate = max(1 / (self.n_rows + 1), 0.004) * (n_rows > 1)
+            number.scatter += rate * (offset**2 + 1e-8 - number.scatter)
+        if number.exact is not None:
+            holder, count = number.exact.get(cell := exact_cell(value), (None, 0))
+            if holder == value or count > 1:
+                number.exact[cell] = holder, min(count + 1, 16) if holder == value else count - 1
+            else:
+                number.exact[cell] = value, 1
+                self.steady.weights.pop(("exact", name, cell), None)
+
+    def _regrid(self, name, number):
+        old_cuts = number.cuts
+        for kind, origins in number.regrid(outputs(len(self.classes))).items():
+            for weights in (self.steady.weights, self.fast.weights):
+                weights.update(
+                    {(kind, name, new): dict(weights[kind, name, old]) for new, old in origins.items()}
+                )
+        for leaf in (leaf for tree in self.trees for leaf in tree.leaves.values()):
+            if name in leaf.histograms and number.cuts != old_cuts:
+                leaf.histograms[name].clear()
+
+    def _tune(self):
+        families = defaultdict(list)
+        for term, weights in self.steady.weights.items():
+            if term[0] != "bias" and (term[0] != "fine" or self.numbers[term[1]].n_distinct > 8):
+                families[term[:2]].append(weights)
+        for family, members in families.items():
+            prior = self.steady.prior(family)
+            pairs = [pair for weights in members for pair in weights.values()]
+            squares = self._prior(STEADY_PRIORS, family[0]) + sum(mean**2 for mean, _ in pairs)
+            wanted = min(squares / (1 + sum(1 - variance / prior for _, variance in pairs)), 4)
+            ratio = min(max(wanted / prior, 0.5), 2)
+            self.priors[family] = prior * ratio
+            for weights in members:
+                for k, (mean, variance) in weights.items():
+                    factor = ratio / (1 + (ratio - 1) * (1 - variance / prior))
+                    weights[k] = mean * factor, variance * factor
