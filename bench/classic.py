@@ -91,7 +91,7 @@ def _everybody(results: Sequence[Result], last_label: dict[str, float]) -> Table
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _output.make_parser("bench.classic", __doc__)
     _options.add(parser, "streams", "models", "peers", "no-chart")
-    parser.add_argument("--whole", action="store_true", help="give the forests every row: about 20 minutes")
+    parser.add_argument("--whole", action="store_true", help="give the forests every row: many times as long")
     args = _options.parse(parser, argv)
     missing: dict[str, str] = {}
     libraries = _options.peers(args, missing)

@@ -15,6 +15,7 @@ from bench._claims import Claim, claims_table
 from feat.studies import feat_paper
 
 _PAGE = _output.ROOT / "docs" / "feat-paper.md"
+_DRAWN = ("ht", "hat", "kamiran", "faht", "faht+", "feat-", "feat", "fei", "fairtree", "fairforest")
 _TARGET_SECONDS = 120
 _ROUNDING = 0.005  # the paper prints correlations to two places
 
@@ -81,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     record = {"seconds": seconds, "records": study.records(), "targets": [claim.record()]}
     _output.publish("feat_paper", args, [*tables, implied, claims_table([claim])], record, _PAGE, docs)
 
-    figure = feat.compare(feat.MODEL_NAMES, feat.datasets.adult(), seeds=seeds).plot()
+    figure = feat.compare(_DRAWN, feat.datasets.adult(), seeds=seeds).plot()
     figure.savefig((_PAGE.parent if args.update_docs else args.out) / "tradeoff.png", dpi=130)
     return int(args.check and not claim.met)
 

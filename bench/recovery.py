@@ -99,7 +99,7 @@ def _summary(results: Sequence[dict[str, Any]]) -> Table:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _output.make_parser("bench.recovery", __doc__, has_targets=False).parse_args(argv)
     # Seeds times window is the same in both, so that a point of a curve is as steady.
-    n_seeds, window = (8, 2_500) if args.quick else (40, 500)
+    n_seeds, window = (8, 2_500) if args.quick else (20, 1_000)
     results = []
     for generator in _CHANGES:
         _output.progress(generator)
