@@ -84,6 +84,10 @@ def _stream_table(stream: str, results: Sequence[Result], limit: float) -> Table
     )
 
 
+def _millions(rate: float) -> str:
+    return figure(rate, ",.0f" if rate >= 1e8 else ".1f" if rate >= 1e6 else "#.2g", 1e-6)
+
+
 def summary(results: Sequence[Result], limits: dict[str, float]) -> Table:
     """A line for each of our models and calls, and a column for each stream of `limits`."""
     cells: dict[str, dict[str, str]] = {}
@@ -92,11 +96,10 @@ def summary(results: Sequence[Result], limits: dict[str, float]) -> Table:
             call = result.call.removeprefix(_ours.BATCH).removeprefix(", ")
             ratio = _times_the_peer(result, results)
             times = "–" if ratio is None else f"{ratio:.{int(ratio < 10)}f}×"
-            rate = f"{result.rate / 1e6:.{1 if result.rate >= 1e6 else 2}f}"
             line = cells.setdefault(f"`{result.model}`{', ' * bool(call)}{call}", {})
-            line[result.stream] = f"{rate} ({times}, {figure(result.nodes)})"
+            line[result.stream] = f"{_millions(result.rate)} ({times}, {figure(result.nodes)})"
     rows = [(name, *(line.get(stream, "") for stream in limits)) for name, line in cells.items()]
-    rows.append(("Only reading the rows", *(figure(limit, scale=1e-6) for limit in limits.values())))
+    rows.append(("Only reading the rows", *map(_millions, limits.values())))
     return Table("Millions of rows a second (times the fastest peer, nodes)", ("Model", *limits), rows)
 
 
