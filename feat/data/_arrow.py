@@ -12,14 +12,22 @@ from feat._errors import InputError
 from feat.data._cells import array_column, distinct, objects
 from feat.data._table import Categorical, Column, as_categorical, time_column
 from feat.data._times import seconds
+from feat_core._bindings.code_arrays import fill_nulls
 from feat_core._bindings.text_codes import code_arrow
 
 # Whether each has wide offsets, and whether it is text rather than bytes.
 _TEXT_TYPES = {
-    pa.string(): (False, True),
-    pa.large_string(): (True, True),
-    pa.binary(): (False, False),
-    pa.large_binary(): (True, False),
+    pa.string().id: (False, True),
+    pa.large_string().id: (True, True),
+    pa.binary().id: (False, False),
+    pa.large_binary().id: (True, False),
+}
+_DTYPES = {
+    pa.type_for_alias(name).id: np.dtype(name)
+    for name in (
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+        *(f"float{bits}" for bits in (16, 32, 64)),
+    )
 }
 _NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -29,22 +37,16 @@ def numbers_of(array: Any, missing: float) -> NDArray[Any]:
 
     Arrow's own `to_numpy` imports pandas where that is installed, which costs more than reading most files.
     """
-    letter = "f" if pa.types.is_floating(array.type) else "iu"[pa.types.is_unsigned_integer(array.type)]
-    dtype = np.dtype(f"{letter}{array.type.bit_width // 8}")
+    dtype = _DTYPES[array.type.id]
     if len(array) == 0:
         return np.empty(0, dtype)
     validity, data = array.buffers()
     cells = np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
     if array.null_count == 0:
         return cells
-    bits = np.unpackbits(
-        np.frombuffer(validity, np.uint8), count=array.offset + len(array), bitorder="little"
-    )
-    if letter == "i" and missing == -1:
-        return cells | (bits[array.offset :].view(np.int8) - 1)  # where() would branch on every cell
-    if letter != "f" and missing != missing:
-        cells = cells.astype(np.float64)
-    return np.where(bits[array.offset :].view(bool), cells, cells.dtype.type(missing))
+    cells = cells.astype(np.float64 if dtype.kind != "f" and missing != missing else dtype)
+    fill_nulls(cells, cells.dtype.type(missing).tobytes(), validity, array.offset)
+    return cells
 
 
 def _whole(array: Any) -> Any:
@@ -55,8 +57,7 @@ def _whole(array: Any) -> Any:
 
 def is_number(kind: Any) -> bool:
     """Whether a feature of this type is numeric."""
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
-    return any(test(kind) for test in tests)
+    return kind.id in _DTYPES or pa.types.is_decimal(kind) or pa.types.is_duration(kind)
 
 
 def arrow_column(array: Any, what: str) -> Column:
@@ -81,9 +82,11 @@ def arrow_categories(array: Any, what: str) -> Categorical:
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         return _extension_categories(array, what)
-    if kind in _TEXT_TYPES:
+    if kind.id in _TEXT_TYPES:
         return text_categories(array, what)
     array = _whole(array)
+    if pa.types.is_dictionary(kind) and not pa.types.is_nested(kind.value_type):
+        return _dictionary_categories(array, what)
     if pa.types.is_null(kind):
         return Categorical(np.full(len(array), -1, np.int8), ())
     if pa.types.is_boolean(kind):
@@ -97,6 +100,10 @@ def arrow_categories(array: Any, what: str) -> Categorical:
             array = array.dictionary_encode()
     if not pa.types.is_dictionary(array.type) or pa.types.is_nested(array.type.value_type):
         raise InputError(f"{what} has the type {kind}. Convert it to numbers or text, or leave it out.")
+    return _dictionary_categories(array, what)
+
+
+def _dictionary_categories(array: Any, what: str) -> Categorical:
     indices, values = array.indices, array.dictionary
     if pa.types.is_unsigned_integer(indices.type):
         indices = indices.cast(pa.int32())
@@ -116,7 +123,7 @@ def text_categories(array: Any, what: str) -> Categorical:
         chunks.append((validity if chunk.null_count else None, ends, data, chunk.offset, len(chunk)))
     codes = np.empty(len(array), np.int32)
     try:
-        return Categorical(codes, code_arrow(chunks, *_TEXT_TYPES[array.type], codes))
+        return Categorical(codes, code_arrow(chunks, *_TEXT_TYPES[array.type.id], codes))
     except ValueError as error:
         raise InputError(f"{what} cannot be read as text: {str(error).rstrip('.')}.") from None
 

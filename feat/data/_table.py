@@ -40,7 +40,7 @@ class Categorical:
         else:
             lookup[:-1] = per_value
         lookup[-1] = missing
-        if lookup.dtype.char not in "Ob?":
+        if lookup.dtype.char not in "Ob?ilqd":
             return lookup.take(self.codes)
         cells = np.empty(len(self.codes), dtype)
         take(lookup, np.require(self.codes, np.int32, ["C", "A"]), cells)

@@ -244,6 +244,8 @@ class Conventions:
 
     def key(self, value: Any) -> Hashable:
         """The `value_key` of a category, or None if it is missing."""
+        if type(value) is int and not self.missing:
+            return value
         key = value_key(value)
         if type(value) is str and not self.missing and key not in ("", "?"):
             return key

@@ -1,24 +1,15 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """A batch as the caller's own arrays, copied into rows a chunk at a time."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
+from feat_core._bindings.columns cimport Column
 from feat_core._common.rows cimport Rows
 
 
 cdef enum:
     UNLEARNED = -1  # a feature or a value that the model does not know yet
     REFUSED = -2    # a feature that there is no room for
-
-
-cdef struct Column:
-    const char* data
-    Py_ssize_t stride
-    char dtype          # as the struct module names it
-    int32_t feature
-    int32_t* codes      # NULL for numbers. Else the model's code for missing, then for first, first + 1, ...
-    int64_t first
-    int64_t n_values
 
 
 cdef class Source:

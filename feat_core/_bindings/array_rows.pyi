@@ -1,11 +1,3 @@
-from typing import Any
-
-from numpy.typing import NDArray
-
-def survey(
-    arrays: list[NDArray[Any]], measured: list[bool], n_rows: int
-) -> list[tuple[float, tuple[float, float] | None]]: ...
-
 class Source:
     def __init__(self, n_rows: int, n_columns: int) -> None: ...
     @property

@@ -6,11 +6,11 @@ A code out of range takes the last value.
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int8_t, int32_t, int64_t
 
 
 def take(values, codes, out):
-    """All three are contiguous. `codes` is of int32, and the others both of objects or both of single bytes."""
+    """All three are contiguous. `codes` is of int32, and the others of one type: objects, or 1, 4 or 8 bytes."""
     cdef Py_buffer views[3]
     cdef int n_views = 0, flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT
     try:
@@ -43,6 +43,12 @@ cdef int take_between(const Py_buffer* values, const Py_buffer* codes, const Py_
     elif out.itemsize == 1:
         for i in range(count):
             (<int8_t*>target)[i] = (<const int8_t*>source)[min(<size_t>at[i], last)]
+    elif out.itemsize == 4:
+        for i in range(count):
+            (<int32_t*>target)[i] = (<const int32_t*>source)[min(<size_t>at[i], last)]
+    elif out.itemsize == 8:
+        for i in range(count):
+            (<int64_t*>target)[i] = (<const int64_t*>source)[min(<size_t>at[i], last)]
     else:
-        raise ValueError("Only objects and single bytes are taken here.")
+        raise ValueError("Items of this size are not taken here.")
     return 0

@@ -10,13 +10,19 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memset
 
+from feat_core._common.simd cimport unlikely
+
+
+cdef extern from * nogil:
+    int trailing_zeros "__builtin_ctz"(unsigned)
+
 ctypedef fused offset:
     int32_t
     int64_t
 
 cdef enum:
     HEAD = 24         # the bytes of a value that are compared as three words, with no branch on its length
-    FIRST_BITS = 9
+    FIRST_BITS = 11
     SLOTS_PER_VALUE = 8  # so few collide that the branch on a collision is foreseen
     N_RECENT = 1024
     NO_MEMORY = -2
@@ -46,12 +52,16 @@ cdef inline uint64_t word(const uint8_t* at) noexcept nogil:
     return found
 
 
-cdef inline size_t slot_of(Value value, int bits) noexcept nogil:
-    cdef uint64_t mixed = (
+cdef inline uint64_t mixed_head(Value value) noexcept nogil:
+    return (
         (value.first ^ SALT) * 0x9E3779B97F4A7C15ULL
         + value.second * 0xC2B2AE3D27D4EB4FULL
         + (value.third + value.length) * 0x165667B19E3779F9ULL
     )
+
+
+cdef inline size_t slot_of(Value value, int bits) noexcept nogil:
+    cdef uint64_t mixed = mixed_head(value)
     cdef int64_t at = HEAD
     while at < value.length:
         mixed = (mixed ^ (mixed >> 29) ^ word(value.text + min(at, value.length - 8))) * 0x9E3779B97F4A7C15ULL
@@ -112,31 +122,74 @@ cdef int32_t code_of(Dictionary* known, const uint8_t* text, int64_t length) noe
     return known.count - 1
 
 
+cdef inline int64_t code_known(
+    const Dictionary* known, const offset* ends, const uint8_t* data, int64_t size, int64_t row, int64_t stop,
+    int32_t* codes,
+) noexcept nogil:
+    """Goes on while the values are short and in their first slots. Returns the row at which it stopped.
+
+    It calls nothing, so all of it stays in registers: through memory it takes twice as long.
+    """
+    cdef const Value* values = known.values
+    cdef const int32_t* slots = known.slots
+    cdef const Value* other
+    cdef Value value
+    cdef int bits = known.bits
+    cdef uint64_t start = ends[row], end, length, last_start = size - HEAD
+    cdef Py_ssize_t code
+    while row < stop:
+        end = ends[row + 1]
+        length = end - start
+        if unlikely(length > HEAD) or unlikely(start > last_start):
+            break
+        value = value_of(data + start, length, data + start)
+        code = <Py_ssize_t>slots[mixed_head(value) >> (64 - bits)] - 1
+        if unlikely(code < 0):
+            break
+        other = values + code
+        if unlikely(not same_head(other, value)):
+            break
+        codes[row], start = code, end
+        row += 1
+    return row
+
+
+cdef inline int64_t next_null(const uint8_t* valid, int64_t bit, int64_t stop) noexcept nogil:
+    cdef unsigned nulls
+    while bit < stop:
+        if not bit & 7 and bit + 64 <= stop and not ~word(valid + (bit >> 3)):
+            bit += 64
+            continue
+        nulls = <uint8_t>~valid[bit >> 3] >> (bit & 7)
+        if nulls:
+            return min(bit + trailing_zeros(nulls), stop)
+        bit = (bit | 7) + 1
+    return stop
+
+
 cdef int code_chunk(
     Dictionary* known, const offset* ends, const uint8_t* data, int64_t size, const uint8_t* valid, int64_t first,
     int64_t count, int32_t* codes,
 ) noexcept nogil:
-    cdef Value value
-    cdef int64_t row, start, length
-    cdef int32_t slot
-    for row in range(first, first + count):
-        if valid != NULL and not (valid[row >> 3] >> (row & 7)) & 1:
-            codes[row - first] = -1
-            continue
-        start = ends[row]
-        if not 0 <= start <= ends[row + 1] <= size:
-            return DAMAGED
-        length = ends[row + 1] - start
-        # A short value in its first slot stays in registers: through memory it takes twice as long.
-        if length <= HEAD and start + HEAD <= size:
-            value = value_of(data + start, length, data + start)
-            slot = known.slots[slot_of(value, known.bits)]
-            if slot and same_head(known.values + slot - 1, value):
-                codes[row - first] = slot - 1
-                continue
-        codes[row - first] = code_of(known, data + start, length)
-        if codes[row - first] == NO_MEMORY:
-            return NO_MEMORY
+    cdef int64_t row = 0, stop, start, end
+    ends += first
+    while row < count:
+        stop = count if valid == NULL else next_null(valid, first + row, first + count) - first
+        while row < stop:
+            if size >= HEAD:
+                row = code_known(known, ends, data, size, row, stop, codes)
+                if row == stop:
+                    break
+            start, end = ends[row], ends[row + 1]
+            if not 0 <= start <= end <= size:
+                return DAMAGED
+            codes[row] = code_of(known, data + start, end - start)
+            if codes[row] == NO_MEMORY:
+                return NO_MEMORY
+            row += 1
+        if row < count:
+            codes[row] = -1
+            row += 1
     return 0
 
 

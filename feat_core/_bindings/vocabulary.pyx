@@ -6,7 +6,8 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from feat_core cimport _model
-from feat_core._bindings.array_rows cimport REFUSED, UNLEARNED, Column, Source
+from feat_core._bindings.array_rows cimport REFUSED, UNLEARNED, Source
+from feat_core._bindings.columns cimport Column
 from feat_core._common cimport schema as _schema
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.schema cimport feature_bytes, feature_id, schema_add_category, schema_add_feature
@@ -93,7 +94,8 @@ cdef class Vocabulary:
         return self.rules.key(value) if isinstance(terms, Feature) else self.rules.value_key(value)
 
     cdef int32_t find_key(self, Terms terms, value, key) except -2:
-        for known in terms.values[terms.n_keyed:]:
+        while terms.n_keyed < len(terms.values):
+            known = terms.values[terms.n_keyed]
             if known is not None:
                 known_key = self.rules.value_key(known)
                 terms.keys.setdefault(known if known_key == known else known_key, terms.n_keyed + 1)
@@ -153,30 +155,8 @@ cdef class Vocabulary:
 
     cdef int32_t add_category(self, Feature feature, value) except -1:
         """Its code, or 0 if there is no room for it."""
-        cdef Model* model = &self.engine.model
         cdef int32_t code = self.find(feature, value)
-        if code >= 0 or feature.full:
-            return max(code, 0)
-        value = self.rules.category(value)
-        cdef int64_t cost = entry_bytes(value)
-        cdef uint16_t* uses = model.schema.categories[feature.index].uses
-        if (
-            (len(feature.values) == model.settings.max_categories if uses == NULL else not feature.free_codes)
-            or feature.bytes + cost > model.settings.max_bytes // 8  # one column must not crowd out the rest
-            or not has_room_in_schema(model, cost, 1)
-        ):
-            return self.refuse(feature)
-        if uses == NULL:
-            require(schema_add_category(&model.schema, feature.index))
-            code = feature.append(value)
-        else:
-            code = feature.codes[value] = feature.free_codes.pop()
-            feature.values[code - 1], uses[code] = value, NEWCOMER
-            feature.bytes += cost
-            if code <= feature.n_keyed:
-                feature.keys.setdefault(self.rules.value_key(value), code)
-        charge_dictionary(model, cost)
-        return code
+        return max(code, 0) if code >= 0 or feature.full else add_new_category(self, feature, value, None)
 
     cdef int refuse(self, Feature feature) except -1:
         cdef Model* model = &self.engine.model
@@ -276,6 +256,36 @@ cdef class Vocabulary:
         share_out_memory(&self.engine.model)  # it opens whole, even if this release's leaves are larger
 
 
+cdef int32_t add_new_category(Vocabulary vocabulary, Feature feature, value, key) except -1:
+    """Its code, or 0 if there is no room for it. Its `key`, if that is at hand, need not be worked out again."""
+    cdef Model* model = &vocabulary.engine.model
+    cdef int32_t code
+    if type(value) is not str and type(value) is not int:
+        value, key = vocabulary.rules.category(value), None
+    cdef int64_t cost = entry_bytes(value)
+    cdef uint16_t* uses = model.schema.categories[feature.index].uses
+    if (
+        (len(feature.values) == model.settings.max_categories if uses == NULL else not feature.free_codes)
+        or feature.bytes + cost > model.settings.max_bytes // 8  # one column must not crowd out the rest
+        or not has_room_in_schema(model, cost, 1)
+    ):
+        return vocabulary.refuse(feature)
+    if uses == NULL:
+        require(schema_add_category(&model.schema, feature.index))
+        code = feature.append(value)
+        if key is not None and feature.n_keyed == code - 1:
+            feature.keys.setdefault(value if key == value else key, code)
+            feature.n_keyed = code
+    else:
+        code = feature.codes[value] = feature.free_codes.pop()
+        feature.values[code - 1], uses[code] = value, NEWCOMER
+        feature.bytes += cost
+        if code <= feature.n_keyed:
+            feature.keys.setdefault(vocabulary.rules.value_key(value), code)
+    charge_dictionary(model, cost)
+    return code
+
+
 cdef int64_t fill(Terms terms, list values) except -1:
     cdef Py_ssize_t n_free = 0
     for value in values:
@@ -301,6 +311,7 @@ cdef class NamedSource(Source):
     cdef list values         # for each column
     cdef list twins          # for each column, what `look_up` returned
     cdef dict unrefused      # by column, while it is full: its codes before the new values were made missing
+    cdef dict new_keys       # of the plain text and whole numbers that were new when they were looked up
     cdef dict label_twins
     cdef list label_values
     cdef list label_is_positive
@@ -309,7 +320,7 @@ cdef class NamedSource(Source):
     def __init__(self, Vocabulary vocabulary not None, Py_ssize_t n_rows, Py_ssize_t n_columns):
         super().__init__(n_rows, n_columns)
         self.vocabulary, self.column_room, self.names, self.values = vocabulary, n_columns, [], []
-        self.twins, self.unrefused = [], {}
+        self.twins, self.unrefused, self.new_keys = [], {}, {}
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -375,7 +386,7 @@ cdef class NamedSource(Source):
         at = self.value_at(column, row)
         if column.codes[at] == UNLEARNED:
             feature = self.vocabulary.features[self.names[i]]
-            column.codes[at] = self.vocabulary.add_category(feature, self.values[i][at - 1])
+            column.codes[at] = self.admit_category(feature, self.values[i][at - 1])
             self.share_code(column, at, feature, self.values[i], self.twins[i])
             if feature.full:
                 column.codes[at] = UNLEARNED
@@ -383,6 +394,13 @@ cdef class NamedSource(Source):
                     column.codes[at] = UNLEARNED
                 self.refuse_new(i)
         return 0
+
+    cdef int32_t admit_category(self, Feature feature, value) except -1:
+        key = self.new_keys.get(value) if type(value) is str or type(value) is int else None
+        if key is None or feature.full or value in feature.codes:
+            return self.vocabulary.add_category(feature, value)
+        cdef int32_t code = self.vocabulary.find_key(feature, value, key)
+        return code if code >= 0 else add_new_category(self.vocabulary, feature, value, key)
 
     cdef int refuse_new(self, Py_ssize_t i) except -1:
         cdef Column* column = self.columns + i
@@ -424,6 +442,8 @@ cdef class NamedSource(Source):
             if code is None:
                 key = self.vocabulary.key_of(terms, value)
                 code = self.vocabulary.find_key(terms, value, key)
+                if code == UNLEARNED and (type(value) is str or type(value) is int):
+                    self.new_keys[value] = key
             if code == UNLEARNED and firsts.setdefault(key, at) != at:
                 twins[at] = twins.setdefault(firsts[key], [firsts[key]])
                 twins[at].append(at)

@@ -103,8 +103,8 @@ def missing(cells: Column) -> NDArray[np.bool_]:
 
 def _starts_with_gaps(cells: Column) -> bool:
     if isinstance(cells, Categorical):
-        return bool(cells.codes[:_SAMPLE].min() < 0)
-    return math.isnan(cells[:_SAMPLE].min())
+        return bool(cells.codes[cells.codes[:_SAMPLE].argmin()] < 0)
+    return math.isnan(cells[cells[:_SAMPLE].argmin()])  # which finds NaN too, and starts sooner than min
 
 
 def _resembles_any(name: Name, others: Iterable[Name]) -> bool:

@@ -10,6 +10,7 @@ from feat.data._table import Categorical, Table
 from feat.data._task import Below, Task, find_name
 from feat.data._task_check import wanted_groups
 from feat.data._values import value_key
+from feat_core._bindings.code_arrays import tally
 from feat_core._bindings.vocabulary import Vocabulary
 
 Values = tuple[Hashable, ...]  # one for each sensitive column
@@ -29,10 +30,8 @@ def sensitive_part(task: Task, table: Table) -> Table:
 def count_values(task: Task, table: Table, vocabulary: Vocabulary) -> Counter[Values]:
     """How many rows have each combination of sensitive values, in the order in which they first come."""
     cells = Task(task.sensitive).groups(table, vocabulary.rules)
-    codes, firsts, counts = np.unique(cells.codes, return_index=True, return_counts=True)
-    ordered = sorted(zip(firsts.tolist(), codes.tolist(), counts.tolist(), strict=True))
-    found = ((cells.values[code], count) for _, code, count in ordered if code >= 0)
-    return Counter({as_values(task, value): count for value, count in found})
+    counts = tally(np.ascontiguousarray(cells.codes, np.int32), len(cells.values))
+    return Counter({as_values(task, cells.values[code]): count for code, count in counts.items()})
 
 
 def as_values(task: Task, group: Hashable) -> Values:

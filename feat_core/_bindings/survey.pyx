@@ -1,0 +1,112 @@
+"""The one pass over a batch's numbers that comes before any row is learned."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.stdlib cimport calloc, free
+
+from feat_core._bindings.columns cimport ROUNDER, Column, Matrix, cell, element, find_matrix, prefetch_next, view_of
+from feat_core._common.simd cimport f64x2, lane, larger2, larger_size, pack2, prefetch, smaller2, splat2
+
+
+cdef struct Range:
+    f64x2 low       # each of these has two halves of the rows, one a lane
+    f64x2 high
+    f64x2 largest   # in size, of the rows that `low` and `high` have not seen
+    bint whole      # stays False for an array that is not measured
+
+
+cdef inline f64x2 pair_at(const element* data, Py_ssize_t stride, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return pack2(cell(data, stride, i), cell(data, stride, j))
+
+
+cdef inline void find_largest(const element* data, Py_ssize_t stride, Py_ssize_t count, Range* found) noexcept nogil:
+    cdef f64x2 sizes[4]
+    cdef Py_ssize_t n_done = count & -8, i, k
+    for k in range(4):
+        sizes[k] = found.largest
+    if element is double and stride == sizeof(double):
+        for i in range(0, n_done, 8):
+            prefetch(data + i + 256)
+            for k in range(4):
+                sizes[k] = larger_size((<const f64x2*>(data + i))[k], sizes[k])
+    else:
+        for i in range(0, n_done, 8):
+            for k in range(4):
+                sizes[k] = larger_size(pair_at(data, stride, i + 2 * k, i + 2 * k + 1), sizes[k])
+    for i in range(n_done, count):
+        sizes[0] = larger_size(pair_at(data, stride, i, i), sizes[0])
+    found.largest = larger2(larger2(sizes[0], sizes[1]), larger2(sizes[2], sizes[3]))
+
+
+cdef inline void widen_range(const element* data, Py_ssize_t stride, Py_ssize_t count, Range* found) noexcept nogil:
+    cdef f64x2 x = pair_at(data, stride, count - 1, count - 1)  # an odd count leaves the last one over
+    cdef f64x2 low = smaller2(x, found.low), high = larger2(x, found.high)
+    cdef f64x2 fraction = larger_size(((x + ROUNDER) - ROUNDER) - x, splat2(0))
+    cdef Py_ssize_t i
+    for i in range(count >> 1):
+        x = pair_at(data, stride, 2 * i, 2 * i + 1)
+        low, high = smaller2(x, low), larger2(x, high)
+        if element is double or element is float:
+            fraction = larger_size(((x + ROUNDER) - ROUNDER) - x, fraction)
+    found.low, found.high, found.whole = low, high, lane(fraction, 0) + lane(fraction, 1) == 0
+
+
+cdef inline void survey_typed(const element* data, Py_ssize_t stride, Py_ssize_t count, Range* found) noexcept nogil:
+    if found.whole:
+        widen_range(data, stride, count, found)
+    elif element is double or element is float:
+        find_largest(data, stride, count, found)
+
+
+cdef void survey_column(const Column* column, Py_ssize_t start, Py_ssize_t count, Range* found) noexcept nogil:
+    cdef const char* data = column.data + start * column.stride
+    if column.dtype == b"d":
+        survey_typed(<const double*>data, column.stride, count, found)
+    elif column.dtype == b"f":
+        survey_typed(<const float*>data, column.stride, count, found)
+    elif column.dtype == b"q":
+        survey_typed(<const int64_t*>data, column.stride, count, found)
+    elif column.dtype == b"i":
+        survey_typed(<const int32_t*>data, column.stride, count, found)
+    elif column.dtype == b"h":
+        survey_typed(<const int16_t*>data, column.stride, count, found)
+    elif column.dtype == b"b":
+        survey_typed(<const int8_t*>data, column.stride, count, found)
+    else:
+        survey_typed(<const uint8_t*>data, column.stride, count, found)
+
+
+cdef void survey_all(const Column* columns, Range* ranges, Py_ssize_t n_columns, Py_ssize_t n_rows) noexcept nogil:
+    cdef Matrix matrix = find_matrix(columns, n_columns)
+    cdef Py_ssize_t start = 0, count, k
+    while start < n_rows:
+        count = min(n_rows - start, <Py_ssize_t>matrix.block_rows)
+        for k in range(n_columns):
+            if matrix.stride:
+                prefetch_next(&matrix, columns + k, start, count)
+            survey_column(columns + k, start, count, ranges + k)
+        start += count
+
+
+cdef tuple finding(const Range* found):
+    cdef double low = min(lane(found.low, 0), lane(found.low, 1)), high = max(lane(found.high, 0), lane(found.high, 1))
+    return max(lane(found.largest, 0), lane(found.largest, 1), high, -low), (low, high) if found.whole else None
+
+
+def survey(list arrays, list measured, Py_ssize_t n_rows):
+    """For each array: the size of its largest float and, where `measured`, its range if all of it is whole."""
+    cdef Py_ssize_t n_arrays = len(arrays), i
+    cdef Column* columns = <Column*>calloc(n_arrays + 1, sizeof(Column))
+    cdef Range* ranges = <Range*>calloc(n_arrays + 1, sizeof(Range))
+    try:
+        if columns == NULL or ranges == NULL:
+            raise MemoryError
+        for i in range(n_arrays):
+            columns[i] = view_of(arrays[i], n_rows)
+            ranges[i].low, ranges[i].high, ranges[i].whole = splat2(INFINITY), splat2(-INFINITY), measured[i]
+        with nogil:
+            survey_all(columns, ranges, n_arrays, n_rows)
+        return [finding(ranges + i) for i in range(n_arrays)]
+    finally:
+        free(columns)
+        free(ranges)
