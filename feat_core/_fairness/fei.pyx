@@ -169,7 +169,7 @@ cdef void relabel(
     for i in range(held.n_rows):
         if held.rows.groups[i] == group and (held.rows.labels[i] != positive) == promote:
             read_row(&held.rows, i, positive, &row)
-            bayes_scores(ranker, tree.schema.categories, ranker.totals, &row, scores, tree.work)
+            bayes_scores(ranker, tree.schema, ranker.totals, &row, scores, tree.work)
             own, scores[positive] = scores[positive], -INFINITY
             rival = best_class(scores, tree.schema.n_classes)
             if promote:

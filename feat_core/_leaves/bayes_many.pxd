@@ -7,18 +7,24 @@ from libc.stdint cimport int32_t
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Categories
 from feat_core._common.simd cimport (
-    all_lanes, any_lane, choose, f64x4, greater, is_known, keep, lane_sum, larger, logarithm, smaller, splat,
-    sums_of_four, unlikely
+    all_lanes, any_lane, at_least, choose, f64x4, greater, is_known, keep, lane, lane_sum, larger, logarithm, pack,
+    smaller, splat, split_exponent, sums_of_four, unlikely
 )
 from feat_core._leaves.bayes_pair cimport factors_that_fit
-from feat_core._leaves.statistics cimport Statistics, Table
+from feat_core._leaves.scores cimport TIE
+from feat_core._leaves.statistics cimport Statistics, Table, numbers_for
 
 
-cdef inline f64x4 weigh_class_categories(
+cdef struct Likelihoods:  # of four classes: exp(logs) · factors
+    f64x4 logs
+    f64x4 factors
+
+
+cdef inline Likelihoods weigh_class_categories(
     const Statistics* stats, const Categories* categories, const int32_t* codes, Py_ssize_t first, Py_ssize_t run,
     f64x4 prior,
 ) noexcept nogil:
-    """The logarithm of the prior times the categories' likelihood, for four classes from `first`."""
+    """The prior times the categories' likelihood, for four classes from `first`."""
     cdef f64x4 totals = (<const f64x4*>(stats.totals + first))[0], factors = prior * 1e-32 + 1e-70, logs = splat(0)
     cdef Py_ssize_t n_tables = stats.shape.n_tables, start = 0, code, i
     cdef f64x4 above, below, divisor
@@ -36,7 +42,7 @@ cdef inline f64x4 weigh_class_categories(
                 if code <= table.room:
                     above = above * ((<const f64x4*>(table.cells + code * stats.width + first))[0] + 1.0)
         factors, start = factors * (above / below), start + run
-    return logs + logarithm(factors)
+    return Likelihoods(logs, factors)
 
 
 cdef inline f64x4 weigh_class_numbers(const Statistics* stats, const f64x4* distances, Py_ssize_t first) noexcept nogil:
@@ -52,14 +58,40 @@ cdef inline f64x4 weigh_class_numbers(const Statistics* stats, const f64x4* dist
     return smaller(larger(sums_of_four(sums[0], sums[1], sums[2], sums[3]), splat(-1e300)), splat(1e300))
 
 
-cdef inline void class_scores(
-    const Statistics* stats, const Categories* categories, const double* priors, const Row* row,
-    const f64x4* numbers, double* scores, double* work,
+cdef inline f64x4 rough_logarithm(f64x4 x) noexcept nogil:
+    """Up to 0.07 too high."""
+    cdef f64x4 exponent
+    cdef f64x4 m = split_exponent(x, &exponent)
+    return exponent * 0.6931471805599453 + (m - 1.0)
+
+
+cdef inline int32_t finish_scores(
+    const Likelihoods* found, Py_ssize_t n_outputs, f64x4 highest, bint wants_all, double* scores
 ) noexcept nogil:
-    """Each class's log probability, up to a constant. The two numbers after `priors` are read, and not used."""
+    """Returns the best class. Unless all are wanted, only the classes near the top get their exact score."""
+    cdef f64x4 bar = splat(max(lane(highest, 0), lane(highest, 1), lane(highest, 2), lane(highest, 3)) - 0.08)
+    cdef Py_ssize_t best = 0, first, label
+    cdef double to_beat = -INFINITY
+    for first in range(0, n_outputs, 4):
+        if wants_all or any_lane(at_least((<f64x4*>(scores + first))[0], bar)):
+            (<f64x4*>(scores + first))[0] = found[first // 4].logs + logarithm(found[first // 4].factors)
+            for label in range(first, first + 4):
+                best = label if scores[label] > to_beat else best
+                to_beat = max(to_beat, scores[label] + TIE)
+    return best
+
+
+cdef inline int32_t class_scores(
+    const Statistics* stats, const Categories* categories, const double* priors, const Row* row, bint wants_all,
+    double* scores, double* work,
+) noexcept nogil:
+    """Each class's log probability, up to a constant, and the best. Two numbers after `priors` are read, not used."""
     cdef Py_ssize_t n_outputs = stats.shape.n_outputs, first, block, label
-    cdef f64x4* distances = <f64x4*>work  # `numbers` may be here too
-    cdef f64x4 prior, distance, found
+    cdef const f64x4* numbers = numbers_for(stats, row, work)
+    cdef f64x4* distances = <f64x4*>work
+    cdef Likelihoods* found = <Likelihoods*>(distances + stats.n_blocks)
+    cdef Likelihoods each
+    cdef f64x4 prior, distance, highest = splat(-INFINITY), n_left = splat(stats.shape.n_classes)
     cdef double most = 0
     for first in range(0, n_outputs, 4):
         (<f64x4*>(scores + first))[0] = (<const f64x4*>(stats.biases + first))[0]
@@ -72,9 +104,14 @@ cdef inline void class_scores(
     for label in range(stats.shape.n_classes if stats.shape.n_tables > 4 else 0):
         most = max(most, stats.totals[label])
     for first in range(0, n_outputs, 4):
-        prior, found = (<const f64x4*>(priors + first))[0], splat(-INFINITY)
+        prior, n_left = keep(greater(n_left, pack(0, 1, 2, 3)), (<const f64x4*>(priors + first))[0]), n_left - 4.0
+        each = Likelihoods(splat(-INFINITY), splat(1))
         if any_lane(greater(prior, splat(0))):
-            found = (<const f64x4*>(scores + first))[0] + weigh_class_numbers(stats, distances, first)
-            found = found + weigh_class_categories(stats, categories, row.codes, first, factors_that_fit(most), prior)
-            found = choose(greater(prior, splat(0)), found, splat(-INFINITY))
-        (<f64x4*>(scores + first))[0] = found
+            each = weigh_class_categories(stats, categories, row.codes, first, factors_that_fit(most), prior)
+            each.logs = each.logs + ((<const f64x4*>(scores + first))[0] + weigh_class_numbers(stats, distances, first))
+            each.logs = choose(greater(prior, splat(0)), each.logs, splat(-INFINITY))
+            each.factors = choose(greater(prior, splat(0)), each.factors, splat(1))
+        found[first // 4] = each
+        (<f64x4*>(scores + first))[0] = each.logs + rough_logarithm(each.factors)
+        highest = larger((<f64x4*>(scores + first))[0], highest)
+    return finish_scores(found, n_outputs, highest, wants_all, scores)

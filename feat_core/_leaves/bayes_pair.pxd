@@ -9,14 +9,12 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 
 from feat_core._common.rows cimport Row
-from feat_core._common.schema cimport Categories
+from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    f64x2, f64x4, is_known, keep, lane, lane_sum, larger, larger2, log_pair, mask4, rough_log_ratio, smaller, splat,
-    splat2, unlikely
+    all_lanes, exponential, f64x2, f64x4, is_known, keep, lane, lane_sum, larger, larger2, log_pair, mask4, pack2,
+    rough_log_ratio, smaller, splat, splat2, unit_pair, unlikely
 )
-from feat_core._leaves.statistics cimport (
-    Moments, Statistics, Table, add_distance, is_ordinary, settle_centre, widen_range
-)
+from feat_core._leaves.statistics cimport Moments, Statistics, Table, add_value, settle_centre
 
 
 cdef struct Lesson:          # what a pass is to count
@@ -40,113 +38,124 @@ cdef struct Fraction:
 
 
 cdef inline Py_ssize_t factors_that_fit(double weight) noexcept nogil:
-    """How many counts can be multiplied, and stay below 1e205."""
-    return 32 if weight < 1e6 else 16 if weight < 1e12 else 4
+    """How many counts can be multiplied, and stay near 1e200."""
+    return 40 if weight < 1e5 else 16 if weight < 1e12 else 4
 
 
 cdef inline void weigh_table(
-    Statistics* stats, const Table* table, f64x2* divisor, Py_ssize_t code, Py_ssize_t width, f64x2 totals,
-    const Categories* categories, bint usual, Lesson lesson, Fraction* fraction,
+    const Table* table, f64x2* divisor, const int32_t* code_at, Py_ssize_t width, f64x2 totals, const Schema* schema,
+    bint usual, Lesson lesson, Fraction* fraction,
 ) noexcept nogil:
+    cdef Py_ssize_t code = code_at[0 if usual else table.feature]
     cdef double* cells = table.cells + code * width
-    cdef f64x2 count = (<f64x2*>cells)[0] if usual or code <= table.room else splat2(0)
+    cdef f64x2 count = (<f64x2*>cells)[0] if usual or code <= table.room else splat2(0), below
     if lesson.learns:
         (<f64x2*>cells)[0] = count + lesson.added
         if lesson.has_groups:
             cells[lesson.group_cell] += lesson.group_weight
     if unlikely(code == 0):
         if lesson.learns:
-            divisor[0] = splat2(categories[table.feature].smoothing) - (count + lesson.added)
+            divisor[0] = splat2(schema.categories[table.feature].smoothing) - (count + lesson.added)
         return
-    fraction.above = fraction.above * (count + 1.0)
     if usual:
-        fraction.below = fraction.below * (totals + divisor[0])
+        below = totals + divisor[0]
     else:
-        count = splat2(categories[table.feature].smoothing) - (<f64x2*>table.cells)[0]
-        fraction.below = fraction.below * (totals + count if lane(totals, 0) + lane(totals, 1) < 1e12 else larger2(
-            totals + count, splat2(1)
-        ))
+        below = totals + (splat2(schema.categories[table.feature].smoothing) - (<f64x2*>table.cells)[0])
+        below = below if lane(totals, 0) + lane(totals, 1) < 1e12 else larger2(below, splat2(1))
+    fraction.above, fraction.below = fraction.above * (count + 1.0), fraction.below * below
+
+
+cdef inline f64x2 weigh_tables(
+    Statistics* stats, Py_ssize_t first, Py_ssize_t count, f64x2 totals, const Schema* schema, const int32_t* codes,
+    bint usual, Lesson lesson,
+) noexcept nogil:
+    cdef Py_ssize_t width = 2 if lesson.learns and not lesson.has_groups else stats.width
+    cdef const Table* table = stats.tables + first
+    cdef const Table* end = table + count
+    cdef f64x2* divisor = <f64x2*>stats.divisors + first
+    cdef Fraction even = Fraction(splat2(1), splat2(1)), odd = even  # two, so that neither waits for the other
+    codes += first * usual
+    if count & 1:
+        weigh_table(table, divisor, codes, width, totals, schema, usual, lesson, &odd)
+        table, divisor, codes = table + 1, divisor + 1, codes + usual
+    while table != end:
+        weigh_table(table, divisor, codes, width, totals, schema, usual, lesson, &even)
+        weigh_table(table + 1, divisor + 1, codes + usual, width, totals, schema, usual, lesson, &odd)
+        table, divisor, codes = table + 2, divisor + 2, codes + 2 * usual
+    return (even.above * odd.above) / (even.below * odd.below)
 
 
 cdef inline void weigh_categories(
-    Statistics* stats, const Categories* categories, const int32_t* codes, bint usual, Lesson lesson, Odds* odds
+    Statistics* stats, const Schema* schema, const int32_t* codes, bint usual, Lesson lesson, Odds* odds
 ) noexcept nogil:
     cdef f64x2 totals = (<const f64x2*>stats.totals)[0], logs
-    cdef Py_ssize_t n_tables = stats.shape.n_tables, i = 0, end
-    cdef Py_ssize_t width = 2 if lesson.learns and not lesson.has_groups else stats.width
-    cdef Py_ssize_t run = factors_that_fit(lane(totals, 0) + lane(totals, 1)) if n_tables > 16 or not usual else 16
-    cdef const Table* tables = stats.tables
-    cdef f64x2* divisors = <f64x2*>stats.divisors
-    cdef Fraction even, odd  # two products, so that neither waits for the other
-    while i < n_tables:
-        if unlikely(i > 0) and min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-100:
+    cdef Py_ssize_t n_tables = stats.shape.n_tables, first = 0, run
+    if not unlikely(not usual or (n_tables > 16 and n_tables > factors_that_fit(lane(totals, 0) + lane(totals, 1)))):
+        odds.factors = odds.factors * weigh_tables(stats, 0, n_tables, totals, schema, codes, usual, lesson)
+        return
+    run = factors_that_fit(lane(totals, 0) + lane(totals, 1))
+    while first < n_tables:
+        if first > 0 and min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-80:
             logs = log_pair(odds.factors)
             odds.logs, odds.factors = odds.logs + (lane(logs, 1) - lane(logs, 0)), splat2(1)
-        end = min(i + run, n_tables)
-        even = odd = Fraction(splat2(1), splat2(1))
-        while i + 1 < end:
-            weigh_table(
-                stats, tables + i, divisors + i, codes[i if usual else tables[i].feature], width, totals, categories,
-                usual, lesson, &even,
-            )
-            weigh_table(
-                stats, tables + i + 1, divisors + i + 1, codes[i + 1 if usual else tables[i + 1].feature], width,
-                totals, categories, usual, lesson, &odd,
-            )
-            i += 2
-        if i < end:
-            weigh_table(
-                stats, tables + i, divisors + i, codes[i if usual else tables[i].feature], width, totals, categories,
-                usual, lesson, &even,
-            )
-            i += 1
-        odds.factors = odds.factors * ((even.above * odd.above) / (even.below * odd.below))
+        odds.factors = odds.factors * weigh_tables(
+            stats, first, min(run, n_tables - first), totals, schema, codes, usual, lesson
+        )
+        first += run
 
 
-cdef inline f64x4 weigh_any_block(const f64x4* terms, const f64x4* constants, f64x4 x) noexcept nogil:
+cdef inline f64x4 weigh_block(const Statistics* stats, Py_ssize_t block, f64x4 distance, mask4 known) noexcept nogil:
     """A missing value takes its constant back out of the bias, and one far outside the range stays finite."""
-    cdef f64x4 distance = x - terms[0]
-    cdef mask4 known = is_known(distance)
+    cdef const f64x4* terms = stats.terms + 3 * block
     cdef f64x4 found = smaller(larger((terms[1] * distance + terms[2]) * distance, splat(-1e290)), splat(1e290))
-    return keep(known, found) - keep(~known, constants[0])
+    return found if all_lanes(known) else keep(known, found) - keep(~known, stats.constants[block])
 
 
-cdef inline double weigh_numbers(Statistics* stats, const f64x4* numbers, Lesson lesson) noexcept nogil:
-    cdef Py_ssize_t n_blocks = stats.n_blocks, block
+cdef inline double weigh_numbers(const Statistics* stats, const f64x4* numbers) noexcept nogil:
+    cdef f64x4 total = splat(0), distance
+    cdef Py_ssize_t block
+    for block in range(stats.n_blocks):
+        distance = numbers[block] - stats.terms[3 * block]
+        total = total + weigh_block(stats, block, distance, is_known(distance))
+    return lane_sum(total)
+
+
+cdef inline double learn_numbers(Statistics* stats, const f64x4* numbers, Lesson lesson) noexcept nogil:
+    """Returns what `weigh_numbers` does."""
+    cdef Py_ssize_t n_blocks = stats.n_blocks
+    cdef const f64x4* at = numbers
+    cdef const f64x4* end = numbers + n_blocks
     cdef f64x4* terms = stats.terms
     cdef Moments* own = stats.moments + lesson.label * n_blocks
     cdef Moments* group = stats.moments + lesson.group_cell * n_blocks
     cdef f64x4 total = splat(0), weight = splat(lesson.weight), x, distance
     cdef bint in_group = lesson.has_groups and lesson.group_weight > 0
-    for block in range(n_blocks):
-        x = numbers[block]
-        if not lesson.learns:
-            total = total + weigh_any_block(terms, stats.constants + block, x)
-        elif unlikely(not is_ordinary(own, x)):
-            total = total + weigh_any_block(terms, stats.constants + block, x)
+    while at != end:
+        x = at[0]
+        distance = x - terms[0]
+        if unlikely(not all_lanes(is_known(distance))):
+            total = total + weigh_block(stats, at - numbers, distance, is_known(distance))
             distance = settle_centre(terms, x)
-            widen_range(own, x)
-            add_distance(own, distance, keep(is_known(x), weight))
+            add_value(own, x, distance, keep(is_known(x), weight))
             if in_group:
-                widen_range(group, x)
-                add_distance(group, distance, keep(is_known(x), weight))
+                add_value(group, x, distance, keep(is_known(x), weight))
         else:
-            distance = x - terms[0]
             total = total + (terms[1] * distance + terms[2]) * distance
-            add_distance(own, distance, weight)
+            add_value(own, x, distance, weight)
             if in_group:
-                widen_range(group, x)
-                add_distance(group, distance, weight)
-        terms, own, group = terms + 3, own + 1, group + 1
-    return lane_sum(total) + stats.biases[0]
+                add_value(group, x, distance, weight)
+        at, terms, own, group = at + 1, terms + 3, own + 1, group + 1
+    cdef double found = lane_sum(total)
+    return weigh_numbers(stats, numbers) if unlikely(not fabs(found) < 1e280) else found
 
 
 cdef inline Odds weigh_row(
-    Statistics* stats, const Categories* categories, const double* prior, const Row* row, const f64x4* numbers,
-    bint usual, Lesson lesson,
+    Statistics* stats, const Schema* schema, const double* prior, const Row* row, const f64x4* numbers, bint usual,
+    Lesson lesson,
 ) noexcept nogil:
-    cdef Odds odds = Odds(weigh_numbers(stats, numbers, lesson), (<const f64x2*>prior)[0] * 1e-32 + 1e-70)
-    weigh_categories(stats, categories, row.codes, usual, lesson, &odds)
+    cdef double logs = learn_numbers(stats, numbers, lesson) if lesson.learns else weigh_numbers(stats, numbers)
+    cdef Odds odds = Odds(logs + stats.biases[0], (<const f64x2*>prior)[0] * 1e-32 + 1e-70)
+    weigh_categories(stats, schema, row.codes, usual, lesson, &odds)
     return odds
 
 
@@ -160,6 +169,15 @@ cdef inline double exact_log_odds(Odds odds, const double* prior) noexcept nogil
 cdef inline double rough_log_odds(Odds odds, const double* prior) noexcept nogil:
     """Of the right sign. A rough logarithm settles all but the closest rows."""
     cdef double lead = odds.logs + rough_log_ratio(odds.factors)
-    if unlikely(not (fabs(lead) > 0.07 and prior[0] * prior[1] > 0)):
+    if unlikely(not (fabs(lead) > 0.07 and min(prior[0], prior[1]) > 0)):
         return exact_log_odds(odds, prior)
     return lead
+
+
+cdef inline void write_probabilities(Odds odds, const double* prior, double* probabilities) noexcept nogil:
+    """The side that `logs` speaks against is scaled down, so that nothing overflows."""
+    cdef double scale = lane(exponential(splat(-fabs(odds.logs))), 0)
+    cdef f64x2 sides = odds.factors * (unit_pair(odds.logs < 0) * scale + unit_pair(odds.logs >= 0))
+    if unlikely(not min(prior[0], prior[1]) > 0):
+        sides = pack2(prior[0] > 0 or prior[1] == 0, prior[1] > 0 or prior[0] == 0)
+    (<f64x2*>probabilities)[0] = sides / splat2(lane(sides, 0) + lane(sides, 1))

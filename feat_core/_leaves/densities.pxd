@@ -112,8 +112,11 @@ cdef inline bint note_row(Schedule* schedule, bint wrong) noexcept nogil:
     return schedule.n_rows >= schedule.refresh_row
 
 
-cdef inline void plan_refresh(Schedule* schedule, int64_t longest) noexcept nogil:
-    """After an eighth more rows, or at once while mistakes come in runs: the last rows then say the most."""
+cdef inline void plan_refresh(Schedule* schedule, int64_t n_classes, int64_t longest) noexcept nogil:
+    """After an eighth more rows. While mistakes come in runs the last rows say the most, so it is then as soon as
+    the cost allows, which follows the number of classes.
+    """
     cdef double by_chance = schedule.n_mistakes * (<double>schedule.n_mistakes / schedule.n_rows)
     cdef bint in_runs = schedule.n_repeats > 1.25 * by_chance + 2 * sqrt(by_chance)
-    schedule.refresh_row = schedule.n_rows + (1 if in_runs else max(min(schedule.n_rows // 8, longest), 1))
+    cdef int64_t gap = min(schedule.n_rows * n_classes // 512 if in_runs else longest, schedule.n_rows // 8)
+    schedule.refresh_row = schedule.n_rows + max(min(gap, longest), 1)

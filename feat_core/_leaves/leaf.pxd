@@ -7,7 +7,7 @@ from feat_core._common.random cimport Poisson
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
-from feat_core._common.simd cimport f64x2
+from feat_core._common.simd cimport f64x2, lane, larger2, splat2
 from feat_core._leaves.scores cimport shares
 from feat_core._leaves.statistics cimport Statistics, add_to_pair, one_of_pair, statistics_add
 
@@ -57,6 +57,16 @@ cdef inline void count_row(Leaf* leaf, Py_ssize_t n_classes, const Row* row, dou
         counts[2 * n_classes + row.group_cell] += weight
 
 
+cdef inline void count_pair(Leaf* leaf, const Row* row, double weight, f64x2 added) noexcept nogil:
+    """`count_row` for two classes, given the weight in the label's lane."""
+    cdef double* counts = leaf.counts
+    leaf.since_attempt += weight
+    add_to_pair(counts, 0, added)
+    add_to_pair(counts, 2, added)
+    if row.group_cell >= 0:
+        counts[4 + row.group_cell] += weight
+
+
 cdef inline void pad_probabilities(const Schema* schema, Py_ssize_t n_known, double* probabilities) noexcept nogil:
     """Gives 0 to the classes that a leaf has not heard of. A leaf that knows none gives all the same."""
     cdef Py_ssize_t n_classes = schema.n_classes, label
@@ -65,12 +75,16 @@ cdef inline void pad_probabilities(const Schema* schema, Py_ssize_t n_known, dou
 
 
 cdef inline int32_t commonest_class(const Leaf* leaf, Py_ssize_t n_classes) noexcept nogil:
-    cdef Py_ssize_t best = 0, label
-    cdef double most = leaf.counts[0] if n_classes else 0
-    for label in range(1, n_classes):
-        best = label if leaf.counts[label] > most else best
-        most = max(most, leaf.counts[label])
-    return best
+    cdef Py_ssize_t label
+    cdef f64x2 most = splat2(0)
+    if n_classes <= 2:
+        return n_classes and leaf.counts[1] > leaf.counts[0]
+    for label in range(0, n_classes, 2):
+        most = larger2((<const f64x2*>(leaf.counts + label))[0], most)
+    label = 0
+    while leaf.counts[label] < max(lane(most, 0), lane(most, 1)):
+        label += 1
+    return label
 
 
 cdef inline int32_t majority_score(const Context* context, const Leaf* leaf, double* probabilities) noexcept nogil:

@@ -7,14 +7,14 @@ Priors and categories are always exact. Numbers are scored from `densities`.
 from libc.stdint cimport int32_t
 
 from feat_core._common.rows cimport Row
-from feat_core._common.schema cimport Categories
+from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport BAYES
 from feat_core._common.simd cimport f64x2, f64x4, splat2, unlikely
 from feat_core._leaves.bayes_many cimport class_scores
-from feat_core._leaves.bayes_pair cimport Lesson, Odds, exact_log_odds, rough_log_odds, weigh_row
+from feat_core._leaves.bayes_pair cimport Lesson, Odds, exact_log_odds, rough_log_odds, weigh_row, write_probabilities
 from feat_core._leaves.densities cimport note_row
-from feat_core._leaves.leaf cimport Context, Leaf, count_row, majority_score, pad_probabilities
-from feat_core._leaves.scores cimport TIE, best_class, sigmoid_pair, softmax
+from feat_core._leaves.leaf cimport Context, Leaf, count_pair, count_row, majority_score, pad_probabilities
+from feat_core._leaves.scores cimport TIE, softmax
 from feat_core._leaves.statistics cimport Statistics, numbers_for, one_of_pair, statistics_add
 
 
@@ -31,52 +31,64 @@ cdef inline bint is_usual_pair(const Statistics* stats) noexcept nogil:
     return stats != NULL and stats.complete and stats.totals[0] + stats.totals[1] < 1e12
 
 
+cdef inline Odds weigh_any_pair(
+    Statistics* stats, const Schema* schema, const double* prior, const Row* row, double* work
+) noexcept nogil:
+    return weigh_row(stats, schema, prior, row, numbers_for(stats, row, work), False, no_lesson())
+
+
 cdef inline void bayes_scores(
-    Statistics* stats, const Categories* categories, const double* prior, const Row* row, double* scores, double* work
+    Statistics* stats, const Schema* schema, const double* prior, const Row* row, double* scores, double* work
 ) noexcept nogil:
     """Each class's log probability, up to a constant."""
-    cdef const f64x4* numbers = numbers_for(stats, row, work)
     if stats.shape.n_outputs > 1:
-        class_scores(stats, categories, prior, row, numbers, scores, work)
+        class_scores(stats, schema.categories, prior, row, True, scores, work)
     else:
-        scores[0] = 0
-        scores[1] = exact_log_odds(weigh_row(stats, categories, prior, row, numbers, False, no_lesson()), prior)
+        scores[0], scores[1] = 0, exact_log_odds(weigh_any_pair(stats, schema, prior, row, work), prior)
+
+
+cdef inline int32_t decide_pair(Odds odds, const double* prior, double* probabilities) noexcept nogil:
+    if probabilities != NULL:
+        write_probabilities(odds, prior, probabilities)
+    return rough_log_odds(odds, prior) > TIE
 
 
 cdef inline int32_t predict_by_bayes(
     const Context* context, const Leaf* leaf, const Row* row, double* probabilities
 ) noexcept nogil:
     cdef Py_ssize_t n_known = min(leaf.n_classes, context.schema.n_classes), label
-    bayes_scores(leaf.statistics, context.schema.categories, leaf.counts, row, context.scores, context.work)
-    cdef int32_t best = best_class(context.scores, n_known)
+    cdef const Schema* schema = context.schema
+    cdef double* scores = context.scores
+    cdef int32_t best
+    if leaf.n_classes == 2:
+        best = decide_pair(
+            weigh_any_pair(leaf.statistics, schema, leaf.counts, row, context.work), leaf.counts,
+            NULL if probabilities == NULL else scores,
+        )
+    else:
+        best = class_scores(
+            leaf.statistics, schema.categories, leaf.counts, row, probabilities != NULL, scores, context.work
+        )
+        if probabilities != NULL:
+            softmax(scores, n_known)
     if probabilities != NULL:
-        softmax(context.scores, n_known)
         for label in range(n_known):
-            probabilities[label] = context.scores[label]
+            probabilities[label] = scores[label] if n_known > 1 else 1
         pad_probabilities(context.schema, n_known, probabilities)
     return best
-
-
-cdef inline int32_t decide_pair(Odds odds, const Leaf* leaf, double* probabilities) noexcept nogil:
-    cdef double log_odds
-    if probabilities == NULL:
-        return rough_log_odds(odds, leaf.counts) > TIE
-    log_odds = exact_log_odds(odds, leaf.counts)
-    sigmoid_pair(log_odds, probabilities)
-    return log_odds > TIE
 
 
 cdef inline int32_t bayes_score(
     const Context* context, const Leaf* leaf, const Row* row, double* probabilities
 ) noexcept nogil:
     cdef Statistics* stats = leaf.statistics
-    cdef const Categories* categories = context.schema.categories
+    cdef const Schema* schema = context.schema
     if stats == NULL or not trusts_bayes(context, leaf):
         return majority_score(context, leaf, probabilities)
     if leaf.version == context.schema.version and context.schema.n_classes == 2 and is_usual_pair(stats):
         return decide_pair(
-            weigh_row(stats, categories, leaf.counts, row, <const f64x4*>row.numbers, True, no_lesson()), leaf,
-            probabilities,
+            weigh_row(stats, schema, leaf.counts, row, <const f64x4*>row.numbers, True, no_lesson()),
+            leaf.counts, probabilities,
         )
     return predict_by_bayes(context, leaf, row, probabilities)
 
@@ -119,18 +131,20 @@ cdef inline int32_t bayes_learn_pair(
     """`bayes_learn` in one pass, with the same bits, where `is_usual_pair` holds."""
     cdef Statistics* stats = leaf.statistics
     cdef Lesson lesson = Lesson(True, has_groups, row.label, 2, weight, 0, one_of_pair(row.label, weight))
-    cdef int32_t majority = leaf.counts[1] > leaf.counts[0], trusts = trusts_bayes(context, leaf), bayes
-    cdef bint is_first = stats.totals[row.label] == 0
+    cdef int32_t majority, trusts, bayes
     if has_groups and row.group_cell >= 0:
         lesson.group_cell, lesson.group_weight = 2 + row.group_cell, weight
         stats.totals[lesson.group_cell] += weight
     bayes = decide_pair(
-        weigh_row(stats, context.schema.categories, leaf.counts, row, <const f64x4*>row.numbers, True, lesson), leaf,
+        weigh_row(stats, context.schema, leaf.counts, row, <const f64x4*>row.numbers, True, lesson), leaf.counts,
         probabilities,
     )
+    majority, trusts = leaf.counts[1] > leaf.counts[0], trusts_bayes(context, leaf)
     if probabilities != NULL and not trusts:
-        majority_score(context, leaf, probabilities)
+        (<f64x2*>probabilities)[0] = (<f64x2*>leaf.counts)[0] / splat2(leaf.counts[0] + leaf.counts[1])
+    cdef bint is_first = stats.totals[row.label] == 0
+    cdef int32_t best = majority ^ (trusts & (majority ^ bayes))
     (<f64x2*>stats.totals)[0] = (<f64x2*>stats.totals)[0] + lesson.added
-    count_row(leaf, 2, row, weight)
+    count_pair(leaf, row, weight, lesson.added)
     keep_score(context, leaf, row, weight, bayes, majority, is_first)
-    return majority ^ (trusts & (majority ^ bayes))
+    return best

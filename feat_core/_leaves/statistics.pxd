@@ -12,8 +12,7 @@ from feat_core._common.memory cimport Account
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    all_lanes, at_least, choose, f64x2, f64x4, greater, is_known, keep, larger, pack, smaller, splat, unit_pair,
-    unlikely
+    all_lanes, choose, f64x2, f64x4, greater, is_known, keep, larger, pack, smaller, splat, unit_pair, unlikely
 )
 from feat_core._leaves.sparse_groups cimport SparseGroups, cells_of_category, has_group, place_of_group
 
@@ -57,7 +56,7 @@ cdef struct Schedule:   # when naive Bayes next refreshes its densities
 cdef struct Statistics:
     double* totals             # [cell]
     Table* tables
-    double* divisors           # [table][class]: the categories less the missing weight. Add a total for Laplace's rule
+    double* divisors           # [table][class], for two: Laplace's divisor, less the class's total
     Moments* moments           # [cell][block]
     f64x4* terms               # [block]: the centre, NaN until a value comes. Then each output's a and b
     double* biases             # [output]: the sum of its constants
@@ -152,17 +151,9 @@ cdef inline void add_to_pair(double* cells, Py_ssize_t cell, f64x2 pair) noexcep
     both[0] = both[0] + pair
 
 
-cdef inline bint is_ordinary(const Moments* m, f64x4 x) noexcept nogil:
-    """Whether all four values are present, and within those that the cell has seen."""
-    return all_lanes(at_least(x, m.low) & at_least(m.high, x))
-
-
-cdef inline void widen_range(Moments* m, f64x4 x) noexcept nogil:
-    m.low, m.high = smaller(x, m.low), larger(x, m.high)
-
-
-cdef inline void add_distance(Moments* m, f64x4 distance, f64x4 weight) noexcept nogil:
+cdef inline void add_value(Moments* m, f64x4 x, f64x4 distance, f64x4 weight) noexcept nogil:
     cdef f64x4 weighted = distance * weight
+    m.low, m.high = smaller(x, m.low), larger(x, m.high)
     m.weight = m.weight + weight
     m.sum = m.sum + weighted
     m.squares = m.squares + weighted * distance
@@ -182,11 +173,10 @@ cdef inline void add_numbers(Statistics* stats, Py_ssize_t cell, const f64x4* nu
     cdef f64x4 x, added = splat(weight)
     while numbers != end:
         x = numbers[0]
-        if unlikely(not is_ordinary(m, x)):
-            widen_range(m, x)
-            add_distance(m, settle_centre(centre, x), keep(is_known(x), added))
+        if unlikely(not all_lanes(is_known(x - centre[0]))):
+            add_value(m, x, settle_centre(centre, x), keep(is_known(x), added))
         else:
-            add_distance(m, x - centre[0], added)
+            add_value(m, x, x - centre[0], added)
         numbers, m, centre = numbers + 1, m + 1, centre + stride
 
 

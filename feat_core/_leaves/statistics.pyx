@@ -20,19 +20,21 @@ cdef inline int32_t spare_doubles(Shape shape) noexcept nogil:
     return 2 if shape.n_outputs > 1 else 0
 
 
+cdef inline int64_t n_leading_doubles(Shape shape) noexcept nogil:
+    """The totals, biases, tables and divisors, up to where a vector may start."""
+    cdef int64_t per_table = sizeof(Table) // sizeof(double) + (2 if shape.n_outputs == 1 else 0)
+    return (shape.n_classes + 2 * shape.n_groups + round_up(shape.n_outputs, 2) + shape.n_tables * per_table + 3) & -4
+
+
 cdef int64_t statistics_bytes(Shape shape) noexcept nogil:
     cdef int64_t n_cells = shape.n_classes + 2 * shape.n_groups, n_blocks = (shape.n_numeric + 3) // 4
     cdef int64_t per_block = n_cells * sizeof(Moments) + (1 + 3 * shape.n_outputs) * sizeof(f64x4) + 4 * sizeof(int32_t)
-    cdef int64_t n_doubles = n_cells + round_up(shape.n_outputs, 2) + shape.n_codes * table_width(shape)
-    n_doubles += spare_doubles(shape) + (shape.n_tables * <int64_t>shape.n_classes if shape.n_outputs else 0)
-    return (
-        HEADER_BYTES + n_blocks * per_block + n_doubles * sizeof(double) + shape.n_tables * sizeof(Table)
-        + sparse_bytes(shape.sparse_room)
-    )
+    cdef int64_t n_doubles = n_leading_doubles(shape) + shape.n_codes * table_width(shape) + spare_doubles(shape)
+    return HEADER_BYTES + n_blocks * per_block + n_doubles * sizeof(double) + sparse_bytes(shape.sparse_room)
 
 
 cdef inline double* first_cells(const Statistics* stats) noexcept nogil:
-    return stats.divisors + (stats.shape.n_tables * <int64_t>stats.shape.n_classes if stats.shape.n_outputs else 0)
+    return <double*>(stats.constants + stats.n_blocks * stats.shape.n_outputs)
 
 
 cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
@@ -42,13 +44,13 @@ cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
         return NULL
     stats.shape, stats.bytes, stats.n_blocks = shape, statistics_bytes(shape), n_blocks
     stats.n_cells, stats.width = shape.n_classes + 2 * shape.n_groups, table_width(shape)
-    stats.terms = <f64x4*>(<char*>stats + HEADER_BYTES)
-    stats.moments = <Moments*>terms_of(stats, n_blocks)
-    stats.constants = <f64x4*>moments_of(stats, stats.n_cells, 0)
-    stats.totals = <double*>(stats.constants + n_blocks * shape.n_outputs)
+    stats.totals = <double*>(<char*>stats + HEADER_BYTES)  # what every row reads comes first
     stats.biases = stats.totals + stats.n_cells
     stats.tables = <Table*>(stats.biases + round_up(shape.n_outputs, 2))
     stats.divisors = <double*>(stats.tables + shape.n_tables)
+    stats.terms = <f64x4*>(stats.totals + n_leading_doubles(shape))
+    stats.moments = <Moments*>terms_of(stats, n_blocks)
+    stats.constants = <f64x4*>moments_of(stats, stats.n_cells, 0)
     stats.sparse.entries = <Entry*>(first_cells(stats) + shape.n_codes * stats.width + spare_doubles(shape))
     stats.sparse.index = <int32_t*>(stats.sparse.entries + shape.sparse_room)
     stats.sparse.room = shape.sparse_room
@@ -71,12 +73,12 @@ cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature
 
 
 cdef void derive_divisors(Statistics* stats, const Schema* schema) noexcept nogil:
-    cdef Py_ssize_t n_classes = stats.shape.n_classes, label, i
+    cdef Py_ssize_t label, i
     cdef const Table* table
-    for i in range(stats.shape.n_tables if stats.shape.n_outputs else 0):
+    for i in range(stats.shape.n_tables if stats.shape.n_outputs == 1 else 0):
         table = stats.tables + i
-        for label in range(n_classes):
-            stats.divisors[i * n_classes + label] = schema.categories[table.feature].smoothing - table.cells[label]
+        for label in range(2):
+            stats.divisors[2 * i + label] = schema.categories[table.feature].smoothing - table.cells[label]
 
 
 cdef void statistics_derive(Statistics* stats, const Schema* schema) noexcept nogil:

@@ -14,7 +14,8 @@ cdef struct Criterion:
     int32_t n_groups
     const double* totals  # the leaf's weight in each cell
     double weight         # and in all
-    bint needs_losses     # or else a merit that cannot be above 0 may be given as −inf
+    bint needs_losses     # or else only the merits that can decide the split are exact
+    double lead_needed    # by the best split over the next, or 0 if a tie will do
 
 
 cdef struct Groups:       # what a criterion needs of the groups in one branch

@@ -18,7 +18,8 @@ from feat_core._tree.nodes cimport (
     ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts,
     free_subtree, hand_weight_up, in_alternate, next_node, node_new, set_parameters, set_statistics
 )
-from feat_core._tree.splitter cimport Candidate, Normal, divide_cell, normal_of
+from feat_core._tree.normal cimport Normal, divide_cell, normal_of
+from feat_core._tree.splitter cimport Candidate
 
 cdef double TIE = 1e-12
 cdef double LOG2_E = 1.4426950408889634
@@ -99,14 +100,14 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     cdef const Settings* settings = tree.settings
     cdef const Schema* schema = tree.schema
     cdef const Statistics* stats = node.leaf.statistics
+    cdef bint draws = settings.max_features != 0 and node.leaf.feature_seed != 0
     cdef Criterion criterion = Criterion(
         settings.criterion, stats.shape.n_classes, stats.sparse.n_places if stats.sparse.room else stats.shape.n_groups,
-        stats.totals, 0, settings.remove_poor_features or settings.max_features != 0,
+        stats.totals, 0, settings.remove_poor_features or draws, 0,
     )
     cdef Candidate* candidates = <Candidate*>tree.work
     cdef double* work = <double*>(candidates + n_feature_ids(schema))
     cdef int32_t n_present = 0, best = -1, i, feature
-    cdef bint draws = settings.max_features != 0 and node.leaf.feature_seed != 0
     cdef double entropy, gap, bound, best_merit, second_merit = -INFINITY
     for i in range(criterion.n_classes):
         criterion.weight += stats.totals[i]
@@ -123,6 +124,7 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
 
     for i in range(n_feature_ids(schema)):
         candidates[i].merit = -INFINITY
+    criterion.lead_needed = 0 if bound < settings.tau else bound
     tree.kernel.rate(stats, &criterion, settings.binary_split, candidates, work)
     if draws:
         narrow_to_subset(tree, node, candidates, <char*>work)

@@ -20,13 +20,8 @@ from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.growth cimport add_category_branch, end_of_grace
 from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
 from feat_core._tree.nodes cimport LEAF, NO_NODE, Kernel, Tree, context_of, find_leaf, fit_leaf, next_child
-from feat_core._tree.routing cimport ROWS_AHEAD, prefetch_leaf, route_ahead
+from feat_core._tree.routing cimport LEAVES_AHEAD, ROWS_AHEAD, Touched, prefetch_leaf, route_ahead, touched_by_a_row
 from feat_core._tree.splitter cimport Candidate, rate_features
-
-cdef enum:
-    LEAVES_AHEAD = 4
-    BYTES_IN_CACHE = 512 * 1024  # a larger tree's leaves are fetched ahead
-    MOST_BYTES_AHEAD = 3072
 
 
 cdef int32_t predict(Tree* tree, int32_t top, const Row* row, double* probabilities) noexcept nogil:
@@ -120,13 +115,14 @@ cdef inline Py_ssize_t learn_routed(
     cdef bint apart = not plain and job.to_predict != NULL and job.to_predict != job.to_learn, changed
     cdef bint bags = not plain and tree.settings.bagging_rate > 0 and not tree.schema.mixture  # whose leaves draw
     cdef int32_t positive = tree.schema.positive, version = tree.schema.version, best
-    cdef Py_ssize_t n_ahead = bytes_ahead(tree, reached[0]), i
+    cdef Touched touched = touched_by_a_row(tree, reached[0]) if count > LEAVES_AHEAD else Touched(0, 0)
+    cdef Py_ssize_t n_ahead = count - LEAVES_AHEAD if touched.head else 0, i
     cdef double weight
     cdef double* found = NULL
     cdef Row row, other
     for i in range(count):
-        if unlikely(n_ahead > 0):
-            prefetch_leaf(tree.nodes + reached[min(i + LEAVES_AHEAD, count - 1)], n_ahead)
+        if i < n_ahead:
+            prefetch_leaf(tree.nodes + reached[i + LEAVES_AHEAD], touched, rows.labels[first + i + LEAVES_AHEAD])
         read_row(&rows, first + i, positive, &row)
         weight = row.weight
         if bags and weight > 0:
@@ -152,13 +148,6 @@ cdef inline Py_ssize_t learn_routed(
             if tree.rerouted:
                 return i + 1
     return count
-
-
-cdef inline Py_ssize_t bytes_ahead(const Tree* tree, int32_t leaf) noexcept nogil:
-    cdef const Statistics* stats = tree.nodes[leaf].leaf.statistics
-    if tree.account.bytes < BYTES_IN_CACHE or stats == NULL:
-        return 0
-    return min(<const char*>stats.divisors - <const char*>stats, <Py_ssize_t>MOST_BYTES_AHEAD)
 
 
 cdef inline Py_ssize_t learn_with_short_cut(
@@ -235,7 +224,7 @@ cdef void rate(
 
 cdef void refresh(Statistics* stats, int64_t period) noexcept nogil:
     refresh_densities(stats, False)
-    plan_refresh(&stats.schedule, period)
+    plan_refresh(&stats.schedule, stats.shape.n_classes, period)
 
 
 cdef Kernel kernel = Kernel(run, rate, predict, learn, refresh)

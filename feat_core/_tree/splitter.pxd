@@ -5,20 +5,17 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from feat_core._common.schema cimport feature_id
-from feat_core._common.settings cimport FEIG
+from feat_core._common.settings cimport FEIG, IG
 from feat_core._common.simd cimport (
-    any_lane, at_least, choose, f64x4, greater, keep, lane, lane_sum, larger, magnitude, mask4, normal_tail, pack,
-    smaller, splat, square_root
+    any_lane, at_least, choose, f64x4, greater, lane, lane_sum, larger, mask4, pack, smaller, splat
 )
-from feat_core._leaves.statistics cimport Moments, Statistics, Table, deviation_squares, terms_of
+from feat_core._leaves.statistics cimport Moments, Statistics, Table, terms_of
 from feat_core._tree.criteria cimport (
     Branches, Criterion, Groups, add_branch, add_branch_of_groups, groups_of, merit, no_branches
 )
+from feat_core._tree.normal cimport N_THRESHOLDS, Normal, divide_cell, normal_of, threshold_at
+from feat_core._tree.screen cimport Range, RoughNormal, screen_block
 from feat_core._tree.sparse_splits cimport KnownGroups, find_known_groups, groups_with_codes, groups_without_codes
-
-
-cdef enum:
-    N_THRESHOLDS = 10
 
 
 cdef struct Candidate:
@@ -26,29 +23,10 @@ cdef struct Candidate:
     double point  # a threshold, the code that a binary split sets apart, or 0 for a branch per category
 
 
-cdef struct Normal:
-    f64x4 mean
-    f64x4 steepness  # 1 / the standard deviation
-
-
-cdef inline Normal normal_of(const Moments* m, f64x4 centre) noexcept nogil:
-    cdef f64x4 shift = m.sum / m.weight
-    cdef f64x4 degrees = choose(greater(m.weight, splat(1)), m.weight - 1.0, m.weight)
-    return Normal(centre + shift, square_root(degrees / deviation_squares(m, shift)))
-
-
-cdef inline void divide_cell(
-    const Moments* m, const Normal* normal, f64x4 threshold, f64x4* left, f64x4* right
-) noexcept nogil:
-    """The weight on each side of a threshold: all on one side outside the values seen."""
-    cdef mask4 all_right = greater(m.low, threshold), all_left = at_least(threshold, m.high)
-    cdef mask4 inside = ~(all_left | all_right)
-    cdef mask4 most_left = all_left | (inside & greater(threshold, normal.mean))
-    cdef f64x4 tail = splat(0)
-    if any_lane(inside):
-        tail = keep(inside, m.weight * normal_tail(magnitude(threshold - normal.mean) * normal.steepness))
-    left[0] = choose(most_left, m.weight - tail, tail)
-    right[0] = choose(most_left, tail, m.weight - tail)
+cdef struct Leaders:
+    double first   # the least that the best merit can be
+    double second  # and the next best
+    double most    # that the best can be
 
 
 cdef inline void rate_block(
@@ -71,7 +49,7 @@ cdef inline void rate_block(
         low, high = smaller(cells[cell * n_blocks].low, low), larger(cells[cell * n_blocks].high, high)
     add_branch(criterion, left, splat(0), &parent)
     for k in range(N_THRESHOLDS if any_lane(greater(high, low)) else 0):
-        threshold = low + (high - low) * splat(k + 1) / splat(N_THRESHOLDS + 1)
+        threshold = threshold_at(low, high, splat(k + 1))
         for cell in range(n_classes, n_cells):
             divide_cell(cells + cell * n_blocks, normals + cell, threshold, left + cell, right + cell)
         on_left, on_right = groups_of(criterion, left), groups_of(criterion, right)
@@ -151,14 +129,47 @@ cdef inline Candidate rate_table(
     return best
 
 
+cdef inline void note_leader(Leaders* leaders, double least, double most) noexcept nogil:
+    leaders.second = max(leaders.second, min(leaders.first, least))
+    leaders.first, leaders.most = max(leaders.first, least), max(leaders.most, most)
+
+
+cdef inline double screen_numbers(
+    const Statistics* stats, const Criterion* criterion, Candidate* candidates, double* work
+) noexcept nogil:
+    """Gives each numeric feature the most that its merit can be. Returns the merit from which it must be exact."""
+    cdef Leaders leaders = Leaders(0, 0, 0)  # not splitting has merit 0
+    cdef Py_ssize_t i, k
+    cdef double exact
+    cdef Range found
+    for i in range(stats.shape.n_tables):
+        exact = candidates[feature_id(stats.tables[i].feature, True)].merit
+        note_leader(&leaders, exact, exact)
+    for i in range(stats.n_blocks):
+        found = screen_block(stats, criterion, i, <RoughNormal*>work)
+        for k in range(min(4, stats.shape.n_numeric - 4 * i)):
+            candidates[feature_id(stats.numeric[4 * i + k], False)].merit = lane(found.most, k)
+            note_leader(&leaders, lane(found.least, k), lane(found.most, k))
+    if criterion.lead_needed == 0:
+        return leaders.first
+    return leaders.second if leaders.most - leaders.second > criterion.lead_needed else INFINITY
+
+
 cdef inline void rate_features(
     const Statistics* stats, const Criterion* criterion, bint binary, Candidate* candidates, double* work
 ) noexcept nogil:
-    """Fills in `candidates`, by feature id. `work` holds sixteen doubles a cell."""
-    cdef Py_ssize_t i
-    for i in range(stats.n_blocks):
-        rate_block(stats, criterion, i, candidates, <f64x4*>work)
+    """Fills in `candidates`, by feature id. `work` holds twenty doubles a cell."""
+    cdef double exact_from = -INFINITY, most
+    cdef Py_ssize_t i, k
     for i in range(stats.shape.n_tables):
         candidates[feature_id(stats.tables[i].feature, True)] = rate_table(
             stats, criterion, stats.tables + i, binary, <f64x4*>work
         )
+    if criterion.kind == IG and not criterion.needs_losses:
+        exact_from = screen_numbers(stats, criterion, candidates, work)
+    for i in range(stats.n_blocks):
+        most = -INFINITY
+        for k in range(4 * i, min(4 * i + 4, stats.shape.n_numeric)):
+            most = max(most, candidates[feature_id(stats.numeric[k], False)].merit)
+        if most >= exact_from:
+            rate_block(stats, criterion, i, candidates, <f64x4*>work)

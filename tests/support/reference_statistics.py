@@ -99,12 +99,13 @@ class Schedule:
         self.mistakes.append(wrong)
         return len(self.mistakes) >= self.due
 
-    def plan(self, longest):
+    def plan(self, n_classes, longest):
         n = len(self.mistakes)
         by_chance = sum(self.mistakes) * (sum(self.mistakes) / n)
         repeats = sum(map(all, pairwise(self.mistakes)))
         in_runs = repeats > 1.25 * by_chance + 2 * math.sqrt(by_chance)
-        self.due = n + (1 if in_runs else max(min(n // 8, longest), 1))
+        gap = n * (n_classes + n_classes % 2) // 512 if in_runs else longest
+        self.due = n + max(min(gap, n // 8, longest), 1)
 
 
 class Categories:

@@ -178,7 +178,7 @@ class ReferenceTree:
         leaf.statistics.add(x, cells, weight)
         if uses_bayes and (leaf.schedule.is_due(not right) or is_first):
             leaf.statistics.refresh()
-            leaf.schedule.plan(self.params["refresh_period"])
+            leaf.schedule.plan(len(self.classes), self.params["refresh_period"])
         leaf.since_attempt += weight
         if leaf.since_attempt >= self.params["grace_period"]:
             for node in (*above, leaf):

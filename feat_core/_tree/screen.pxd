@@ -1,0 +1,114 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""A first look at the information gain of four numeric features, in single precision.
+
+Most attempts to split end with no feature far enough ahead, and the rest need only the leaders rated exactly.
+Lanes 0 to 3 hold the features at one threshold, and lanes 4 to 7 the same features at another.
+"""
+
+from libc.math cimport INFINITY
+
+from feat_core._common.floats cimport f32x8, larger8, magnitude8, smaller8, splat8
+from feat_core._common.simd cimport choose, f32x4, f64x4, greater, larger, smaller, splat, splat_floats
+from feat_core._leaves.statistics cimport Moments, Statistics, terms_of
+from feat_core._tree.criteria cimport Criterion
+from feat_core._tree.normal cimport N_THRESHOLDS, Normal, normal_of, threshold_at
+
+
+cdef extern from "feat_core/_tree/screen.h" nogil:
+    f32x8 join_quads(f32x4, f32x4)
+    f32x8 twice_over(f64x4)
+    f64x4 larger_half(f32x8)
+    f32x8 if_negative8(f32x8, f32x8, f32x8)
+    f32x8 split_exponent8(f32x8, f32x8*)
+
+cdef extern from *:
+    const double SCREEN_ERROR "5e-4"  # in bits. The approximations below come to under half of it
+
+
+cdef struct Range:       # the best merit of each feature lies within it
+    f64x4 least
+    f64x4 most
+
+
+cdef struct RoughNormal:  # of one class, along an axis on which the thresholds are 1, 2, ...
+    f32x8 share           # of the leaf's weight
+    f32x8 mean
+    f32x8 steepness
+    f32x8 first           # a half below the first threshold that is not below its values
+    f32x8 last            # and a half below the first that is not below any
+
+
+cdef inline f32x8 rough_x_log2_x(f32x8 x) noexcept nogil:
+    """The logarithm is within 4e-5."""
+    cdef f32x8 exponent
+    cdef f32x8 t = split_exponent8(x, &exponent) - splat8(1)
+    cdef f32x8 t2 = t * t
+    cdef f32x8 low = t * splat8(1.44126894) + (exponent + splat8(3.18e-5))
+    cdef f32x8 middle = t * splat8(0.40873417) - splat8(0.70571098), high = t * splat8(0.04343132) - splat8(0.18773214)
+    return x * (low + t2 * (middle + t2 * high))
+
+
+cdef inline f32x8 rough_tail(f32x8 distance) noexcept nogil:
+    """P(Z > distance), within 3e-6."""
+    cdef f32x8 z = smaller8(distance, splat8(6))
+    cdef f32x8 z2 = z * z
+    cdef f32x8 middle = z * splat8(3.3707642e-3) + splat8(2.1099417e-2)
+    cdef f32x8 high = z * splat8(8.526282e-5) - splat8(5.002052e-5)
+    cdef f32x8 p = (z * splat8(4.9873264e-2) + splat8(1)) + z2 * (middle + z2 * high)
+    p = p * p
+    p = p * p
+    p = p * p
+    return splat8(0.5) / (p * p)
+
+
+cdef inline f32x8 half_below(f64x4 value, f64x4 low, f64x4 high, f64x4 scale) noexcept nogil:
+    """Below the first threshold that reaches `value`. A threshold that nearly equals it is worked out exactly."""
+    cdef f64x4 nearest = (smaller((value - low) * scale, splat(99)) + 6755399441055744.0) - 6755399441055744.0
+    return twice_over(nearest + choose(greater(value, threshold_at(low, high, nearest)), splat(0.5), splat(-0.5)))
+
+
+cdef inline Range screen_block(
+    const Statistics* stats, const Criterion* criterion, Py_ssize_t block, RoughNormal* classes
+) noexcept nogil:
+    cdef Py_ssize_t n_present = 0, label, k
+    cdef const Moments* m
+    cdef Normal normal
+    cdef f64x4 low = splat(INFINITY), high = splat(-INFINITY), to_share = splat(1 / criterion.weight)
+    cdef f32x8 known = splat8(0), before = splat8(0), least = splat8(INFINITY), most = splat8(INFINITY)
+    cdef f32x8 at, z, tail, left, all_left, parts, smaller_side
+    for label in range(criterion.n_classes):
+        m = stats.moments + label * stats.n_blocks + block
+        low, high = smaller(m.low, low), larger(m.high, high)
+    cdef f64x4 step = (high - low) * (1.0 / (N_THRESHOLDS + 1)), scale = splat(1) / step
+    for label in range(criterion.n_classes):
+        m = stats.moments + label * stats.n_blocks + block
+        if criterion.totals[label] > 0:
+            normal = normal_of(m, terms_of(stats, block)[0])
+            classes[n_present] = RoughNormal(
+                twice_over(m.weight * to_share), twice_over((normal.mean - low) * scale),
+                twice_over(smaller(normal.steepness * step, splat(1e30))), half_below(m.low, low, high, scale),
+                half_below(m.high, low, high, scale),
+            )
+            known = known + classes[n_present].share
+            before = before - rough_x_log2_x(classes[n_present].share)
+            n_present += 1
+    before = before + rough_x_log2_x(known)
+    for k in range(N_THRESHOLDS // 2):
+        at, all_left, parts = join_quads(splat_floats(k + 1), splat_floats(N_THRESHOLDS - k)), splat8(0), splat8(0)
+        for label in range(n_present):
+            z = (at - classes[label].mean) * classes[label].steepness
+            tail = classes[label].share * rough_tail(magnitude8(z))
+            left = if_negative8(z, tail, classes[label].share - tail)
+            left = if_negative8(at - classes[label].last, left, classes[label].share)
+            left = if_negative8(at - classes[label].first, splat8(0), left)
+            all_left = all_left + left
+            parts = parts + (rough_x_log2_x(left) + rough_x_log2_x(classes[label].share - left))
+        left = larger8(known - all_left, splat8(0))
+        parts = (rough_x_log2_x(all_left) + rough_x_log2_x(left)) - parts
+        smaller_side = smaller8(all_left, left)  # a split needs 1% on each side
+        least = smaller8(if_negative8(smaller_side - known * splat8(0.0099), splat8(INFINITY), parts), least)
+        most = smaller8(if_negative8(smaller_side - known * splat8(0.0101), splat8(INFINITY), parts), most)
+    return Range(
+        choose(greater(high, low), larger_half(before - most) - SCREEN_ERROR, splat(-INFINITY)),
+        choose(greater(high, low), larger_half(before - least) + SCREEN_ERROR, splat(-INFINITY)),
+    )
