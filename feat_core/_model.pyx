@@ -80,7 +80,7 @@ cdef void model_free(Model* model) noexcept nogil:
 cdef bint reserve_scratch(Model* model) noexcept nogil:
     cdef int64_t n_classes = class_room(&model.schema) + 2
     cdef int64_t n_cells = n_classes + 2 * (group_room(&model.schema) + 2)
-    cdef int64_t n_work = 3 * (n_feature_ids(&model.schema) + 8) + 16 * n_cells
+    cdef int64_t n_work = 3 * (n_feature_ids(&model.schema) + 8) + 20 * n_cells
     cdef Tree* tree
     cdef int32_t i
     for i in range(model.settings.n_trees):

@@ -164,7 +164,7 @@ cdef void attempt_cut(Tree* tree, int32_t leaf) noexcept nogil:
             split_leaf(tree, leaf, feature_id(feature, False), tree.schema.bins[feature].grid.cuts[expert.cut.cell])
         else:
             split_leaf(tree, leaf, feature_id(feature, True), expert.cut.cell)
-    elif (overdue or expert.n_histograms == 0) and node.leaf.feature_seed != 0:  # it drew only features that are constant here
+    elif (overdue or expert.n_histograms == 0) and node.leaf.feature_seed != 0:  # all that it drew are constant
         node.leaf.feature_seed = <uint32_t>next_random(&tree.random) | 1
         expert.counted = expert.counted_at_attempt = 0
         expert = <LeafExpert*>parameters_fit(

@@ -15,7 +15,7 @@ from feat_core._leaves.models cimport (
 )
 from feat_core._leaves.statistics cimport Statistics, has_room_for_row
 from feat_core._tree.alternates cimport watch_path
-from feat_core._tree.binary_routing cimport route_binary
+from feat_core._tree.binary_routing cimport ROWS_PARTED, route_binary
 from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.growth cimport add_category_branch, end_of_grace
 from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
@@ -164,24 +164,26 @@ cdef inline Py_ssize_t learn_with_short_cut(
     return learn_routed(tree, short_cut, False, True, job, first, count, reached, predictions, NULL)
 
 
-cdef inline void route(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached
+cdef Py_ssize_t route(
+    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t n_left, int32_t* reached
 ) noexcept nogil:
-    if tree.schema.mixture:
+    """Returns how many rows it has routed."""
+    cdef Py_ssize_t count = min(n_left, <Py_ssize_t>(ROWS_PARTED if tree.settings.binary_split else ROWS_AHEAD))
+    if tree.settings.binary_split:
         route_binary(tree, rows, first, count, reached)
     else:
         route_ahead(tree, rows, first, count, reached)
+    return count
 
 
 cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
-    cdef int32_t reached[ROWS_AHEAD]
-    cdef int32_t unwanted[ROWS_AHEAD]
+    cdef int32_t reached[ROWS_PARTED]
+    cdef int32_t unwanted[ROWS_PARTED]
     cdef int cut = short_cut_for(tree.settings, tree.schema)
     cdef Py_ssize_t first = 0, count
     cdef int32_t* found
     while first < job.n_rows:
-        count, tree.rerouted = min(job.n_rows - first, <Py_ssize_t>ROWS_AHEAD), False
-        route(tree, job.to_learn, first, count, reached)
+        count, tree.rerouted = route(tree, job.to_learn, first, job.n_rows - first, reached), False
         found = predictions + first if job.to_predict != NULL else unwanted
         if cut == 1:
             first += learn_with_short_cut(tree, 1, job, first, count, reached, found, probabilities)
@@ -196,14 +198,14 @@ cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* p
 
 
 cdef void predict_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
-    cdef int32_t reached[ROWS_AHEAD]
-    cdef Py_ssize_t i
+    cdef int32_t reached[ROWS_PARTED]
+    cdef Py_ssize_t first = 0, end = 0, i
     cdef Row row
     for i in range(job.n_rows):
-        if i % ROWS_AHEAD == 0:
-            route(tree, job.to_predict, i, min(job.n_rows - i, <Py_ssize_t>ROWS_AHEAD), reached)
+        if i == end:
+            first, end = i, i + route(tree, job.to_predict, i, job.n_rows - i, reached)
         read_row(job.to_predict, i, -1, &row)
-        predictions[i] = tree.kernel.predict(tree, reached[i % ROWS_AHEAD], &row, probabilities)
+        predictions[i] = tree.kernel.predict(tree, reached[i - first], &row, probabilities)
         if probabilities != NULL:
             probabilities += tree.schema.n_classes
 
