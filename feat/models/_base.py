@@ -16,11 +16,12 @@ from feat.models._assignment import _Assignable
 from feat.models._checkpoint import _Saved
 from feat.models._core import Core, Outcome
 from feat.models._decision import Decision, record_many, record_one
+from feat.models._events import DriftEvent
 from feat.models._explain.calls import _Explaining
 from feat.models._inputs import check_columns, label_array, one_row, read_table
 from feat.models._parameters import KINDS, build, under_one_name
 from feat.models._settings import Settings
-from feat_core._bindings import inspection
+from feat_core._bindings import drift_events, inspection
 from feat_core._bindings.dict_rows import UNUSUAL
 from feat_core._bindings.row_calls import learning_plain_rows, predicting_plain_rows
 from feat_core._bindings.small_batches import SmallBatches, learning_plain_batches, predicting_plain_batches
@@ -168,6 +169,20 @@ class StreamModel(_Explaining, _Saved, _Assignable):
     def counters(self) -> dict[str, int]:
         """How many splits and drift alarms there have been, and alternates started, promoted and pruned."""
         return self._read("counters")
+
+    @property
+    def events(self) -> list[DriftEvent]:
+        """The latest drift events that `counters` counts, oldest first. Each tree keeps 256."""
+        with self._core.lock:
+            found = drift_events.events(self._core.engine)
+            names = {
+                (each.categorical, each.index): each.name for each in self._core.vocabulary.features.values()
+            }
+        events = [
+            DriftEvent(row, kind, feature and names.get(feature), *node)
+            for row, kind, feature, *node in found
+        ]
+        return sorted(events, key=lambda event: event.row)
 
     @property
     def n_leaves(self) -> int:

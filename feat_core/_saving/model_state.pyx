@@ -12,6 +12,7 @@ from feat_core._common.schema cimport (
     MAX_CLASSES, MAX_GROUPS, Categories, Schema, schema_add_category, schema_add_feature
 )
 from feat_core._common.usage cimport MOST_USES, start_counting
+from feat_core._drift.events cimport KEPT_EVENTS, PRUNED, Event, Events
 from feat_core._fairness.fei cimport reserve_held
 from feat_core._model cimport Model, add_class, add_group, reserve_scratch
 from feat_core._saving.archive cimport Archive
@@ -58,6 +59,10 @@ cdef int transfer_model(Archive archive, Model* model) except -1:
         transfer_uses(archive, model)
     for i in range(model.settings.n_trees):
         transfer_tree(archive, model.trees + i)
+        if archive.version > 1:
+            transfer_events(archive, &model.trees[i].events, &model.schema)
+        else:
+            model.trees[i].events.n_passed = max(model.n_rows - model.held.n_rows - model.trees[i].n_rows, 0)
     return 0
 
 
@@ -184,6 +189,20 @@ cdef int transfer_sample(Archive archive, Sample* sample, const Schema* schema) 
             else:
                 cell[0] = archive.real(cell[0] if cell[0] == cell[0] else MISSING, -1e100, MISSING)
                 cell[0] = NAN if cell[0] > 1e100 else cell[0]
+    return 0
+
+
+cdef int transfer_events(Archive archive, Events* events, const Schema* schema) except -1:
+    cdef Event* event
+    cdef int64_t i
+    events.n_passed = archive.whole(events.n_passed, 0, MOST)
+    events.count = archive.whole(events.count, 0, MOST)
+    for i in range(max(events.count - KEPT_EVENTS, 0), events.count):
+        event = events.ring + i % KEPT_EVENTS
+        event.row = archive.whole(event.row, 0, 2 * MOST)
+        event.kind = archive.whole(event.kind, 0, PRUNED)
+        event.feature = archive.whole(event.feature, -1, 2 * max(schema.n_numeric, schema.n_categorical))
+        event.depth = archive.whole(event.depth, 0, 32767)
     return 0
 
 

@@ -3,8 +3,11 @@ from feat_core._drift.adwin_window cimport CHECK_PERIOD
 from feat_core._drift.error_adwin cimport (
     ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width
 )
+from feat_core._drift.events cimport ALARM, PROMOTED, PRUNED, STARTED
 from feat_core._tree.memory_cap cimport max_detector_levels
-from feat_core._tree.nodes cimport ALTERNATE, LEAF, count_nodes, free_subtree, in_alternate, node_new, replace_node
+from feat_core._tree.nodes cimport (
+    ALTERNATE, LEAF, count_nodes, free_subtree, in_alternate, node_new, note_event, replace_node
+)
 
 cdef double MIN_WIDTH = 300
 cdef double LOG_40 = 3.6888794541139363  # ln(2 / 0.05)
@@ -45,7 +48,9 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
     cdef int change = STEADY, verdict = UNDECIDED
     if node.detector.n_waiting == CHECK_PERIOD:
         change = detector_check(&tree.account, node.detector, max_detector_levels(tree))
-        tree.counters.alarms += change != STEADY
+    if change != STEADY:
+        tree.counters.alarms += 1
+        note_event(tree, current, ALARM)
     if alternate == NO_NODE:
         if change != ROSE or (node.kind == LEAF and current != tree.root):
             return True
@@ -54,6 +59,7 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
             return True
         tree.nodes[current].alternate = alternate
         tree.counters.started += 1
+        note_event(tree, current, STARTED)
     elif change != STEADY or not tree.settings.swap_at_alarms:
         verdict = compare(node.detector, tree.nodes[alternate].detector)
 
@@ -61,8 +67,10 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
         free_subtree(tree, alternate)
         node.alternate = NO_NODE
         tree.counters.pruned += 1
+        note_event(tree, current, PRUNED)
         return True
     if verdict == ALTERNATE_WINS:
+        note_event(tree, current, PROMOTED)
         replace_node(tree, current, alternate)
         tree.counters.promoted += 1
         if not in_alternate(tree, alternate):

@@ -3,12 +3,13 @@ from libc.stdlib cimport free, qsort
 from feat_core._common.memory cimport reserve
 from feat_core._common.schema cimport Schema, class_room, group_room
 from feat_core._drift.adwin_window cimport MAX_LEVELS
+from feat_core._drift.events cimport PRUNED
 from feat_core._leaves.leaf cimport counts_bytes
 from feat_core._leaves.models cimport parameters_bytes, purpose_of
 from feat_core._leaves.statistics cimport full_shape, statistics_bytes
 from feat_core._tree.nodes cimport (
-    LEAF, NO_NODE, Node, count_nodes, free_subtree, in_alternate, next_node, replace_node, set_parameters,
-    set_resting
+    LEAF, NO_NODE, Node, count_nodes, free_subtree, in_alternate, next_node, note_event, replace_node,
+    set_parameters, set_resting
 )
 
 # Shares of the limit that nodes, detectors and leaf models' parameters may take. Statistics get the rest.
@@ -101,6 +102,7 @@ cdef void drop_alternates(Tree* tree, bint spare_the_roots) noexcept nogil:
             free_subtree(tree, node.alternate)
             node.alternate = NO_NODE
             tree.counters.pruned += 1
+            note_event(tree, current, PRUNED)
         current = next_node(tree, current, True)
 
 

@@ -6,9 +6,10 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from feat_core._common.memory cimport Account
 from feat_core._common.random cimport Poisson
 from feat_core._common.rows cimport Job, Row
-from feat_core._common.schema cimport Schema
+from feat_core._common.schema cimport Schema, feature_id
 from feat_core._common.settings cimport Settings
 from feat_core._drift.error_adwin cimport Detector
+from feat_core._drift.events cimport KEPT_EVENTS, Event, Events
 from feat_core._leaves.leaf cimport Context, Leaf, Parameters
 from feat_core._leaves.statistics cimport Statistics
 from feat_core._tree.criteria cimport Criterion
@@ -85,6 +86,7 @@ cdef struct Tree:
     double* work
     int64_t scores_capacity
     int64_t work_capacity
+    Events events
     char padding[64]          # two threads' trees do not share a cache line
 
 
@@ -137,3 +139,12 @@ cdef inline int32_t find_leaf(const Tree* tree, int32_t current, const Row* row)
             current = node.heaviest
         node = tree.nodes + current
     return current
+
+
+cdef inline void note_event(Tree* tree, int32_t current, int kind) noexcept nogil:
+    cdef const Node* node = tree.nodes + current
+    tree.events.ring[tree.events.count % KEPT_EVENTS] = Event(
+        tree.n_rows + tree.events.n_passed,
+        -1 if node.kind == LEAF else feature_id(node.feature, node.kind != THRESHOLD), min(node.depth, 32767), kind,
+    )
+    tree.events.count += 1

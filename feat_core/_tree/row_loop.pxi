@@ -134,6 +134,7 @@ cdef inline Py_ssize_t learn_routed(
                 read_row(job.to_predict, first + i, positive, &other)
                 predictions[i] = tree.kernel.predict(tree, tree.root if apart else reached[i], &other, found)
             if not weight > 0:
+                tree.events.n_passed += bags and row.weight > 0
                 continue
         changed = False
         best = learn_row(

@@ -1,0 +1,3 @@
+from feat_core._bindings.engine import Engine
+
+def events(engine: Engine) -> list[tuple[int, str, tuple[bool, int] | None, int, int]]: ...
