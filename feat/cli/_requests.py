@@ -62,7 +62,7 @@ class Layout:
     def request(self, fields: dict[str, Any]) -> Request:
         """The columns stand beside the id, as in a file, or else under "x"."""
         row = fields.pop("x") if isinstance(fields.get("x"), dict) else None
-        roles = {}
+        roles: dict[str | None, Any] = {}
         if row is not None or ("label" in fields and fields.keys() <= {"label", "weight"}):
             roles = {role: fields.pop(role) for role in ("label", "weight") if role in fields}
         for part in (fields, row or {}):

@@ -121,7 +121,7 @@ class Monitor:
         numbers = np.full(n_rows, np.nan) if scores is None else as_scores(scores, n_rows)
         ids = None if ids is None else checked_ids(ids)
         with self._lock:
-            columns = [
+            columns: list[tuple[NDArray[Any], NDArray[Any]]] = [
                 (self._groups, self._group_codes.of_many(groups, n_rows)),
                 (self._decisions, self._decision_codes.of_many(decisions, n_rows)),
                 (self._labels, self._label_codes.of_many(labels, n_rows)),

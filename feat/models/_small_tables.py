@@ -1,6 +1,5 @@
 """A table of a few rows as lists, which is quicker than reading it column by column."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ _MOST_CELLS = 4096
 
 def table_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
     """The names and the rows. None if `X` is large, or no table of a kind known here."""
-    kind = _kind(type(X))
+    kind = _kind(X)
     if kind in ("pyarrow.Table", "pyarrow.RecordBatch") and X.num_rows * X.num_columns <= _MOST_CELLS:
         return _arrow_rows(X)
     if kind == "pandas.DataFrame" and len(X.index) * len(X.columns) <= _MOST_CELLS:
@@ -27,17 +26,17 @@ def table_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
 
 def table_column(cells: Any, X: Any) -> list[Any] | None:
     """The labels or weights that go with `X`. None if they are of another kind, or have another index."""
-    kind = _kind(type(cells))
+    kind = _kind(cells)
     if kind == "pandas.Series":
-        aligned = _kind(type(X)) != "pandas.DataFrame" or cells.index.equals(X.index)
+        aligned = _kind(X) != "pandas.DataFrame" or cells.index.equals(X.index)
         return cells.tolist() if aligned else None
     if kind == "polars.Series":
         return cells.to_list()
     return cells.to_pylist() if kind.startswith("pyarrow.") and kind.endswith("Array") else None
 
 
-@functools.lru_cache(64)
-def _kind(kind: type) -> str:
+def _kind(value: object) -> str:
+    kind = type(value)
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
 
 
