@@ -30,7 +30,7 @@ PARTS = {
     "speedup": Part("speedup", ("streams", "models", "base")),
     "latency": Part("latency", ("models", "peers")),
     "service": Part("service"),
-    "scaling": Part("scaling", ("models",)),
+    "parity": Part("parity"),
     "file": Part("file_scale"),
     "evaluation": Part("evaluation"),
     "costs": Part("costs"),
@@ -39,6 +39,7 @@ PARTS = {
     "fairness": Part("fairness", timed=False),
     "feat_paper": Part("feat_paper", timed=False),
     "stream_resilience": Part("stream_resilience", timed=False),
+    "scaling": Part("scaling", ("models",), usual=False),
     "memory_cap": Part("memory_cap", usual=False),
     "threshold_optimizer": Part("threshold_optimizer", usual=False),
 }
@@ -103,8 +104,8 @@ def _described(target: dict[str, Any]) -> tuple[str, ...]:
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _output.make_parser("bench", __doc__)
     _options.add(parser, *_SHARED)
-    extra = " and ".join(name for name, part in PARTS.items() if not part.usual)
-    text = f"any of {', '.join(PARTS)} (default: all but {extra}, or those that the options above narrow)"
+    extra = ", ".join(name for name, part in PARTS.items() if not part.usual)
+    text = f"any of {', '.join(PARTS)} (default: all but {extra}; or those that the options above narrow)"
     parser.add_argument("--parts", type=_options.some_of(PARTS), metavar="A,B", help=text)
     args = _options.parse(parser, argv)
     if args.parts is None:
