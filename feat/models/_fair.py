@@ -25,6 +25,10 @@ _NOT_FOR_MIXTURES = (
 _LEAST_MIXTURE_BYTES = 2**18  # for each tree. Logistic leaves make more of less
 
 
+def _is_cramped(params: Mapping[str, Any]) -> bool:
+    return bool(params["max_bytes"] < _LEAST_MIXTURE_BYTES * params.get("n_models", 1))
+
+
 @estimator
 class _Fair(_Deciding, _Tree):
     leaf_prediction: LeafPrediction | Literal["mixture"] = "mixture"  # type: ignore[assignment]
@@ -36,7 +40,8 @@ class _Fair(_Deciding, _Tree):
 
     def clone(self, **changes: Any) -> Self:
         params = self._params | under_one_name(changes, self._params["parity"])
-        if self._params["leaf_prediction"] == "mixture":  # the changes may call for other leaves
+        is_by_default = self._params["leaf_prediction"] == "mixture" and not _is_cramped(self._params)
+        if is_by_default:  # the changes may call for other leaves
             for name in ("leaf_prediction", "max_categories", "learning_rate"):
                 if name not in changes and params[name] == self._PARAMETERS[name].default:
                     del params[name]
@@ -44,10 +49,9 @@ class _Fair(_Deciding, _Tree):
 
     def _complete(self, params: dict[str, Any], given: Mapping[str, Any]) -> None:
         others = [name for name in _NOT_FOR_MIXTURES if params[name] != self._PARAMETERS[name].default]
-        if "leaf_prediction" not in given:
-            cramped = params["max_bytes"] < _LEAST_MIXTURE_BYTES * params.get("n_models", 1)
-            if others or "learning_rate" in given or (cramped and not params["recent"]):
-                params["leaf_prediction"] = "logistic"
+        wants_logistic = others or "learning_rate" in given or (_is_cramped(params) and not params["recent"])
+        if wants_logistic and "leaf_prediction" not in given:
+            params["leaf_prediction"] = "logistic"
         if params["leaf_prediction"] == "mixture":
             if others:
                 raise InputError(
@@ -91,6 +95,7 @@ def settle_recent(scorer: StreamModel) -> None:
 class FairTree(_Fair):
     """An adaptive tree mixed with two regressions, whose decisions keep the groups' rates level.
 
+    `recent=False` keeps a score from depending on the rows just before it: see docs/mixture.md.
     `parity` is "statistical", "opportunity", "odds" or None. The other parity options are `Parity`'s.
 
     >>> import feat
@@ -106,8 +111,9 @@ class FairTree(_Fair):
 class FairForest(_Fair):
     """An adaptive random forest, with parity on its vote.
 
-    Each of `n_models` trees learns a row with a Poisson weight of mean `lambda_value`, and each leaf may
-    split on `max_features` of the columns. `n_jobs` threads give the same result as one.
+    Its `n_models` trees share `FairTree`'s two regressions. All but the first count a row with a Poisson
+    weight of mean `lambda_value`, and their leaves may split on `max_features` of the columns. `n_jobs`
+    threads give the same result as one.
 
     >>> import feat
     >>> report = feat.evaluate(feat.FairForest(n_jobs=2), feat.datasets.adult(shuffle=0))

@@ -88,7 +88,7 @@ _RULES: dict[str, _Rule] = {
 }
 # The parameters that do nothing unless another allows it, with that other and the values that do not.
 _IDLE_WHEN: dict[str, tuple[str, Collection[Any]]] = {
-    "refresh_period": ("leaf_prediction", ("mc", "logistic")),
+    "refresh_period": ("leaf_prediction", ("mc", "logistic", "mixture")),
     "learning_rate": ("leaf_prediction", ("mc", "nb", "nba")),
     "swap": ("adaptive", (False,)),
     "tolerance": ("parity", (None,)),

@@ -12,6 +12,7 @@ cdef struct Tally:  # of one histogram, over all classes
     const float* counts
     Py_ssize_t class_stride
     Py_ssize_t n_classes
+    Py_ssize_t first_test
     Py_ssize_t n_tests
     Py_ssize_t missing  # the cell for a missing value
     Py_ssize_t n_cells
@@ -50,7 +51,7 @@ cdef void rate_tests(const Tally* tally, bint with_missing, int32_t histogram, C
             excess = first[i] - sizes[i] * share
             left, right = sizes[i] * variance + DAMPING, (total - sizes[i]) * variance + DAMPING
             gains[i] += excess * excess * (left + right) / (left * right)
-    for i in range(not tally.ordered, tally.n_tests):
+    for i in range(tally.first_test, tally.n_tests):
         if gains[i] <= best.gain * CLEARLY + 1e-9:
             continue
         if tally.sizes[i] > 0 and min(sizes[i], total - sizes[i]) > LEAST_WEIGHT:
@@ -73,8 +74,9 @@ cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
             tally.n_cells, tally.n_tests, tally.missing = histogram.n_cells, GRID_BINS, MISSING_BIN
             if schema.bins[histogram.feature].grid.n_distinct == 0:
                 continue
+            tally.first_test = (GRID_BINS - 1) // schema.bins[histogram.feature].grid.n_distinct  # with a finite cut
         else:
-            tally.n_cells, tally.missing = histogram.n_cells, 0
+            tally.n_cells, tally.missing, tally.first_test = histogram.n_cells, 0, 1
             tally.n_tests = min(histogram.n_cells - 1, schema.categories[histogram.feature].count + 1)
         memset(tally.sizes, 0, tally.n_cells * sizeof(double))
         for label in range(tally.n_classes):

@@ -45,6 +45,7 @@ def test_a_parameter_that_a_mixture_lacks_selects_logistic_leaves_or_is_refused(
 
 def test_naming_the_usual_learning_rate_or_a_small_cap_selects_logistic_leaves():
     assert tree(learning_rate=0.15).leaf_prediction == tree(max_bytes=50_000).leaf_prediction == "logistic"
+    assert tree(leaf_prediction="mixture", max_bytes=50_000).clone().leaf_prediction == "mixture"
     assert tree().clone().params == feat.FairTree(**tree().params).params == tree().params
 
 
