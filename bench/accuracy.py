@@ -142,7 +142,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             continue
         for delay in (0, _DELAY) if name in _CLASSIC else (0,):
             found[name, delay] = measure(stream, delay)
-    checked = list(claims(found, running_mean_accuracy(*(each[:n_rows] for each in postcodes()))))
+    codes, labels = postcodes()
+    checked = list(claims(found, running_mean_accuracy(codes[:n_rows], labels[:n_rows])))
     docs = [
         _table("Test-then-train accuracy in percent, without parity", found, 0),
         _table(f"With each label {_DELAY} rows late", found, _DELAY),
