@@ -1,5 +1,6 @@
 """Users' arrays, frames and rows as tables, labels and weights."""
 
+import functools
 from collections import Counter
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -131,7 +132,12 @@ def check_index(X: Any, **others: Any) -> bool:
 
 def _library(value: object) -> str | None:
     """The table library that a value belongs to, found without importing any."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return _library_of(type(value))
+
+
+@functools.lru_cache(64)
+def _library_of(kind: type) -> str | None:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((package for package in packages if package in ("pandas", "polars", "pyarrow")), None)
 
 

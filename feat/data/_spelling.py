@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 
+from feat_core._bindings.text_keys import word_key
+
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.0*)?")
 _DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})?\.[0-9]+")
 _TRUTH = {"true": 1, "false": 0}
@@ -16,6 +18,8 @@ def fold(value: Hashable) -> Hashable:
 
     Text with leading zeros, such as "007", is a code and stays text.
     """
+    if word := word_key(value):
+        return word
     if isinstance(value, tuple):
         return tuple(map(fold, value))
     if not isinstance(value, str):

@@ -21,6 +21,7 @@ import numpy as np
 from feat.data import _times
 from feat.data._numbers import read_number
 from feat.data._spelling import fold
+from feat_core._bindings.text_keys import word_key
 
 TEXT_TYPES = (str, bytes, bool, np.bool_, enum.Enum)
 NUMBER_TYPES = (numbers.Real, Decimal)
@@ -34,8 +35,6 @@ _KNOWN_BY_TEXT = {"UUID", "Interval", "Period"}
 _SHORT = 64  # characters
 _NOT_A_NUMBER = ("NA", "N/A", "null", "-", "NaN", "None", "#N/A", "\\N", "<NA>", ".")
 _TYPOGRAPHY = str.maketrans("‘’“”‐–—−", "''\"\"----")  # what editors put for quotes and dashes
-# Most words and ids, which can be no number, date or boolean. A column of ids has a new one in every row.
-_is_token = re.compile(r"(?=.{6})(?!\d\d?-)[\d_-]*+[A-Za-z][\w-]*+", re.ASCII).fullmatch
 _SCIENTIFIC = re.compile(r"[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]{2}")
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,([0-9]{1,2}|[0-9]{4,})")
 
@@ -114,8 +113,8 @@ def value_key(value: Any) -> Hashable:
     It is blind to letter case, spaces around, Unicode form and a final full stop, as in UCI's test files.
     It equates 12, 12.0 and "12", True and "true", and a date and its text. "007" is a code, and not 7.
     """
-    if type(value) is str and _is_token(value):
-        return value.lower()
+    if word := word_key(value):
+        return word
     if type(value) is not str:
         if type(value) is Verbatim:
             return Verbatim, str(value)

@@ -211,6 +211,8 @@ cdef class Source:
         cdef Matrix matrix = find_matrix(self.columns, self.n_columns)
         cdef int32_t first_new = copy_roles(self, rows, start, count, learning, recording), done = 0, size, n_plain
         cdef Rows block
+        prefetch_next(&matrix, &self.labels, start, count)
+        prefetch_next(&matrix, &self.groups, start, count)
         count = min(count, first_new + 1)
         while done < count:
             size, block = min(count - done, matrix.block_rows), rows_from(rows, done)

@@ -30,7 +30,8 @@ cdef enum:
 
 cdef uint8_t KEPT[2 * HEAD]  # read from HEAD - n, it keeps the first n bytes
 memset(KEPT, 0xFF, HEAD)
-cdef uint64_t SALT = <uint64_t><int64_t>hash("salt")  # differs between processes; no code depends on it
+cdef uint64_t SALTS[3]  # odd factors that differ between processes; no code depends on them
+SALTS[0], SALTS[1], SALTS[2] = [<uint64_t><int64_t>hash(name) | 1 for name in ("first", "second", "third")]
 
 
 cdef struct Value:
@@ -53,11 +54,7 @@ cdef inline uint64_t word(const uint8_t* at) noexcept nogil:
 
 
 cdef inline uint64_t mixed_head(Value value) noexcept nogil:
-    return (
-        (value.first ^ SALT) * 0x9E3779B97F4A7C15ULL
-        + value.second * 0xC2B2AE3D27D4EB4FULL
-        + (value.third + value.length) * 0x165667B19E3779F9ULL
-    )
+    return value.first * SALTS[0] + value.second * SALTS[1] + (value.third + value.length) * SALTS[2]
 
 
 cdef inline size_t slot_of(Value value, int bits) noexcept nogil:
@@ -89,9 +86,9 @@ cdef bint resize(Dictionary* known, int bits) noexcept nogil:
 
 
 cdef inline bint same_head(const Value* known, Value value) noexcept nogil:
-    return not (
-        (known.first ^ value.first) | (known.second ^ value.second) | (known.third ^ value.third)
-        | <uint64_t>(known.length ^ value.length)
+    return (
+        known.first == value.first and known.second == value.second and known.third == value.third
+        and known.length == value.length
     )
 
 

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 from feat_core cimport _model
 from feat_core._bindings.array_rows cimport REFUSED, UNLEARNED, Source
 from feat_core._bindings.columns cimport Column
+from feat_core._bindings.text_keys cimport word_key
 from feat_core._common cimport schema as _schema
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.schema cimport feature_bytes, feature_id, schema_add_category, schema_add_feature
@@ -91,6 +92,8 @@ cdef class Vocabulary:
 
     cdef object key_of(self, Terms terms, value):
         """None for a missing category. Whether a label or a group is missing is settled before it gets here."""
+        if (word := word_key(value)) is not None and not self.rules.missing:
+            return word
         return self.rules.key(value) if isinstance(terms, Feature) else self.rules.value_key(value)
 
     cdef int32_t find_key(self, Terms terms, value, key) except -2:

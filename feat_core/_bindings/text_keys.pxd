@@ -1,0 +1,1 @@
+cpdef str word_key(text)

@@ -1,0 +1,28 @@
+"""The short way to the key of most names, categories and ids. `feat.data._values` has the rules in full."""
+
+
+cpdef str word_key(text):
+    """The text in lower case, if it is ASCII that can be no number, date, duration or boolean. Else None.
+
+    That is so of a word or an id, which has a letter and only digits, _ and - beside, and of words with no digit.
+    """
+    if type(text) is not str or not text:
+        return None
+    cdef str word = text
+    cdef Py_UCS4 character
+    cdef bint has_letter = False, has_digit = False, has_other = False
+    for character in word:
+        if "a" <= character <= "z" or "A" <= character <= "Z":
+            has_letter = True
+        elif "0" <= character <= "9":
+            has_digit = True
+        elif not " " <= character <= "~":
+            return None
+        elif character not in "_-":
+            has_other = True
+    if not has_letter or (has_digit and has_other) or word[0] == " " or word[len(word) - 1] in " .":
+        return None
+    if has_digit and "0" <= word[0] <= "9" and "-" in word[1:3]:  # as in 1-Jan-2024
+        return None
+    word = word.lower()
+    return None if word == "true" or word == "false" else word
