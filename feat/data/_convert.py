@@ -40,7 +40,7 @@ def named_columns(X: Any, asked_for: Container[Hashable] = ()) -> tuple[dict[Nam
     if isinstance(X, Table):
         return X.columns, len(X)
     if _library(X) == "pandas" and hasattr(X, "columns"):
-        columns = _named(X.columns, [column for _, column in X.items()])
+        columns = _named(X.columns.tolist(), [column for _, column in X.items()])
         for level, name in enumerate(X.index.names if asked_for else ()):
             if isinstance(name, str) and fold(name) in asked_for:
                 columns.setdefault(name, X.index.get_level_values(level))
@@ -146,7 +146,7 @@ def _vector(cells: Any, what: str) -> Any:
     if isinstance(cells, Categorical) or (type(cells) is np.ndarray and cells.ndim == 1):
         return cells
     library = _library(cells)
-    if library and hasattr(cells, "columns"):
+    if library and getattr(cells, "ndim", 2) != 1 and hasattr(cells, "columns"):
         columns, _ = named_columns(cells) or ({}, 0)
         if len(columns) != 1:
             raise InputError(f"{what} must be one column, not a table of {len(columns)}.")
