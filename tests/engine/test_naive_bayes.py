@@ -1,0 +1,71 @@
+"""One naive Bayes leaf against scikit-learn, and on rows that would overflow a careless product."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB
+
+import feat
+
+
+def one_leaf(**params):
+    return feat.HoeffdingTree(leaf_prediction="nb", max_depth=0, refresh_period=1, **params)
+
+
+def sample(n_classes, n_columns, n_values, n_rows=600):
+    rng = np.random.default_rng(n_classes)
+    y = np.arange(n_rows) % n_classes
+    X = rng.integers(0, n_values, (n_rows, n_columns))
+    X = np.where(rng.random(X.shape) < 0.05, (y[:, None] + np.arange(n_columns)) % n_values, X)
+    return X, y, rng.uniform(0.5, 2, n_rows)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+def test_columns_of_two_values_follow_laplaces_rule(n_classes):
+    X, y, w = sample(n_classes, 9, 2)
+    X[:, 0] = y == 1  # constant within each class
+    model = one_leaf()
+    model.learn_many(1e6 + 0.25 * X, y, w)
+    expected = BernoulliNB().fit(X, y, w).predict_proba(X)
+    np.testing.assert_allclose(model.predict_proba_many(1e6 + 0.25 * X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1, 1e6, 1e11])
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_hundreds_of_categorical_columns_at_any_weight(n_classes, scale):
+    X, y, w = sample(n_classes, 301, 7)
+    model = one_leaf(categorical=range(301))
+    model.learn_many(X, y, w * scale) if scale == 1 else learn_heavy(model, X, y, w * scale)
+    expected = CategoricalNB().fit(X, y, w * scale).predict_proba(X[:50])
+    np.testing.assert_allclose(model.predict_proba_many(X[:50]), expected, atol=1e-8)
+    reloaded = pickle.loads(pickle.dumps(model))  # whose leaf takes no short cut
+    assert reloaded.predict_proba_many(X[:50]).tobytes() == model.predict_proba_many(X[:50]).tobytes()
+
+
+def learn_heavy(model, X, y, w):
+    with pytest.warns(feat.FeatWarning, match="weight"):
+        model.learn_many(X, y, w)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_value_far_outside_a_tiny_range_gives_probabilities(n_classes):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % n_classes
+    X = 1e-140 * rng.normal(size=(300, 6)) * (1 + (y[:, None] + np.arange(6)) % 2)
+    X[200::7] = 1e100
+    model, twin = one_leaf(), one_leaf()
+    model.learn_many(X[:200], y[:200])
+    assert model.predict_proba_many(X[200:]).sum(axis=1) == pytest.approx(1)
+    assert twin.prequential(X, y)[200] == model.predict_many(X[200:201])[0]
+
+
+def test_memory_follows_the_number_of_groups():
+    sizes = []
+    for n_groups in (60, 600):
+        rng = np.random.default_rng(0)
+        X = {"x": rng.normal(size=6000), "g": rng.integers(0, n_groups, 6000).astype(str)}
+        model = feat.FEAT(sensitive="g", positive=True, max_depth=0)
+        model.learn_many(X, X["x"] > 0)
+        sizes.append(model.n_bytes)
+    assert sizes[1] < 20 * sizes[0]
