@@ -132,7 +132,8 @@ def check_index(X: Any, **others: Any) -> bool:
 
 def _library(value: object) -> str | None:
     """The table library that a value belongs to, found without importing any."""
-    return _library_of(type(value))
+    kind: type = type(value)
+    return _library_of(kind)
 
 
 @functools.lru_cache(64)
