@@ -26,6 +26,8 @@ cdef enum:
     NO_GROUP = -1
     ODD_GROUP = -2
 
+cdef uint64_t n_misses = 0
+
 
 cdef inline size_t place_of(const PyObject* value, int32_t column) noexcept:
     return ((<uint64_t><size_t>value + column) * 0x9E3779B97F4A7C15ULL >> 32) % N_RECENT
@@ -335,8 +337,13 @@ cdef class RowEncoder:
         return code
 
     cdef void remember(self, value, int32_t column, int32_t code) noexcept:
+        """Only one miss in a few takes a place, or objects that never come again would drive out the rest."""
+        global n_misses
         cdef Recent* recent = self.recent + place_of(<PyObject*>value, column)
         cdef PyObject* forgotten = recent.value
+        n_misses += 1
+        if recent.code and n_misses % 17:
+            return
         Py_INCREF(value)
         recent[0] = Recent(<PyObject*>value, column, code)
         Py_XDECREF(forgotten)
