@@ -26,6 +26,7 @@ SELDOM_RUN = (
     "model_state",
     "tree_state",
     "mixture_state",
+    "method_state",
     "_displacement",
     "engine",
     "inspection",

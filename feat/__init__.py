@@ -19,6 +19,7 @@ from feat.metrics._monitor import Monitor
 from feat.metrics._window import WindowReport
 from feat.models._adwin import ADWIN
 from feat.models._base import StreamModel
+from feat.models._baselines import MajorityClass, NaiveBayes, NoChange
 from feat.models._books.value import Books
 from feat.models._decision import Decision
 from feat.models._events import DriftEvent
@@ -28,11 +29,15 @@ from feat.models._fei import FEI
 from feat.models._gate import Gate
 from feat.models._parity import Parity
 from feat.models._presets import MODEL_NAMES, make
+from feat.models._rivals import CFSMOTE, EFDT, FABBOO, TwoCFAHT
 from feat.models._saving import load
 from feat.models._trees import FAHT, FEAT, HoeffdingAdaptiveTree, HoeffdingTree
 
 __all__ = [
     "ADWIN",
+    "CFSMOTE",
+    "EFDT",
+    "FABBOO",
     "FAHT",
     "FEAT",
     "FEI",
@@ -51,7 +56,10 @@ __all__ = [
     "HoeffdingAdaptiveTree",
     "HoeffdingTree",
     "InputError",
+    "MajorityClass",
     "Monitor",
+    "NaiveBayes",
+    "NoChange",
     "Parity",
     "Reason",
     "Report",
@@ -59,6 +67,7 @@ __all__ = [
     "Stream",
     "StreamModel",
     "Task",
+    "TwoCFAHT",
     "WindowReport",
     "compare",
     "datasets",

@@ -2,14 +2,17 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint16_t
 from libc.string cimport memset
 
-from feat_core._common.rows cimport Rows
 from feat_core._common.schema cimport Schema, feature_id
 from feat_core._common.usage cimport KEPT, sweep_uses
+from feat_core._fairness.fei cimport Held
 from feat_core._leaves.leaf cimport Leaf
 from feat_core._leaves.logistic cimport Weight, Weights
 from feat_core._leaves.mixture cimport MOST_CELLS, LeafExpert, expert_forget
 from feat_core._leaves.sparse_groups cimport NO_ENTRY, Entry, SparseGroups, cells_of_category, first_entry
 from feat_core._leaves.statistics cimport Statistics, Table, statistics_derive
+from feat_core._methods.method cimport Method
+from feat_core._methods.oversampling cimport Oversampling
+from feat_core._methods.window cimport n_slots
 from feat_core._mixture.experts cimport forget_category
 from feat_core._tree.nodes cimport EACH_CATEGORY, NO_NODE, ONE_CATEGORY, Node, Tree, next_node
 
@@ -88,14 +91,32 @@ cdef bint is_stale(Stale stale, int32_t code) noexcept nogil:
     return low < stale.count and stale.codes[low] == code
 
 
+cdef void forget_codes(int32_t* codes, Py_ssize_t count, Py_ssize_t stride, Stale stale) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if is_stale(stale, codes[i * stride]):
+            codes[i * stride] = 0
+
+
+cdef void forget_in_held(Held* held, Stale stale) noexcept nogil:
+    if stale.feature < held.rows.n_codes:
+        forget_codes(held.rows.codes + stale.feature, held.n_rows, held.rows.n_codes, stale)
+
+
+cdef void forget_in_oversampling(Oversampling* state, Stale stale) noexcept nogil:
+    cdef Py_ssize_t size = n_slots(&state.window)
+    forget_in_held(&state.rows, stale)
+    if stale.feature < state.window.n_categorical:
+        forget_codes(state.window.codes + stale.feature * size, size, 1, stale)
+
+
 cdef void forget_in_rows(Model* model, Stale stale) noexcept nogil:
-    """Those that FEI holds, and the sample for explanations."""
-    cdef Rows* held = &model.held.rows
+    """Those that FEI and CFSMOTE hold, and the sample for explanations."""
     cdef int64_t place = feature_id(stale.feature, True), i
     cdef double* sampled
-    for i in range(model.held.n_rows if stale.feature < held.n_codes else 0):
-        if is_stale(stale, held.codes[i * held.n_codes + stale.feature]):
-            held.codes[i * held.n_codes + stale.feature] = 0
+    forget_in_held(&model.held, stale)
+    if model.method != NULL:
+        forget_in_oversampling(&(<Method*>model.method).oversampling, stale)
     for i in range(model.sample.size if place < model.sample.n_ids else 0):
         sampled = model.sample.cells + place * model.sample.size + i
         if sampled[0] == sampled[0] and is_stale(stale, <int32_t>sampled[0]):

@@ -22,6 +22,7 @@ cdef struct Model:
     Sample sample
     Experts experts
     Tree* trees
+    void* method              # a `Method`, or NULL. Few modules need its layout
     int32_t n_threads
     void* vocabulary          # the Python object that holds the names. It is borrowed
     Crew* crew                # a forest's threads, while a batch runs

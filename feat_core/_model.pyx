@@ -13,6 +13,7 @@ from feat_core._fairness.books cimport STATISTICAL, Rule, books_add_group, books
 from feat_core._fairness.fei cimport correct_and_learn, held_free, hold_rows, reserve_held
 from feat_core._fairness.parity_loop cimport keep_books, reserve_parity
 from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
+from feat_core._methods.method cimport Method, method_free, run_method
 from feat_core._mixture.experts cimport experts_bytes, experts_fit, experts_free
 from feat_core._mixture.reviews cimport next_tuning, review_grids, tune_priors
 from feat_core._mixture.step cimport run_mixture
@@ -68,6 +69,7 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.scores)
         free(tree.work)
     free(model.trees)
+    method_free(<Method*>model.method)
     experts_free(&model.experts)
     held_free(&model.held)
     free(model.sample.cells)
@@ -162,7 +164,7 @@ cdef int64_t model_bytes(const Model* model) noexcept nogil:
 cdef int64_t model_nodes(const Model* model) noexcept nogil:
     cdef int64_t total = 0
     cdef int32_t i
-    for i in range(model.settings.n_trees):
+    for i in range(model.settings.n_trees - model.settings.n_helpers):
         total += model.trees[i].n_nodes
     return total
 
@@ -259,6 +261,14 @@ cdef void normalize_weights(Model* model, double* weights, int32_t n_rows) noexc
             weights[i] = max(weights[i] / model.mean_weight, DBL_MIN)
 
 
+cdef bint reserve_for_method(Model* model, int64_t n_rows) noexcept nogil:
+    cdef int64_t n_choices = (n_rows + 1) * (model.settings.n_trees + 1)
+    return (
+        reserve(&model.votes, &model.votes_capacity, n_choices * model.schema.n_classes, sizeof(double))
+        and reserve(&model.choices, &model.choices_capacity, n_choices, sizeof(int32_t))
+    )
+
+
 cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef int64_t n_trees = model.settings.n_trees, n_votes = <int64_t>job.n_rows * model.schema.n_classes
     cdef int64_t n_voters = 0 if model.schema.mixture or n_trees == 1 else n_trees
@@ -270,6 +280,8 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_voters + 1), sizeof(double)):
         return False
     if n_voters > 0 and not reserve(&model.choices, &model.choices_capacity, job.n_rows * n_trees, sizeof(int32_t)):
+        return False
+    if model.method != NULL and not reserve_for_method(model, job.n_rows):
         return False
     if job.shifts and not reserve_parity(&model.books, &model.schema, job.n_rows):
         return False
@@ -289,7 +301,10 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if model.schema.logistic and for_trees.to_learn != NULL and job.to_learn != job.to_predict:
         assign_slots(&model.schema, job.to_learn, job.n_rows, crew)
 
-    if model.schema.n_classes == 0:
+    if model.method != NULL:
+        if not run_method(<Method*>model.method, model.trees, &model.books, &for_trees, model.votes, model.choices):
+            return False
+    elif model.schema.n_classes == 0:
         for i in range(job.n_rows if job.to_predict != NULL else 0):
             job.predictions[i] = -1
     elif model.schema.mixture:

@@ -84,6 +84,8 @@ class Core:
         self.task = task
         for group in TWO_GROUPS if task.protected is not None else ():
             self.vocabulary.add_group(group)
+        if task.protected is not None:
+            self.engine.set_protected(1)
         positives = [i for i, label in enumerate(self.vocabulary.classes.values) if task.is_positive(label)]
         if positives and self.engine.positive < 0:
             self.engine.set_positive(positives[0])
@@ -153,7 +155,8 @@ class Core:
         known = (self.vocabulary, self.task, self.categorical, self.ignored)
         binder = Binder(*known, table, labels, weights, row_name, self.settings.room_for_names, self.told)
         learning = labels is not None
-        return binder.source(with_groups=learning or bool(recording), admits_groups=learning or issues)
+        with_groups = learning or bool(recording) or self.settings.has_thresholds
+        return binder.source(with_groups=with_groups, admits_groups=learning or issues)
 
     def run(
         self,

@@ -57,7 +57,7 @@ def _record_table(core: Core, recording: int, X: Any, issues: bool) -> Decision:
             recording=recording,
             issues=issues,
             scores=not recording and core.engine.positive >= 0,
-            compared=bool(recording),
+            compared=bool(recording) or core.settings.has_thresholds,
         )
         known = core.vocabulary.groups
         codes = [core.vocabulary.find(known, group) for group in groups.values]

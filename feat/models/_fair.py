@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 
 from feat._errors import InputError
 from feat.models._base import StreamModel
-from feat.models._parameters import FEATURE_RULES, estimator, under_one_name
+from feat.models._parameters import estimator, under_one_name
 from feat.models._parity_calls import _Deciding
 from feat.models._settings import Settings
-from feat.models._trees import BoundCount, LeafPrediction, _Tree
+from feat.models._trees import BoundCount, LeafPrediction, MaxFeatures, _Tree, as_forest
 from feat_core._bindings.options import WATCHES
 
 # These belong to the Hoeffding test or to logistic leaves, so a model that changes one has logistic leaves.
@@ -127,22 +127,9 @@ class FairForest(_Fair):
     grace_period: float = 400  # in weight, so about 200 rows
     n_models: int = 10
     n_jobs: int = 1
-    max_features: int | float | Literal["sqrt", "log2"] | None = "sqrt"
+    max_features: MaxFeatures = "sqrt"
     lambda_value: float = 2.0
 
     def _settings(self) -> Settings:
-        params = self._params
-        features, n_jobs = params["max_features"], int(params["n_jobs"])
-        if isinstance(features, float) and features == 1:
-            features = None  # as a share, 1.0 is all of them
-        settings = (
-            super()
-            ._settings()
-            .with_engine(
-                watch=WATCHES["root" if params["adaptive"] else None],
-                n_trees=int(params["n_models"]),
-                bagging_rate=params["lambda_value"],
-                max_features=FEATURE_RULES.get(features, features),
-            )
-        )
+        settings, n_jobs = as_forest(super()._settings(), self._params), int(self._params["n_jobs"])
         return replace(settings, n_threads=n_jobs if n_jobs > 0 else os.cpu_count() or 1)

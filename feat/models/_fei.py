@@ -10,7 +10,7 @@ from feat.models._outside.wrapper import is_outside, overrides
 from feat.models._parameters import TASK_NAMES, check_names, checked, estimator, under_one_name
 from feat.models._settings import Settings
 from feat.models._trees import HoeffdingTree
-from feat_core._bindings.options import CORRECTIONS
+from feat_core._bindings.options import CORRECTIONS, METHODS
 
 
 @estimator
@@ -50,6 +50,8 @@ class FEI(StreamModel):
             raise InputError(
                 f"FEI takes one of feat's trees or forests that has not learned yet, not {model!r}."
             )
+        if model._core.settings.engine["method"] != METHODS[None]:
+            raise InputError(f"FEI takes a tree or a forest, and {type(model).__name__} is neither.")
         if model._recording:
             raise InputError("FEI takes a model without parity. For both, use Parity(FEI(model)).")
         if own := [name for name in ("predict_one", "learn_one") if overrides(model, name)]:

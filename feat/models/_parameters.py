@@ -85,6 +85,15 @@ _RULES: dict[str, _Rule] = {
     "lambda_value": _above_zero(100),
     "epsilon": _FRACTION,
     "chunk_size": _whole(2, 10**8),
+    "min_samples_reevaluate": _above_zero(1e18),
+    "gamma": ("a number from 0 to 100", lambda value: _is_number(value) and 0 <= value <= 100),
+    "decay": ("a number from 0 to below 1", lambda value: _is_number(value) and 0 <= value < 1),
+    "window_size": _whole(1, 10**6),
+    "n_neighbors": _whole(1, 100),
+    "min_size": _whole(1, 30_000),
+    "min_share": ("a share from 0 to 0.249", lambda value: _is_number(value) and 0 <= value <= 0.249),
+    "cell_size": _whole(2, 100_000),
+    "test_from": _whole(0, 2**62),
 }
 # The parameters that do nothing unless another allows it, with that other and the values that do not.
 _IDLE_WHEN: dict[str, tuple[str, Collection[Any]]] = {
@@ -149,6 +158,7 @@ def _initialiser(cls: type, parameters: Mapping[str, Parameter]) -> Callable[...
         self._start()
         if not _REBUILDING.get():
             _warn_of_idle(self._params, parameters)
+            _warn_of_unused(self, parameters)
 
     signature = inspect.Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *parameters.values()])
     vars(__init__)["__signature__"] = signature.replace(return_annotation=None)
@@ -164,6 +174,12 @@ def _warn_of_idle(params: Mapping[str, Any], declared: Mapping[str, Parameter]) 
                 f"{name}={params[name]!r} does nothing while {other}={params[other]!r}. "
                 f"Leave it out, or change {other}."
             )
+
+
+def _warn_of_unused(model: Any, declared: Mapping[str, Parameter]) -> None:
+    unused = model._unused() if hasattr(model, "_unused") else ()
+    if given := [name for name in unused if model._params[name] != declared[name].default]:
+        warn(f"This {type(model).__name__} has no use for {listing(given)}, so that changes nothing.")
 
 
 def build(recipe: Mapping[str, Any]) -> Any:

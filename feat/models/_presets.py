@@ -6,8 +6,10 @@ from typing import Any, Literal, overload
 from feat._errors import InputError
 from feat.data._spelling import listing
 from feat.models._base import StreamModel
+from feat.models._baselines import MajorityClass, NaiveBayes, NoChange
 from feat.models._fair import FairForest, FairTree
 from feat.models._fei import FEI
+from feat.models._rivals import CFSMOTE, EFDT, FABBOO, TwoCFAHT
 from feat.models._trees import FAHT, FEAT, HoeffdingAdaptiveTree, HoeffdingTree
 
 _PRESETS: dict[str, tuple[Callable[..., StreamModel], dict[str, Any]]] = {
@@ -21,6 +23,13 @@ _PRESETS: dict[str, tuple[Callable[..., StreamModel], dict[str, Any]]] = {
     "fei": (FEI, {}),
     "fairtree": (FairTree, {}),
     "fairforest": (FairForest, {}),
+    "fabboo": (FABBOO, {}),
+    "2cfaht": (TwoCFAHT, {}),
+    "cfsmote": (CFSMOTE, {}),
+    "efdt": (EFDT, {}),
+    "nb": (NaiveBayes, {}),
+    "majority": (MajorityClass, {}),
+    "nochange": (NoChange, {}),
 }
 MODEL_NAMES = tuple(_PRESETS)
 

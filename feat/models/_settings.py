@@ -18,7 +18,8 @@ class Settings:
     leaf_prediction: str
     needs_task: bool  # even without parity
     ignore: Sequence[Name] = ()
-    hides_sensitive: bool = False  # from the ranker that picks the labels to correct
+    hides_sensitive: bool = False  # from FEI's ranker. CFSMOTE swaps the same columns
+    has_thresholds: bool = False  # of its own, so that decisions depend on the group even without parity
     n_threads: int = 1
     normalizes_weights: bool = False
 
@@ -27,9 +28,10 @@ class Settings:
 
     @property
     def n_trees(self) -> int:
-        return self.engine["n_trees"]
+        """Those that predict."""
+        return self.engine["n_trees"] - self.engine["n_helpers"]
 
     @property
     def room_for_names(self) -> int:
         """How many labels, and how many groups, fit in a quarter of `max_bytes`. None is ever forgotten."""
-        return self.engine["max_bytes"] // (4 * (128 + 16 * self.n_trees))
+        return self.engine["max_bytes"] // (4 * (128 + 16 * self.engine["n_trees"]))

@@ -1,18 +1,19 @@
 """The trees of the FEAT paper and its baselines: presets of one engine."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from feat.models._base import StreamModel
-from feat.models._parameters import estimator, task_of
+from feat.models._parameters import FEATURE_RULES, estimator, task_of
 from feat.models._settings import Settings
-from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, WATCHES
+from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, METHODS, WATCHES
 
 Criterion = Literal["ig", "feig", "feig-mean", "fig", "ig-igs", "ig/igs", "ig+igs"]
 LeafPrediction = Literal["mc", "nb", "nba", "logistic"]
 BoundCount = Literal["seen", "inherited"]
+MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 FIRST_CATEGORIES = 4096  # that a column keeps for ever, without `max_categories`
 
 
@@ -52,6 +53,10 @@ class _Tree(StreamModel):
     def name(self) -> str:
         return self._NAME
 
+    def _unused(self) -> tuple[str, ...]:
+        """The parameters that it ignores. Giving one a value draws a warning."""
+        return ()
+
     def _settings(self) -> Settings:
         params = self._params
         engine = {
@@ -61,6 +66,8 @@ class _Tree(StreamModel):
             "grace_period": params["grace_period"],
             "delta": params["delta"],
             "tau": params["tau"],
+            "gamma": 0,
+            "revisit_period": 0,
             "count_inherited": params["bound_count"] == "inherited",
             "paper_null_merit": params["null_merit"] == "paper",
             "swap_at_alarms": params["swap"] == "paper",
@@ -76,8 +83,10 @@ class _Tree(StreamModel):
             "seed": int(
                 np.random.default_rng().integers(2**63) if params["seed"] is None else params["seed"]
             ),
-            # One tree, which learns the rows as they are. Forests and FEI say otherwise.
+            # One tree, which learns the rows as they are. Forests, FEI and the rivals say otherwise.
             "n_trees": 1,
+            "n_helpers": 0,
+            "method": METHODS[None],
             "bagging_rate": 0,
             "max_features": 0,
             "correction": CORRECTIONS[None],
@@ -97,6 +106,19 @@ class _Tree(StreamModel):
             normalizes_weights=params["normalize_weights"],
             needs_task=params["criterion"] != "ig",
         )
+
+
+def as_forest(settings: Settings, params: Mapping[str, Any]) -> Settings:
+    """An adaptive random forest of such trees."""
+    features = params["max_features"]
+    if isinstance(features, float) and features == 1:
+        features = None  # as a share, 1.0 is all of them
+    return settings.with_engine(
+        watch=WATCHES["root" if params["adaptive"] else None],
+        n_trees=int(params["n_models"]),
+        bagging_rate=params["lambda_value"],
+        max_features=FEATURE_RULES.get(features, features),
+    )
 
 
 @estimator

@@ -4,7 +4,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from feat_core._bindings.array_rows cimport UNLEARNED
-from feat_core._bindings.batch_loop cimport AT_DECISION, AT_LEARNING, plan_for, step_rows
+from feat_core._bindings.batch_loop cimport AT_DECISION, AT_LEARNING, has_thresholds, plan_for, step_rows
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Rows, clamped
 from feat_core._model cimport fit_chunk, take_failure
@@ -103,7 +103,7 @@ cdef class Opened:
                 if code == UNLEARNED and plan.learns:
                     return False
                 rows.codes[feature] = max(code, 0)
-        rows.groups[0] = self.group_of(row) if plan.learns or plan.shifts else -1
+        rows.groups[0] = self.group_of(row) if plan.learns or has_thresholds(self.model, self.recording) else -1
         return rows.groups[0] != NEW_GROUP
 
     cdef double group_key(self, const double* row, Py_ssize_t i) noexcept nogil:

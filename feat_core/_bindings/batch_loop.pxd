@@ -3,6 +3,7 @@
 from libc.stdint cimport int8_t, int32_t
 
 from feat_core._common.rows cimport Rows
+from feat_core._common.settings cimport BOOSTING
 from feat_core._model cimport Model
 
 
@@ -23,3 +24,8 @@ cdef Plan plan_for(const Model* model, int recording, bint predicts, bint learns
 cdef int step_rows(
     Model* model, Rows* rows, int32_t count, Plan plan, bint wants_probabilities, int32_t* predictions, int8_t* granted
 ) except -1 nogil
+
+
+cdef inline bint has_thresholds(const Model* model, int recording) noexcept nogil:
+    """Whether decisions depend on the group, and a step leaves their scores and thresholds in the books."""
+    return recording != WITHOUT_PARITY or model.settings.method == BOOSTING

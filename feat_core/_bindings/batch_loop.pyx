@@ -214,7 +214,8 @@ def run(
     if (
         min(predictions.shape[0], granted.shape[0], n_rows if scores is None else scores.shape[0]) < n_rows
         or (probabilities is not None and probabilities.shape[0] < n_rows * engine.model.schema.n_classes)
-        or (compared is not None and (not recording or compared.shape[0] != 2 or compared.shape[1] < n_rows))
+        or (compared is not None and not has_thresholds(&engine.model, recording))
+        or (compared is not None and (compared.shape[0] != 2 or compared.shape[1] < n_rows))
         or (n_marks > 0 and trace.shape[0] < 7 * n_marks)
         or (learns and (source.labels.codes == NULL or probabilities is not None))
         or min(start, delay) < 0

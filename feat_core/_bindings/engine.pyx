@@ -7,7 +7,9 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t
 
 from feat_core._common.memory cimport require
+from feat_core._common.settings cimport NO_METHOD
 from feat_core._common.simd cimport has_avx2
+from feat_core._methods.method cimport Method, method_new
 from feat_core._mixture.experts cimport ExpertKernel
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
 from feat_core._tree.nodes cimport Kernel
@@ -30,6 +32,8 @@ def simd_path():
 cdef class Engine:
     def __cinit__(self, dict settings):
         require(model_init(&self.model, settings, KERNEL[0], EXPERT_KERNEL))
+        if self.model.settings.method != NO_METHOD:
+            method_new(&self.model.method, self.model.trees, &self.model.held, settings["options"])
 
     def __dealloc__(self):
         model_free(&self.model)
@@ -52,6 +56,10 @@ cdef class Engine:
         if not 0 <= label < self.model.schema.n_classes:
             raise IndexError(f"There is no class {label}.")
         self.model.schema.positive = label
+
+    def set_protected(self, int32_t group):
+        if self.model.method != NULL:
+            (<Method*>self.model.method).sides.protected = group
 
     def correct_every_chunk(self):
         """For FEI round an outside model, whose own predictions say whether a correction is used."""

@@ -6,13 +6,14 @@ from libc.stdlib cimport free
 
 from feat_core._bindings.array_rows cimport Source
 from feat_core._bindings.attribution cimport THE_ROW, THE_TYPICAL, attribute, set_value, value_in
-from feat_core._bindings.batch_loop cimport WITHOUT_PARITY, plan_for, step_rows
+from feat_core._bindings.batch_loop cimport WITHOUT_PARITY, has_thresholds, plan_for, step_rows
 from feat_core._bindings.dict_rows cimport ODD, RowEncoder, Use
 from feat_core._bindings.vocabulary cimport Feature
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.rows cimport Row, read_row
 from feat_core._common.sample cimport typical_value
 from feat_core._common.schema cimport feature_id
+from feat_core._leaves.scores cimport best_class
 from feat_core._model cimport Chunk, Model, fit_chunk
 from feat_core._tree.nodes cimport EACH_CATEGORY, NO_NODE, THRESHOLD, Node, Tree, find_leaf, next_node
 
@@ -71,6 +72,9 @@ cdef class Explainer:
         """`x` is the row as it was given."""
         cdef list classes = self.encoder.vocabulary.classes.values
         cdef int32_t unshifted = self.predict(WITHOUT_PARITY), group = self.pair.rows.groups[THE_ROW], decision
+        cdef bint shifts = has_thresholds(self.model, recording)
+        if has_thresholds(self.model, WITHOUT_PARITY) and unshifted >= 0:
+            unshifted = best_class(self.model.votes, len(classes))
         cdef int32_t label = self.model.schema.positive if has_positive else unshifted
         cdef double score = self.model.votes[label] if label >= 0 else 0.0 if classes else NAN
         values = self.decoded(THE_ROW)
@@ -79,8 +83,10 @@ cdef class Explainer:
             if self.is_unseen(name, given) if value is None else type(given) is int and type(value) is float:
                 values[name] = given
         contributions = self.contributions(label) if label >= 0 else {}
-        decision = self.predict(recording) if recording != WITHOUT_PARITY else unshifted
-        routes = [self.route(self.model.trees + i, values) for i in range(self.model.settings.n_trees)]
+        decision = self.predict(recording) if shifts else unshifted
+        shifts = shifts and self.model.books.thresholds[0] == self.model.books.thresholds[0]
+        n_voters = self.model.settings.n_trees - self.model.settings.n_helpers
+        routes = [self.route(self.model.trees + i, values) for i in range(<int32_t>n_voters)]
         return {
             "decision": classes[decision] if decision >= 0 else None,
             "unshifted": classes[unshifted] if unshifted >= 0 else None,
@@ -91,8 +97,8 @@ cdef class Explainer:
             "paths": [path for path, _ in routes],
             "leaves": [leaf for _, leaf in routes],
             "group": self.encoder.vocabulary.groups.values[group] if group >= 0 else None,
-            "threshold": self.model.books.thresholds[0] if recording != WITHOUT_PARITY else None,
-            "parity_score": self.model.books.scores[0] if recording != WITHOUT_PARITY else None,
+            "threshold": self.model.books.thresholds[0] if shifts else None,
+            "parity_score": self.model.books.scores[0] if shifts else None,
             "values": values,
             "typical": self.typical.copy(),
         }

@@ -61,7 +61,7 @@ def shape(Engine engine not None):
     cdef int64_t n_leaves = 0
     cdef int32_t depth = 0, current, i
     cdef const Tree* tree
-    for i in range(engine.model.settings.n_trees):
+    for i in range(engine.model.settings.n_trees - engine.model.settings.n_helpers):
         tree = engine.model.trees + i
         current = tree.root
         while current != NO_NODE:
@@ -79,7 +79,7 @@ def recount(Engine engine not None):
     cdef const Node* node
     for i in range(engine.model.settings.n_trees):
         tree = engine.model.trees + i
-        n_nodes += count_nodes(tree)
+        n_nodes += count_nodes(tree) if i < engine.model.settings.n_trees - engine.model.settings.n_helpers else 0
         current = tree.root
         while current != NO_NODE:
             node = tree.nodes + current

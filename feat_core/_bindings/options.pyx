@@ -8,6 +8,7 @@ CRITERIA = {
     "ig": settings.IG,
     "feig": settings.FEIG,
     "feig-mean": settings.FEIG_MEAN,
+    "feig-exp": settings.FEIG_EXP,
     "fig": settings.FIG,
     "ig-igs": settings.IG_MINUS_IGS,
     "ig/igs": settings.IG_OVER_IGS,
@@ -23,4 +24,10 @@ LEAF_MODELS = {
 WATCHES = {None: settings.WATCH_NONE, "all": settings.WATCH_ALL, "root": settings.WATCH_ROOT}
 NOTIONS = {"statistical": books.STATISTICAL, "opportunity": books.OPPORTUNITY, "odds": books.ODDS}
 CORRECTIONS = {None: settings.NO_CORRECTION, "massaging": settings.MASSAGING, "reweighting": settings.REWEIGHTING}
+METHODS = {
+    None: settings.NO_METHOD,
+    "boosting": settings.BOOSTING,
+    "oversampling": settings.OVERSAMPLING,
+    "last label": settings.LAST_LABEL,
+}
 RECORDING = {None: batch_loop.WITHOUT_PARITY, "learn": batch_loop.AT_LEARNING, "decide": batch_loop.AT_DECISION}

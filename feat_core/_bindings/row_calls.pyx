@@ -3,7 +3,7 @@ import functools
 from libc.math cimport NAN
 from libc.stdlib cimport free
 
-from feat_core._bindings.batch_loop cimport WITHOUT_PARITY, plan_for, step_rows
+from feat_core._bindings.batch_loop cimport has_thresholds, plan_for, step_rows
 from feat_core._bindings.dict_rows cimport KNOWN, NEW, ODD, dict_version
 from feat_core._common.memory cimport require
 from feat_core._model cimport fit_chunk, take_failure
@@ -135,7 +135,7 @@ cdef class RowCalls:
         """Those of the last step, which wanted probabilities."""
         cdef Py_ssize_t n_classes = self.model.schema.n_classes, positive = self.model.schema.positive, i
         for i in range(count):
-            if self.recording != WITHOUT_PARITY:
+            if has_thresholds(self.model, self.recording):
                 scores[i], thresholds[i] = self.model.books.scores[i], self.model.books.thresholds[i]
             else:
                 scores[i] = self.model.votes[i * n_classes + positive] if positive >= 0 else NAN

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
 cdef enum:  # criteria
-    IG, FEIG, FEIG_MEAN, FIG, IG_MINUS_IGS, IG_OVER_IGS, IG_PLUS_IGS
+    IG, FEIG, FEIG_MEAN, FEIG_EXP, FIG, IG_MINUS_IGS, IG_OVER_IGS, IG_PLUS_IGS
 
 cdef enum:  # leaf models
     MAJORITY, BAYES, MAJORITY_OR_BAYES, LOGISTIC, MIXTURE
@@ -16,6 +16,9 @@ cdef enum:  # which nodes watch their error
 cdef enum:  # what FEI does to a chunk
     NO_CORRECTION, MASSAGING, REWEIGHTING
 
+cdef enum:  # what is built round the trees
+    NO_METHOD, BOOSTING, OVERSAMPLING, LAST_LABEL
+
 
 cdef struct Settings:
     int32_t criterion
@@ -24,6 +27,8 @@ cdef struct Settings:
     double grace_period
     double delta
     double tau
+    double gamma             # of FEIG_EXP
+    double revisit_period    # the weight between an inner node's looks at its split, or 0. Above 0 makes an EFDT
     bint count_inherited     # n in the Hoeffding bound includes the weight inherited from the split
     bint paper_null_merit
     bint swap_at_alarms
@@ -38,6 +43,8 @@ cdef struct Settings:
     int64_t refresh_period   # the most rows between two refreshes of naive Bayes's densities
 
     int32_t n_trees
+    int32_t n_helpers        # how many of them, the last, take no part in predictions
+    int32_t method
     double bagging_rate      # the mean of each tree's Poisson weights, or 0 for no bagging
     double max_features      # a count from 1 up, a share below 1, 0 for all, −1 for the root, −2 for log₂
     uint64_t seed

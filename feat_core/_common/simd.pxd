@@ -77,7 +77,7 @@ cdef inline f64x4 x_log_x(f64x4 x) noexcept nogil:
 
 
 cdef inline f64x4 exponential(f64x4 x) noexcept nogil:
-    """e^x for x ≤ 0, and 0 below −700."""
+    """e^x for x ≤ 700, and 0 below −700."""
     cdef f64x4 shifted = x * 1.4426950408889634 + 6755399441055744.0  # rounds to a whole number
     cdef f64x4 k = shifted - 6755399441055744.0
     cdef f64x4 r = (x - k * 0.6931471803691238) - k * 1.9082149292705877e-10

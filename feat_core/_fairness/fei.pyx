@@ -13,8 +13,7 @@ from feat_core._leaves.scores cimport best_class
 from feat_core._leaves.statistics cimport Purpose, Statistics, statistics_add, statistics_fit
 from feat_core._mixture.experts cimport experts_reset
 from feat_core._mixture.step cimport run_mixture
-from feat_core._tree.alternates cimport new_root
-from feat_core._tree.nodes cimport NO_NODE, free_subtree
+from feat_core._tree.forest cimport start_again
 from feat_core._tree.rebinning cimport assign_slots
 
 
@@ -220,13 +219,6 @@ cdef bint correct(Held* held, Tree* trees, Experts* experts) noexcept nogil:
     free(votes)
     free(candidates)
     return due
-
-
-cdef void start_again(Tree* tree) noexcept nogil:
-    cdef int32_t root = new_root(tree)
-    if root != NO_NODE:
-        free_subtree(tree, tree.root)
-        tree.root, tree.n_nodes = root, 1
 
 
 cdef void correct_and_learn(Held* held, Tree* trees, Experts* experts) noexcept nogil:

@@ -17,6 +17,7 @@ from feat_core._fairness.fei cimport reserve_held
 from feat_core._model cimport Model, add_class, add_group, reserve_scratch
 from feat_core._saving.archive cimport Archive
 from feat_core._saving.books_state cimport transfer_books
+from feat_core._saving.method_state cimport transfer_method
 from feat_core._saving.mixture_state cimport transfer_experts
 from feat_core._saving.tree_state cimport transfer_nodes
 from feat_core._tree.nodes cimport Counters, Tree, count_nodes
@@ -57,6 +58,8 @@ cdef int transfer_model(Archive archive, Model* model) except -1:
     if archive.version > 1:
         transfer_sample(archive, &model.sample, &model.schema)
         transfer_uses(archive, model)
+    if model.method != NULL:
+        transfer_method(archive, model)
     for i in range(model.settings.n_trees):
         transfer_tree(archive, model.trees + i)
         if archive.version > 1:

@@ -3,23 +3,23 @@ from libc.stdint cimport int32_t, int64_t
 from feat_core._common.memory cimport allocate, require
 from feat_core._common.schema cimport Schema
 from feat_core._drift.adwin_window cimport BUCKETS_PER_LEVEL, CHECK_PERIOD, MAX_LEVELS, Level
-from feat_core._drift.error_adwin cimport Detector, detector_free, detector_new
+from feat_core._drift.error_adwin cimport detector_free, detector_new
 from feat_core._saving.leaf_state cimport MOST_VALUE, MOST_WEIGHT, transfer_counts, transfer_leaf
 from feat_core._tree.nodes cimport (
     ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, THRESHOLD, Node, find_heaviest, next_node, node_new
 )
 
 
-cdef int transfer_detector(Archive archive, Tree* tree, Node* node) except -1:
-    cdef int32_t room = archive.whole(0 if node.detector == NULL else node.detector.level_room, 0, MAX_LEVELS), k, i
+cdef int transfer_detector(Archive archive, Account* account, Detector** slot) except -1:
+    cdef int32_t room = archive.whole(0 if slot[0] == NULL else slot[0].level_room, 0, MAX_LEVELS), k, i
     cdef Level* level
     if archive.reading:
-        detector_free(&tree.account, node.detector)
-        node.detector = detector_new(&tree.account, room) if room else NULL
-        require(node.detector != NULL or room == 0)
+        detector_free(account, slot[0])
+        slot[0] = detector_new(account, room) if room else NULL
+        require(slot[0] != NULL or room == 0)
     if room == 0:
         return 0
-    cdef Detector* detector = node.detector
+    cdef Detector* detector = slot[0]
     detector.n_waiting = archive.whole(detector.n_waiting, 0, CHECK_PERIOD - 1)
     detector.bits = archive.whole(detector.bits, 0, (<int64_t>1 << detector.n_waiting) - 1)
     detector.errors_waiting = int(detector.bits).bit_count()
@@ -82,14 +82,15 @@ cdef int transfer_nodes(Archive archive, Tree* tree) except -1:
         node.kind = archive.whole(node.kind, LEAF, EACH_CATEGORY)
         node.weight = archive.real(node.weight, 0, MOST_WEIGHT)
         transfer_counts(archive, tree, node)
-        transfer_detector(archive, tree, node)
+        transfer_detector(archive, &tree.account, &node.detector)
         archive.check(node.detector != NULL or node.parent == NO_NODE or node.position != ALTERNATE)
         if archive.whole(node.alternate != NO_NODE, 0, node.detector != NULL) and archive.reading:
             alternate = new_child(tree, current, ALTERNATE)
             tree.nodes[current].alternate = alternate
-        if tree.nodes[current].kind == LEAF:
+        if tree.nodes[current].kind == LEAF or tree.settings.revisit_period > 0:
             transfer_leaf(archive, tree, tree.nodes + current)
-        else:
+        if tree.nodes[current].kind != LEAF:
+            archive.check(not tree.nodes[current].leaf.resting)
             transfer_split(archive, tree, current)
         current = next_node(tree, current, True)
     current = NO_NODE if tree.schema.mixture else tree.root

@@ -4,8 +4,10 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from feat_core._common.settings cimport FEIG, FEIG_MEAN, FIG, IG, IG_MINUS_IGS, IG_OVER_IGS
-from feat_core._common.simd cimport at_least, choose, f64x4, greater, keep, larger, magnitude, smaller, splat, x_log_x
+from feat_core._common.settings cimport FEIG, FEIG_EXP, FEIG_MEAN, FIG, IG, IG_MINUS_IGS, IG_OVER_IGS
+from feat_core._common.simd cimport (
+    at_least, choose, exponential, f64x4, greater, keep, larger, magnitude, smaller, splat, x_log_x
+)
 
 
 cdef struct Criterion:
@@ -16,6 +18,7 @@ cdef struct Criterion:
     double weight         # and in all
     bint needs_losses     # or else only the merits that can decide the split are exact
     double lead_needed    # by the best split over the next, or 0 if a tie will do
+    double gamma          # of FEIG_EXP
 
 
 cdef struct Groups:       # what a criterion needs of the groups in one branch
@@ -102,7 +105,9 @@ cdef inline f64x4 merit(const Criterion* criterion, const Branches* parent, cons
     cdef double to_bits = 1.4426950408889634 / criterion.weight
     cdef f64x4 result = (parent.class_entropy - split.class_entropy) * to_bits
     cdef f64x4 other
-    if FEIG <= criterion.kind <= FIG:
+    if criterion.kind == FEIG_EXP:
+        result = result * exponential((parent.gap - split.gap) * criterion.gamma)
+    elif FEIG <= criterion.kind <= FIG:
         if criterion.kind == FEIG:
             other = parent.gap - split.gap
         elif criterion.kind == FEIG_MEAN:

@@ -11,3 +11,8 @@ from feat_core._tree.nodes cimport Tree
 cdef void run_forest(
     Tree* trees, int32_t n_trees, Crew* crew, const Job* job, double* votes, int32_t* choices
 ) noexcept nogil
+
+# The second half of that, for a caller that has run the trees itself.
+cdef void average_votes(Tree* trees, int32_t n_trees, const Job* job, double* votes) noexcept nogil
+
+cdef void start_again(Tree* tree) noexcept nogil

@@ -1,5 +1,7 @@
 from feat_core._common.thread_pool cimport crew_run
 from feat_core._leaves.scores cimport best_class
+from feat_core._tree.alternates cimport new_root
+from feat_core._tree.nodes cimport NO_NODE, free_subtree
 
 
 cdef struct Step:
@@ -44,3 +46,15 @@ cdef void run_forest(
     crew_run(crew, run_trees, &step)
     if job.to_predict != NULL:
         crew_run(crew, count_votes, &step)
+
+
+cdef void average_votes(Tree* trees, int32_t n_trees, const Job* job, double* votes) noexcept nogil:
+    cdef Step step = Step(trees, n_trees, job, votes, NULL)
+    count_votes(&step, 0, 1)
+
+
+cdef void start_again(Tree* tree) noexcept nogil:
+    cdef int32_t root = new_root(tree)
+    if root != NO_NODE:
+        free_subtree(tree, tree.root)
+        tree.root, tree.n_nodes = root, 1

@@ -8,5 +8,8 @@ from feat_core._tree.nodes cimport Tree
 # The leaf tries to split or, if it is resting, to wake.
 cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil
 
+# An inner node of an EFDT replaces its split, or becomes a leaf, if that has become better by the bound.
+cdef void revisit_split(Tree* tree, int32_t inner) noexcept nogil
+
 # A new leaf for a category that has no branch at this node, or NO_NODE if there is no room for one.
 cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noexcept nogil

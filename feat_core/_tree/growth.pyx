@@ -4,9 +4,10 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from feat_core._common.memory cimport allocate, enlarge, release
 from feat_core._common.random cimport is_drawn, next_random, subset_size
 from feat_core._common.schema cimport Schema, feature_id, n_feature_ids
-from feat_core._common.settings cimport FEIG, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
+from feat_core._common.settings cimport FEIG, FEIG_EXP, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
 from feat_core._common.simd cimport f64x4, lane, scalar_log, splat
 from feat_core._drift.error_adwin cimport detector_new
+from feat_core._drift.events cimport PRUNED
 from feat_core._leaves.leaf cimport UNFITTED, Leaf, Parameters
 from feat_core._leaves.mixture cimport LeafExpert
 from feat_core._leaves.models cimport parameters_fit, purpose_of
@@ -16,9 +17,10 @@ from feat_core._tree.histogram_splits cimport find_cut, first_branch_share
 from feat_core._tree.memory_cap cimport has_room_for_leaves, wake_if_room
 from feat_core._tree.nodes cimport (
     ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts,
-    free_subtree, hand_weight_up, in_alternate, next_node, node_new, set_parameters, set_statistics
+    free_subtree, hand_weight_up, in_alternate, next_node, node_new, note_event, set_parameters, set_statistics
 )
 from feat_core._tree.normal cimport Normal, divide_cell, normal_of
+from feat_core._tree.revisits cimport take_over_subtree
 from feat_core._tree.splitter cimport Candidate
 
 cdef double TIE = 1e-12
@@ -37,6 +39,8 @@ cdef double hoeffding_bound(const Tree* tree, const Node* node, double seen) noe
         n_classes += node.leaf.statistics.totals[label] > 0
     if not tree.settings.count_inherited:
         n = seen
+    elif node.kind != LEAF:
+        n = node.weight
     return scalar_log(n_classes) * LOG2_E * sqrt(-scalar_log(tree.settings.delta) / (2 * n))
 
 
@@ -95,20 +99,25 @@ cdef void remove_poor_features(
         remove_features(tree, node, poor)
 
 
+cdef inline bint is_capped_by_entropy(const Settings* settings) noexcept nogil:
+    return settings.criterion <= IG_MINUS_IGS and settings.criterion != FEIG_EXP
+
+
 cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     cdef Node* node = tree.nodes + leaf
     cdef const Settings* settings = tree.settings
     cdef const Schema* schema = tree.schema
     cdef const Statistics* stats = node.leaf.statistics
     cdef bint draws = settings.max_features != 0 and node.leaf.feature_seed != 0
+    cdef bint inner = node.kind != LEAF, eager = settings.revisit_period > 0
     cdef Criterion criterion = Criterion(
         settings.criterion, stats.shape.n_classes, stats.sparse.n_places if stats.sparse.room else stats.shape.n_groups,
-        stats.totals, 0, settings.remove_poor_features or draws, 0,
+        stats.totals, 0, settings.remove_poor_features or draws or inner, 0, settings.gamma,
     )
     cdef Candidate* candidates = <Candidate*>tree.work
     cdef double* work = <double*>(candidates + n_feature_ids(schema))
     cdef int32_t n_present = 0, best = -1, i, feature
-    cdef double entropy, gap, bound, best_merit, second_merit = -INFINITY
+    cdef double entropy, gap, bound, null_merit, best_merit, second_merit = -INFINITY
     for i in range(criterion.n_classes):
         criterion.weight += stats.totals[i]
         n_present += stats.totals[i] > 0
@@ -116,19 +125,19 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
         return
     bound = hoeffding_bound(tree, node, criterion.weight)
     measure_leaf(criterion, work, &entropy, &gap)
-    if settings.tau <= bound and entropy <= bound and settings.criterion <= IG_MINUS_IGS:
+    if settings.tau <= bound and entropy <= bound and is_capped_by_entropy(settings) and not inner:
         if not settings.remove_poor_features and not (draws and settings.leaf_model == LOGISTIC):
             return  # no merit exceeds the entropy, so none can lead by the bound
-    if not has_room_for_leaves(tree, leaf, 2):
+    if not inner and not has_room_for_leaves(tree, leaf, 2):
         return
 
     for i in range(n_feature_ids(schema)):
         candidates[i].merit = -INFINITY
-    criterion.lead_needed = 0 if bound < settings.tau else bound
+    criterion.lead_needed = 0 if bound < settings.tau or eager else bound
     tree.kernel.rate(stats, &criterion, settings.binary_split, candidates, work)
     if draws:
         narrow_to_subset(tree, node, candidates, <char*>work)
-    best_merit = entropy * gap if settings.paper_null_merit else 0  # of not splitting
+    best_merit = null_merit = entropy * gap if settings.paper_null_merit else 0
     for i in range(schema.n_numeric + schema.n_categorical):
         feature = schema.order[i]
         if candidates[feature].merit > best_merit + TIE:
@@ -136,10 +145,33 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
         else:
             second_merit = max(second_merit, candidates[feature].merit)
 
-    if best >= 0 and (best_merit - second_merit > bound or bound < settings.tau):
+    if inner:
+        replace_if_beaten(tree, leaf, candidates, best, best_merit, bound)
+    elif best >= 0 and (best_merit - (null_merit if eager else second_merit) > bound or bound < settings.tau):
         split_leaf(tree, leaf, best, candidates[best].point)
     elif settings.remove_poor_features:
         remove_poor_features(tree, node, candidates, best_merit - bound, <char*>work)
+
+
+cdef void replace_if_beaten(
+    Tree* tree, int32_t inner, const Candidate* candidates, int32_t best, double best_merit, double bound
+) noexcept nogil:
+    """The standing split has its feature's merit. `best` is −1 for not splitting."""
+    cdef Node* node = tree.nodes + inner
+    cdef double lead = best_merit - candidates[feature_id(node.feature, node.kind != THRESHOLD)].merit
+    cdef double point = candidates[best].point if best >= 0 else 0
+    if lead > bound or (bound < tree.settings.tau and lead > tree.settings.tau / 2):
+        note_event(tree, inner, PRUNED)
+        take_over_subtree(tree, inner)
+        undo_split(tree, node)
+        tree.counters.pruned += 1
+        if best >= 0:
+            split_leaf(tree, inner, best, point)
+
+
+cdef void revisit_split(Tree* tree, int32_t inner) noexcept nogil:
+    tree.nodes[inner].leaf.since_attempt = 0
+    attempt_split(tree, inner)
 
 
 cdef void attempt_cut(Tree* tree, int32_t leaf) noexcept nogil:
@@ -316,7 +348,8 @@ cdef void split_leaf(Tree* tree, int32_t leaf, int32_t tested, double point) noe
     else:
         find_heaviest(tree, tree.nodes + leaf)
     tree.nodes[leaf].leaf.version = UNFITTED  # which keeps a row that was routed here off the short cuts
-    set_statistics(tree, tree.nodes + leaf, NULL)
+    if tree.settings.revisit_period == 0:
+        set_statistics(tree, tree.nodes + leaf, NULL)
     set_parameters(tree, tree.nodes + leaf, NULL)
     tree.counters.splits += 1
     if n_branches >= WIDE_SPLIT:

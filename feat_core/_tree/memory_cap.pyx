@@ -9,7 +9,7 @@ from feat_core._leaves.models cimport parameters_bytes, purpose_of
 from feat_core._leaves.statistics cimport full_shape, statistics_bytes
 from feat_core._tree.nodes cimport (
     LEAF, NO_NODE, Node, count_nodes, free_subtree, in_alternate, next_node, note_event, replace_node,
-    set_parameters, set_resting
+    set_parameters, set_resting, set_statistics
 )
 
 # Shares of the limit that nodes, detectors and leaf models' parameters may take. Statistics get the rest.
@@ -65,6 +65,14 @@ cdef double promise(const Node* node) noexcept nogil:
     return (total - most + 1) * (1 if node.leaf.resting else 2)
 
 
+cdef void grant_statistics(Tree* tree, Node* node, bint granted) noexcept nogil:
+    """An inner node that loses them keeps its split for good."""
+    if node.kind == LEAF:
+        set_resting(tree, node, not granted)
+    elif not granted:
+        set_statistics(tree, node, NULL)
+
+
 cdef void share_out_statistics(Tree* tree) noexcept nogil:
     cdef Claim* claims = NULL
     cdef int64_t capacity = 0, size
@@ -75,9 +83,9 @@ cdef void share_out_statistics(Tree* tree) noexcept nogil:
     tree.account.failed |= not reserve(&claims, &capacity, tree.n_used, sizeof(Claim))
     while current != NO_NODE:
         node = tree.nodes + current
-        if node.kind == LEAF and claims == NULL:
-            set_resting(tree, node, True)
-        elif node.kind == LEAF:
+        if claims == NULL:
+            grant_statistics(tree, node, False)
+        elif node.kind == LEAF or node.leaf.statistics != NULL:
             claims[n_claims] = Claim(promise(node), n_claims, current)
             if in_alternate(tree, current):  # it is too young to have gathered errors
                 claims[n_claims].promise += ALTERNATE_HEAD_START * tree.settings.grace_period
@@ -88,8 +96,8 @@ cdef void share_out_statistics(Tree* tree) noexcept nogil:
     for i in range(n_claims):
         node = tree.nodes + claims[i].leaf
         size = fresh if node.leaf.statistics == NULL else node.leaf.statistics.bytes
-        set_resting(tree, node, size > left)
-        left -= 0 if node.leaf.resting else size
+        grant_statistics(tree, node, size <= left)
+        left -= size if size <= left else 0
     free(claims)
 
 

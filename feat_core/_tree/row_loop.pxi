@@ -17,9 +17,10 @@ from feat_core._leaves.statistics cimport Statistics, has_room_for_row
 from feat_core._tree.alternates cimport watch_path
 from feat_core._tree.binary_routing cimport ROWS_PARTED, route_binary
 from feat_core._tree.criteria cimport Criterion
-from feat_core._tree.growth cimport add_category_branch, end_of_grace
+from feat_core._tree.growth cimport add_category_branch, end_of_grace, revisit_split
 from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
 from feat_core._tree.nodes cimport LEAF, NO_NODE, Kernel, Tree, context_of, find_leaf, fit_leaf, next_child
+from feat_core._tree.revisits cimport teach_inner_nodes
 from feat_core._tree.routing cimport LEAVES_AHEAD, ROWS_AHEAD, Touched, prefetch_leaf, route_ahead, touched_by_a_row
 from feat_core._tree.splitter cimport Candidate, rate_features
 
@@ -101,6 +102,11 @@ cdef inline int32_t descend(const Tree* tree, int32_t current, const Row* row) n
     return current
 
 
+cdef int32_t teach_path(Tree* tree, int32_t reached, const Row* row, double weight) noexcept nogil:
+    """Not inline, so that the loops do not each hold a copy."""
+    return teach_inner_nodes(tree, descend(tree, reached, row), row, weight)
+
+
 cdef inline Py_ssize_t learn_routed(
     Tree* tree, int short_cut, bint watches, bint plain, const Job* job, Py_ssize_t first, Py_ssize_t count,
     const int32_t* reached, int32_t* predictions, double* probabilities,
@@ -114,6 +120,8 @@ cdef inline Py_ssize_t learn_routed(
     cdef Context context = context_of(tree)
     cdef bint apart = not plain and job.to_predict != NULL and job.to_predict != job.to_learn, changed
     cdef bint bags = not plain and tree.settings.bagging_rate > 0 and not tree.schema.mixture  # whose leaves draw
+    cdef bint revisits = not plain and tree.settings.revisit_period > 0
+    cdef int32_t due = NO_NODE
     cdef int32_t positive = tree.schema.positive, version = tree.schema.version, best
     cdef Touched touched = touched_by_a_row(tree, reached[0]) if count > LEAVES_AHEAD else Touched(0, 0)
     cdef Py_ssize_t n_ahead = count - LEAVES_AHEAD if touched.head else 0, i
@@ -136,10 +144,15 @@ cdef inline Py_ssize_t learn_routed(
             if not weight > 0:
                 tree.events.n_passed += bags and row.weight > 0
                 continue
-        changed = False
+        changed = revisits
+        if unlikely(revisits):
+            other = row
+            due = teach_path(tree, reached[i], &other, weight)
         best = learn_row(
             tree, short_cut, watches, &context, version, reached[i], &row, weight, NULL if apart else found, &changed
         )
+        if unlikely(due != NO_NODE):
+            revisit_split(tree, due)
         if not apart:
             predictions[i] = best
         tree.n_rows += 1
@@ -157,7 +170,7 @@ cdef inline Py_ssize_t learn_with_short_cut(
 ) noexcept nogil:
     cdef bint watches = tree.settings.watch != WATCH_NONE
     cdef bint same = job.to_predict == NULL or job.to_predict == job.to_learn
-    cdef bint never_plain = short_cut == NO_SHORT_CUT or short_cut == MIXTURE_PAIR
+    cdef bint never_plain = short_cut == NO_SHORT_CUT or short_cut == MIXTURE_PAIR or tree.settings.revisit_period > 0
     if never_plain or probabilities != NULL or tree.settings.bagging_rate > 0 or not same:
         return learn_routed(tree, short_cut, watches, False, job, first, count, reached, predictions, probabilities)
     if watches:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from support.loans import gap, loans
+from support.reference_models import BASELINES
 
 import feat
 from feat.batch import (
@@ -24,7 +25,7 @@ def frame(n_rows=3000, seed=0):
 
 @pytest.mark.parametrize("wrap", [lambda model: model, Classifier], ids=["bare", "adapted"])
 @pytest.mark.parametrize("trained", [False, True])
-@pytest.mark.parametrize("name", feat.MODEL_NAMES)
+@pytest.mark.parametrize("name", [name for name in feat.MODEL_NAMES if name not in BASELINES])
 def test_every_model_is_shifted_by_its_own_task(name, trained, wrap):
     X, y, sex = frame()
     model = feat.make(name, seed=0, **TASK)

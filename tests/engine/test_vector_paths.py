@@ -11,14 +11,15 @@ import pytest
 SCRIPT = """
 import hashlib, json
 import feat, feat_core
+from support.reference_models import BASELINES, SMALLER
 from support.reference_streams import EAGER, TASK, applicants
 
 rows, labels, weights = applicants(6000, messy=True, drifting=True)
 extras = [{}, {"binary_split": True, "remove_poor_attrs": True, "protected": None, "max_bytes": 200_000}]
 digests = {"path": feat_core.simd_path()}
-for name in feat.MODEL_NAMES:
+for name in [name for name in feat.MODEL_NAMES if name not in BASELINES]:
     for i, extra in enumerate(extras):
-        model = feat.make(name, **TASK | EAGER | extra)
+        model = feat.make(name, **TASK | EAGER | SMALLER.get(name, {}) | extra)
         predictions = model.prequential(rows, labels, weights)
         state = repr((predictions.tolist(), model.counters, model.n_bytes)).encode()
         digests[f"{name} {i}"] = hashlib.sha256(state + model.predict_proba_many(rows).tobytes()).hexdigest()

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support.reference_models import assert_sound, build, each_design, every_model, state, trained
+from support.reference_models import BASELINES, assert_sound, build, each_design, every_model, state, trained
 from support.reference_streams import TASK, applicants
 
 import feat
@@ -33,7 +33,7 @@ def test_row_calls_batches_and_evaluate_agree(name):
         scores.append(by_row.predict_proba_one(x).get("yes", 0) if by_row.classes else math.nan)
         by_row.learn_one(x, y, w)
     assert by_row.n_rows == np.count_nonzero(WEIGHTS)
-    assert by_row.counters["splits"] > 0
+    assert (by_row.counters["splits"] > 0) == (name not in BASELINES)
     assert_sound(by_row)
 
     for sizes in ([len(ROWS)], [1, 0, 7, 64, 333]):
@@ -55,7 +55,9 @@ def test_row_calls_batches_and_evaluate_agree(name):
 
 
 @pytest.mark.parametrize("delay", [1, 130, 5000])
-@pytest.mark.parametrize("name", ["ht", "feat", "fei", "fairtree", "fairforest", "ht+parity"])
+@pytest.mark.parametrize(
+    "name", ["ht", "feat", "fei", "fairtree", "fairforest", "ht+parity", "fabboo", "cfsmote", "nochange"]
+)
 @pytest.mark.filterwarnings("ignore:.* never learned before")
 def test_a_delay_equals_a_loop_with_late_labels(name, delay):
     rows, labels = ROWS[:1200], LABELS[:1200]
@@ -182,7 +184,7 @@ def test_a_copy_goes_on_alone_and_a_clone_starts_afresh(name):
     assert state(model) == before
     assert model.prequential(ROWS[1111:], LABELS[1111:]).tolist() == expected
     assert state(model.clone()) == state(build(name))
-    assert model.clone(grace_period=7).params == model.params | {"grace_period": 7}
+    assert model.clone(seed=7).params == model.params | {"seed": 7}
     assert eval(repr(model), vars(feat)).params == model.params
     assert model.name == name
 
@@ -190,7 +192,7 @@ def test_a_copy_goes_on_alone_and_a_clone_starts_afresh(name):
 @pytest.mark.parametrize("name", feat.MODEL_NAMES)
 def test_a_model_without_a_task_takes_the_streams_or_says_so(name):
     model = feat.make(name)
-    if name not in ("ht", "hat"):
+    if name not in ("ht", "hat", "efdt", *BASELINES):
         with pytest.raises(feat.InputError, match="needs a task"):
             model.learn_one(ROWS[0], "yes")
     expected = feat.make(name, **TASK).prequential(ROWS, LABELS).tolist()

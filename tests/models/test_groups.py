@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from support.reference_models import build, each_design, every_model, state, trained
+from support.reference_models import build, each_design, every_tree, state, trained
 from support.reference_streams import TASK, applicants
 
 import feat
@@ -18,7 +18,7 @@ def sizes(model):
     return {group: books["rows"] for group, books in model.groups.items()}
 
 
-@every_model
+@every_tree
 def test_one_group_and_then_a_second_with_negatives_only(name):
     rows = [x | {"sex": "M" if i < 300 else "F"} for i, x in enumerate(ROWS[:900])]
     model = trained(name, rows[:300], LABELS[:300])
@@ -30,7 +30,7 @@ def test_one_group_and_then_a_second_with_negatives_only(name):
         assert math.isfinite(model.gap)
 
 
-@every_model
+@every_tree
 def test_rows_of_no_group_are_learned_but_not_rated(name):
     rows = [x | {"sex": None} if i % 4 else x for i, x in enumerate(ROWS)]
     model = build(name)
@@ -129,7 +129,7 @@ def test_a_task_that_matches_nothing_is_reported_once(name, slip, message, by_ro
     assert [each.filename for each in caught] == [__file__]
 
 
-@every_model
+@every_tree
 def test_a_sound_task_draws_no_warning(name):
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from support.reference_models import build, each_design, every_model, state, trained
+from support.reference_models import build, each_design, every_tree, state, trained
 from support.reference_streams import applicants
 
 import feat
@@ -36,7 +36,7 @@ def whole_numbers(n_rows=1500):
     return X, (X[:, 2] + 30 * X[:, 1] > 80).astype(int)
 
 
-@every_model
+@every_tree
 def test_category_codes_are_names(name):
     X, y = whole_numbers()
     expected = behaviour(name, X, y, **BY_POSITION, categorical=[1])
@@ -46,7 +46,7 @@ def test_category_codes_are_names(name):
         assert_alike(behaviour(name, recoded, y, **BY_POSITION, categorical=[1]), expected)
 
 
-@every_model
+@every_tree
 def test_a_new_category_is_predicted_as_missing_and_then_learned(name):
     rows = [{"sex": "FM"[i % 2], "job": ["cook", "cook", "nurse"][i % 3]} for i in range(1200)]
     model = trained(name, rows, ["yes" if x["job"] == "nurse" else "no" for x in rows], use_sensitive=False)
@@ -58,7 +58,7 @@ def test_a_new_category_is_predicted_as_missing_and_then_learned(name):
     assert model.predict_one(pilots[0]) == "yes"
 
 
-@every_model
+@every_tree
 def test_every_way_to_be_missing_is_the_same(name):
     absent = [{k: v for j, (k, v) in enumerate(x.items()) if (i + j) % 7} for i, x in enumerate(ROWS[:600])]
     absent[5] = {}
@@ -72,14 +72,14 @@ def test_every_way_to_be_missing_is_the_same(name):
         assert state(model) == expected
 
 
-@every_model
+@every_tree
 def test_an_empty_or_constant_column_changes_nothing(name):
     expected = behaviour(name, ROWS, LABELS)
     for extra in ({"a": None}, {"a": 0.1}, {"a": "same"}):
         assert_alike(behaviour(name, [x | extra for x in ROWS], LABELS), expected)
 
 
-@every_model
+@every_tree
 def test_the_order_of_keys_changes_nothing(name):
     rng, model = random.Random(0), build(name)
     for x, y in zip(ROWS, LABELS, strict=True):
@@ -100,7 +100,7 @@ def test_equal_merits_are_settled_by_name():
     assert trained("ht", rows, LABELS, [0] + [1] * 1499).root_feature == "a"
 
 
-@every_model
+@every_tree
 def test_a_key_that_first_comes_at_row_5000(name):
     values = np.random.default_rng(0).random(9000).tolist()
     rows = [{"sex": "FM"[i % 2]} | ({"late": value} if i >= 5000 else {}) for i, value in enumerate(values)]
@@ -110,7 +110,7 @@ def test_a_key_that_first_comes_at_row_5000(name):
     assert model.predict_many([{"late": 0.05}, {"late": 0.95}]).tolist() == ["no", "yes"]
 
 
-@every_model
+@every_tree
 def test_a_large_offset_shifts_the_split(name):
     X, _ = whole_numbers()
     X, y = X[:, :2], (X[:, 1] > 0).astype(int)
@@ -121,7 +121,7 @@ def test_a_large_offset_shifts_the_split(name):
     assert second - 1e9 == pytest.approx(first, abs=1e-6)
 
 
-@every_model
+@every_tree
 @pytest.mark.filterwarnings("ignore:(No row in the data|The weights are)")
 def test_probabilities_stay_finite(name):
     rng = np.random.default_rng(0)
@@ -153,7 +153,7 @@ def test_labels_come_back_as_given(name, pair):
         assert {(type(label), label) for label in found} == expected
 
 
-@every_model
+@every_tree
 def test_a_third_class_after_a_split(name):
     model = trained(name, ROWS, LABELS, criterion="ig")
     first, late = model.classes, {"sex": "M", "income": 9.0, "job": "pilot"}
@@ -165,7 +165,7 @@ def test_a_third_class_after_a_split(name):
     assert model.predict_proba_one(late)["maybe"] > 0.5
 
 
-@every_model
+@every_tree
 def test_weights(name):
     x, model = {"sex": "F"}, build(name, **({"chunk_size": 4} if "fei" in name else {}))
     model.learn_many([x] * 4, ["yes", "no", "no", "no"], [10, 1, 1, 1])
@@ -178,7 +178,7 @@ def test_weights(name):
     assert state(model) == before
 
 
-@every_model
+@every_tree
 def test_one_positive_in_the_first_200_rows_and_then_separable_data(name):
     X, y = whole_numbers(6000)
     y = (X[:, 2] >= 50).astype(int)

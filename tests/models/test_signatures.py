@@ -28,7 +28,7 @@ def test_the_signature_lists_every_parameter_with_its_default(kind):
 
 def test_the_options_shown_are_those_of_the_engine():
     hints = typing.get_type_hints(feat.FEAT.__init__)
-    assert set(typing.get_args(hints["criterion"])) == set(options.CRITERIA)
+    assert set(typing.get_args(hints["criterion"])) == set(options.CRITERIA) - {"feig-exp"}
     assert set(typing.get_args(hints["leaf_prediction"])) == set(options.LEAF_MODELS) - {"mixture"}
 
 

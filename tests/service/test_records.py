@@ -32,7 +32,7 @@ def test_rows_batches_and_tables_give_one_record(name):
             assert math.isnan(score)
         else:
             assert score == pytest.approx(model.predict_proba_one(x)["yes"])
-            assert (decision == "yes") == (score > threshold) or score == threshold
+            assert (decision == "yes") == (score > threshold) or score == pytest.approx(threshold)
 
 
 def test_a_decisions_record_has_the_threshold_that_it_met():

@@ -47,7 +47,7 @@ def gap(tally, groups):
     return max(rates) - min(rates)
 
 
-def merit(criterion, leaf, parent, branches):
+def merit(criterion, leaf, parent, branches, gamma=None):
     """`leaf` tallies all its rows, and `parent` those that have the feature. None if it is lopsided."""
     branches = [branch for branch in branches if size(branch) > 0]
     if sum(size(branch) >= 0.01 * size(parent) for branch in branches) < 2:
@@ -62,9 +62,12 @@ def merit(criterion, leaf, parent, branches):
     groups = group_weights(leaf)
     shares = {
         "feig": [1 for _ in branches],
+        "feig-exp": [1 for _ in branches],
         "feig-mean": [1 / len(branches) for _ in branches],
         "fig": [size(branch) / size(parent) for branch in branches],
     }[criterion]
     after = sum(share * gap(branch, groups) for share, branch in zip(shares, branches, strict=True))
     fairness_gain = gap(parent, groups) - after
+    if criterion == "feig-exp":
+        return ig * math.exp(gamma * fairness_gain)
     return ig * fairness_gain if abs(fairness_gain) > ZERO else ig

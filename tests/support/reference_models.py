@@ -15,16 +15,24 @@ WRAPPED = {
     "ht+parity": {"notion": "opportunity"},
     "hat+parity": {"shift": "protected"},
 }
-SMALLER = {"fei": {"chunk_size": 150}, "fairforest": {"n_models": 3}}
+SMALLER = {
+    "fei": {"chunk_size": 150},
+    "fairforest": {"n_models": 3},
+    "fabboo": {"n_models": 3, "window_size": 50},
+    "cfsmote": {"n_models": 2, "min_size": 20, "cell_size": 60},
+    "efdt": {"min_samples_reevaluate": 200},
+}
+BASELINES = ("nb", "majority", "nochange")
 NAMES = [*feat.MODEL_NAMES, *WRAPPED]
 
 every_model = pytest.mark.parametrize("name", NAMES)
+every_tree = pytest.mark.parametrize("name", [name for name in NAMES if name not in BASELINES])
 each_design = pytest.mark.parametrize("name", ["ht", "feat", "fei", "fairtree", "fairforest", "feat+parity"])
 
 
 def build(name, **params):
     inner = name.removesuffix("+parity")
-    model = feat.make(inner, **TASK | EAGER | SMALLER.get(inner, {}) | params)
+    model = feat.make(inner, **TASK | ({} if name in BASELINES else EAGER) | SMALLER.get(inner, {}) | params)
     return feat.Parity(model, **WRAPPED[name]) if name in WRAPPED else model
 
 

@@ -211,9 +211,8 @@ class ReferenceTree:
     def _best_split(self, leaf, name):
         feature, offers = leaf.statistics.features[name], []
         for split in feature.splits(name, self.categories.get(name), self.params["binary_split"]):
-            value = merit(
-                self.params["criterion"], leaf.statistics.tally, feature.known(), split.branches.values()
-            )
+            tallies = leaf.statistics.tally, feature.known(), split.branches.values()
+            value = merit(self.params["criterion"], *tallies, self.params.get("gamma"))
             if value is not None:
                 offers.append((value, split))
         return first_best(offers) if offers else None

@@ -3,6 +3,8 @@
 import io
 import random
 
+from support.reference_models import BASELINES
+
 import feat
 from feat.data._convert import as_table
 
@@ -59,6 +61,10 @@ def _named(name, **own):
 MAKERS = {name: _named(name) for name in feat.MODEL_NAMES} | {
     "fei": _named("fei", chunk_size=170),
     "fairforest": _named("fairforest", n_models=3),
+    "fabboo": _named("fabboo", n_models=3, window_size=30),
+    "fabboo-many-groups": _named("fabboo", n_models=2, sensitive="job", protected=None),
+    "cfsmote": _named("cfsmote", n_models=2, min_size=10, cell_size=25, test_from=100),
+    "efdt": _named("efdt", min_samples_reevaluate=100),
     "fei-reweighting": _named("fei", chunk_size=130, method="reweighting", reset=True),
     "fei-forest": lambda **p: feat.FEI(feat.FairForest(n_models=2, parity=None, **TASK | p), chunk_size=170),
     "logistic": _named("fairtree", leaf_prediction="logistic"),
@@ -85,7 +91,7 @@ MAKERS = {name: _named(name) for name in feat.MODEL_NAMES} | {
 
 
 def make(name, **params):
-    return MAKERS[name](**QUICK | params)
+    return MAKERS[name](**({} if name in BASELINES else QUICK) | params)
 
 
 def outline(model):

@@ -159,7 +159,7 @@ def _route(parents: list[int | None], leaf: int) -> list[int]:
 
 
 def _predicts_by(raw: dict[str, Any], leaf_prediction: str) -> str:
-    if leaf_prediction in ("logistic", "mixture"):
+    if leaf_prediction in ("logistic", "mixture", "the last label"):
         return leaf_prediction
     uses_bayes = {"nb": raw["has_statistics"], "nba": raw["trusts_bayes"]}.get(leaf_prediction, False)
     return "naive Bayes" if uses_bayes else "majority"

@@ -1,0 +1,67 @@
+"""What any learner should beat. Each is a tree of one leaf."""
+
+from dataclasses import replace
+
+from feat.models._parameters import estimator
+from feat.models._settings import Settings
+from feat.models._trees import LeafPrediction, _Tree
+from feat_core._bindings.options import CRITERIA, LEAF_MODELS, METHODS, WATCHES
+
+_OF_SPLITS = ("criterion", "grace_period", "delta", "tau", "bound_count", "null_merit", "binary_split")
+
+
+@estimator
+class _OneLeaf(_Tree):
+    """It takes a tree's parameters, so that one setting can go to every model."""
+
+    leaf_prediction: LeafPrediction = "mc"
+    max_depth: int | None = 0
+
+    def _unused(self) -> tuple[str, ...]:
+        return (*_OF_SPLITS, "remove_poor_attrs", "max_depth", "adaptive", "leaf_prediction")
+
+    def _settings(self) -> Settings:
+        leaf = self._PARAMETERS["leaf_prediction"].default
+        settings = replace(super()._settings(), leaf_prediction=leaf, needs_task=False)
+        return settings.with_engine(
+            max_depth=0, leaf_model=LEAF_MODELS[leaf], criterion=CRITERIA["ig"], watch=WATCHES[None]
+        )
+
+
+@estimator
+class NaiveBayes(_OneLeaf):
+    """Naive Bayes, as in a tree's leaves.
+
+    >>> NaiveBayes().prequential([{"job": "cook"}, {"job": "nurse"}] * 2, ["no", "yes"] * 2)
+    array([None, 'no', 'no', 'yes'], dtype=object)
+    """
+
+    _NAME = "nb"
+
+    leaf_prediction: LeafPrediction = "nb"
+
+
+@estimator
+class MajorityClass(_OneLeaf):
+    """Predicts the label that has had the most weight so far.
+
+    >>> MajorityClass().prequential([{"x": 0}] * 5, list("aabbb"))
+    array([None, 'a', 'a', 'a', 'a'], dtype=object)
+    """
+
+    _NAME = "majority"
+
+
+@estimator
+class NoChange(_OneLeaf):
+    """Predicts the last label that it learned.
+
+    >>> NoChange().prequential([{"x": 0}] * 5, list("aabbb"))
+    array([None, 'a', 'a', 'b', 'b'], dtype=object)
+    """
+
+    _NAME = "nochange"
+
+    def _settings(self) -> Settings:
+        settings = super()._settings().with_engine(method=METHODS["last label"], options={})
+        return replace(settings, leaf_prediction="the last label")

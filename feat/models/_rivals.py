@@ -1,0 +1,146 @@
+"""The published learners that a paper on fair streams compares with. docs/rivals.md has their parameters."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from feat._errors import InputError
+from feat.models._parameters import LEAST_BYTES_PER_TREE, estimator
+from feat.models._settings import Settings
+from feat.models._trees import Criterion, HoeffdingAdaptiveTree, MaxFeatures, _Tree, as_forest
+from feat_core._bindings.options import METHODS, WATCHES
+
+
+@estimator
+class EFDT(_Tree):
+    """The extremely fast decision tree of Manapragada, Webb and Salehi (2018).
+
+    A leaf splits as soon as that beats not splitting. An inner node reconsiders its split each time that it
+    has learned `min_samples_reevaluate` more rows.
+
+    >>> model = EFDT()
+    >>> model.learn_many([{"a": 0, "b": 0}, {"a": 1, "b": 1}] * 100, ["no", "yes"] * 100)
+    >>> model.root_feature  # a Hoeffding tree would wait for one of the two to lead
+    'a'
+    """
+
+    _NAME = "efdt"
+
+    min_samples_reevaluate: float = 2000
+
+    def _unused(self) -> tuple[str, ...]:
+        return ("adaptive",)
+
+    def _settings(self) -> Settings:
+        period = self._params["min_samples_reevaluate"]
+        return super()._settings().with_engine(revisit_period=period, watch=WATCHES[None])
+
+
+@estimator
+class TwoCFAHT(_Tree):
+    """2CFAHT (Zhang and others 2021): an adaptive tree whose merit is IG · exp(`gamma` · fairness gain).
+
+    >>> import feat
+    >>> feat.evaluate(feat.TwoCFAHT(gamma=2), feat.datasets.adult(shuffle=0)).accuracy > 0.8
+    True
+    """
+
+    _NAME = "2cfaht"
+
+    criterion: Criterion | Literal["feig-exp"] = "feig-exp"  # type: ignore[assignment]
+    adaptive: bool = True
+    gamma: float = 1.0
+
+    def _unused(self) -> tuple[str, ...]:
+        return () if self._params["criterion"] == "feig-exp" else ("gamma",)
+
+    def _settings(self) -> Settings:
+        return super()._settings().with_engine(gamma=self._params["gamma"])
+
+
+@estimator
+class FABBOO(_Tree):
+    """Online boosting that favours the rarer class, with a moving threshold for the protected group
+    (Iosifidis and Ntoutsi 2020). It aims at balanced accuracy.
+
+    >>> import feat
+    >>> report = feat.evaluate(feat.FABBOO(), feat.datasets.adult(shuffle=0).head(10_000))
+    >>> report.balanced_accuracy > 0.75 and abs(report.discrimination) < 0.02
+    True
+    """
+
+    _NAME = "fabboo"
+
+    adaptive: bool = True
+    n_models: int = 20
+    gamma: float = 0.1
+    decay: float = 0.9
+    fairness: Literal["statistical", "opportunity"] = "statistical"
+    epsilon: float = 0.001
+    window_size: int = 2000
+
+    def _complete(self, params: dict[str, Any], given: Mapping[str, Any]) -> None:
+        if params["gamma"] >= 1:
+            raise InputError(f"FABBOO's gamma must be below 1, not {params['gamma']!r}.")
+
+    def _settings(self) -> Settings:
+        params = self._params
+        options = {
+            "edge": params["gamma"],
+            "decay": params["decay"],
+            "epsilon": params["epsilon"],
+            "window_size": int(params["window_size"]),
+            "positives_only": params["fairness"] == "opportunity",
+        }
+        settings = super()._settings().with_engine(n_trees=int(params["n_models"]))
+        settings = settings.with_engine(method=METHODS["boosting"], options=options)
+        return replace(settings, needs_task=True, has_thresholds=True)
+
+
+@estimator
+class CFSMOTE(_Tree):
+    """Continuous fair SMOTE (Lammers and others 2025): a forest, or a tree, that also learns made-up rows, so
+    that it sees as many of each group and class.
+
+    >>> import feat
+    >>> report = feat.evaluate(feat.CFSMOTE(), feat.datasets.adult(shuffle=0).head(10_000))
+    >>> report.balanced_accuracy > 0.7
+    True
+    """
+
+    _NAME = "cfsmote"
+
+    adaptive: bool = True
+    grace_period: float = 50  # these, and the forest's, are the adaptive random forest's usual values
+    delta: float = 0.01
+    learner: Literal["forest", "tree"] = "forest"
+    n_models: int = 10
+    max_features: MaxFeatures = "sqrt"
+    lambda_value: float = 6.0
+    n_neighbors: int = 5
+    min_size: int = 100
+    min_share: float = 0.245
+    cell_size: int = 1000
+    test_from: int = 500
+
+    def _unused(self) -> tuple[str, ...]:
+        return ("n_models", "max_features", "lambda_value") if self._params["learner"] == "tree" else ()
+
+    def _settings(self) -> Settings:
+        params, settings = self._params, super()._settings()
+        if params["learner"] == "forest":
+            settings = as_forest(settings, params)
+        if params["max_bytes"] < (least := LEAST_BYTES_PER_TREE * (settings.n_trees + 1)):
+            raise InputError(f"max_bytes must be at least {least:,}, for the trees and their helper.")
+        leaves = "logistic" if params["leaf_prediction"] == "logistic" else "nba"  # they share one schema
+        options = {
+            "helper": HoeffdingAdaptiveTree(leaf_prediction=leaves)._settings().engine,  # type: ignore[arg-type]
+            "n_neighbours": int(params["n_neighbors"]),
+            "min_size": int(params["min_size"]),
+            "cell_size": int(params["cell_size"]),
+            "least_share": params["min_share"],
+            "test_from": int(params["test_from"]),
+        }
+        settings = settings.with_engine(n_trees=settings.n_trees + 1, n_helpers=1)
+        settings = settings.with_engine(method=METHODS["oversampling"], options=options)
+        return replace(settings, needs_task=True, hides_sensitive=True)

@@ -1,0 +1,34 @@
+"""FABBOO (Iosifidis and Ntoutsi 2020): online smooth boosting that favours the rarer class, and a threshold for the
+protected group. See docs/rivals.md.
+"""
+
+from libc.stdint cimport int32_t, int64_t
+
+from feat_core._methods.turn cimport Sides, Turn
+
+
+cdef struct BoostingOptions:
+    double edge            # γ
+    double decay           # λ
+    double epsilon         # the gap that calls for a new threshold
+    int32_t window_size
+    bint positives_only    # for equal opportunity
+
+
+cdef struct Boosting:
+    BoostingOptions options
+    double class_weights[2]  # W₋ and W₊
+    int64_t n_rows[2]        # on each side
+    int64_t n_granted[2]
+    double threshold
+    int64_t n_missed         # protected false negatives so far
+    double* recent           # the scores of the latest, as a ring
+    double* ranked           # and the same, highest first
+    double* work
+    int64_t capacities[3]
+
+
+cdef bint boosting_reserve(Boosting* boosting, int64_t n_rows) noexcept nogil
+cdef void boosting_free(Boosting* boosting) noexcept nogil
+cdef void boosting_step(Boosting* boosting, Sides* sides, Turn* turn, bint learns) noexcept nogil
+cdef void keep_score(Boosting* boosting, double score) noexcept nogil

@@ -1,0 +1,137 @@
+"""The rivals and the baselines make the same trees and predictions as their plain Python references."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from support.agreement import assert_agreement, engine_nodes, reference_nodes
+from support.reference_models import assert_sound
+from support.reference_rivals import ReferenceCFSMOTE, ReferenceEFDT, ReferenceFABBOO
+from support.reference_streams import EAGER, TASK, applicants
+from support.reference_tree import ReferenceTree
+
+import feat
+
+STREAM = applicants(2500, 1, messy=True, drifting=True)
+
+
+def predictions_of(reference, stream):
+    found = []
+    for x, y, weight in zip(*stream, strict=True):
+        found.append(reference.predict(x))
+        reference.learn(x, y, weight)
+    return found
+
+
+@pytest.mark.parametrize("params", [{}, {"binary_split": True, "bound_count": "seen"}])
+def test_efdt(params):
+    model = feat.EFDT(**TASK | EAGER | params, min_samples_reevaluate=150)
+    tree = ReferenceEFDT(model.params)
+    assert_agreement(model, tree, tree, STREAM)
+    assert tree.counters["pruned"] > 1
+    assert_sound(model)
+
+
+def test_efdt_undoes_a_split_that_has_lost_its_use():
+    model = feat.EFDT(min_samples_reevaluate=1000)
+    model.learn_many([{"job": "cook"}, {"job": "nurse"}] * 100, ["no", "yes"] * 100)
+    assert model.n_nodes == 3
+    model.learn_many([{"job": "cook"}] * 12_000, ["no"] * 12_000)  # under 1% are nurses now
+    assert model.n_nodes == 1
+    assert model.export_text().startswith("root: 12,200 rows")
+
+
+def test_2cfaht():
+    model = feat.TwoCFAHT(**TASK | EAGER, gamma=3)
+    tree = ReferenceTree(model.params)
+    assert_agreement(model, tree, tree, STREAM)
+    assert tree.counters["promoted"] > 0
+
+
+def test_2cfahts_dial_goes_from_the_plain_tree_to_another():
+    plain, *fair = (
+        model.prequential(*STREAM).tolist()
+        for model in (feat.make("hat", **EAGER), *(feat.TwoCFAHT(**TASK | EAGER, gamma=g) for g in (0, 8)))
+    )
+    assert plain == fair[0] != fair[1]
+
+
+@pytest.mark.parametrize("fairness", ["statistical", "opportunity"])
+def test_fabboo(fairness):
+    model = feat.FABBOO(**TASK | EAGER, n_models=3, window_size=4, fairness=fairness)
+    reference, stream = ReferenceFABBOO(model.params), applicants(1000, 2, messy=True)
+    unmoved = model.clone(epsilon=1).prequential(*stream).tolist()
+    assert model.prequential(*stream).tolist() == predictions_of(reference, stream) != unmoved
+    assert model.counters == {name: sum(t.counters[name] for t in reference.trees) for name in model.counters}
+    assert len(reference.missed) == 4
+    for x in stream[0][:30]:
+        assert model.predict_proba_one(x) == pytest.approx(reference.probabilities(x), rel=1e-6, abs=1e-9)
+    woman = {"sex": "F", "income": 0.2}
+    assert model.predict_one(woman, details=True).threshold == pytest.approx(reference.threshold)
+    assert model.explain_one(woman).threshold == pytest.approx(reference.threshold)
+
+
+def test_cfsmote():
+    options = {"learner": "tree", "min_size": 15, "cell_size": 40, "test_from": 100, "seed": 5}
+    model = feat.CFSMOTE(**TASK | EAGER, **options)
+    reference = ReferenceCFSMOTE(model.params, feat.make("hat", **TASK).params)
+    assert model.prequential(*STREAM).tolist() == predictions_of(reference, STREAM)
+    assert list(engine_nodes(model)) == list(reference_nodes(reference.tree))
+    assert min(reference.events[name] for name in ("made", "dropped", "shrunk", "reset")) > 0
+
+
+def test_with_no_protected_group_named_the_one_left_behind_is_protected():
+    rows, labels, _ = applicants(600)
+    model = feat.FABBOO(**TASK | {"protected": None}, n_models=2)
+    model.learn_many(rows[:499], labels[:499])
+    pair = [{"sex": "F"}, {"sex": "M"}]
+    assert model.predict_many(pair, details=True).threshold.tolist() == [0.5, 0.5]
+    model.learn_many(rows[499:], labels[499:])
+    women, men = model.predict_many(pair, details=True).threshold
+    assert women < men == 0.5
+
+
+def test_naive_bayes():
+    model = feat.NaiveBayes(**TASK)
+    tree = ReferenceTree(model.params)
+    assert_agreement(model, tree, tree, STREAM)
+    assert model.n_nodes == 1
+
+
+def test_the_majority_and_the_last_label():
+    totals, last, majorities, lasts = Counter(), None, [], []
+    for _, y, weight in zip(*STREAM, strict=True):
+        majorities.append(max(totals, key=totals.get, default=None))
+        lasts.append(last)
+        if weight:
+            totals[y], last = totals[y] + weight, y
+    assert feat.MajorityClass().prequential(*STREAM).tolist() == majorities
+    model = feat.NoChange()
+    assert model.prequential(*STREAM).tolist() == lasts
+    assert model.predict_proba_one({}) == {label: label == last for label in totals}
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("nb", {"max_depth": 3}),
+        ("majority", {"leaf_prediction": "nb"}),
+        ("efdt", {"adaptive": True}),
+        ("2cfaht", {"gamma": 2, "criterion": "ig"}),
+        ("cfsmote", {"n_models": 2, "learner": "tree"}),
+    ],
+)
+def test_a_parameter_that_a_model_has_no_use_for_says_so(name, params):
+    unused, *others = params
+    with pytest.warns(feat.FeatWarning, match=f"no use for '{unused}'"):
+        model = feat.make(name, **TASK | params)
+    plain = feat.make(name, **TASK, **{key: params[key] for key in others})
+    np.testing.assert_array_equal(model.prequential(*STREAM), plain.prequential(*STREAM))
+
+
+def test_settings_that_cannot_work_are_refused():
+    for name, params in (("fabboo", {"gamma": 1}), ("cfsmote", {"min_share": 0.25})):
+        with pytest.raises(feat.InputError, match=next(iter(params))):
+            feat.make(name, **params)
+    with pytest.raises(feat.InputError, match="neither"):
+        feat.FEI(feat.FABBOO())
