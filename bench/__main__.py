@@ -39,6 +39,7 @@ PARTS = {
     "fairness": Part("fairness", timed=False),
     "feat_paper": Part("feat_paper", timed=False),
     "stream_resilience": Part("stream_resilience", timed=False),
+    "study": Part("study", usual=False),
     "scaling": Part("scaling", ("models",), usual=False),
     "memory_cap": Part("memory_cap", usual=False),
     "threshold_optimizer": Part("threshold_optimizer", usual=False),

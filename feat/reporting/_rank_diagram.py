@@ -20,6 +20,7 @@ def rank_diagram(ranks: RankResults, axes: Any = None) -> "Figure":
     depth = first_line + n_left + 0.6
     if axes is None:
         axes = new_figure(9, 0.95 + 0.26 * depth).add_subplot()
+        axes.figure.set_layout_engine("constrained", w_pad=0.3)  # names move as the axis shrinks
     reach = 0.03 * k
     for i, (model, rank) in enumerate(ranks.mean_ranks.items()):
         left = i < n_left
