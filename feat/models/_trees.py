@@ -8,10 +8,11 @@ import numpy as np
 from feat.models._base import StreamModel
 from feat.models._parameters import FEATURE_RULES, estimator, task_of
 from feat.models._settings import Settings
-from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, METHODS, WATCHES
+from feat_core._bindings.options import CORRECTIONS, CRITERIA, LEAF_MODELS, METHODS, SWAPS, WATCHES
 
 Criterion = Literal["ig", "feig", "feig-mean", "fig", "ig-igs", "ig/igs", "ig+igs"]
 LeafPrediction = Literal["mc", "nb", "nba", "logistic"]
+Swap = Literal["continuous", "paper", "eager"]
 BoundCount = Literal["seen", "inherited"]
 MaxFeatures = int | float | Literal["sqrt", "log2"] | None
 FIRST_CATEGORIES = 4096  # that a column keeps for ever, without `max_categories`
@@ -38,7 +39,7 @@ class _Tree(StreamModel):
     tau: float = 0.05
     bound_count: BoundCount = "inherited"
     null_merit: Literal["zero", "paper"] = "zero"
-    swap: Literal["continuous", "paper"] = "continuous"
+    swap: Swap = "continuous"
     binary_split: bool = False
     remove_poor_attrs: bool = False
     max_depth: int | None = None
@@ -70,7 +71,7 @@ class _Tree(StreamModel):
             "revisit_period": 0,
             "count_inherited": params["bound_count"] == "inherited",
             "paper_null_merit": params["null_merit"] == "paper",
-            "swap_at_alarms": params["swap"] == "paper",
+            "swap": SWAPS[params["swap"]],
             "binary_split": params["binary_split"],
             "remove_poor_features": params["remove_poor_attrs"],
             "max_depth": 2**31 - 1 if params["max_depth"] is None else int(params["max_depth"]),
@@ -150,6 +151,7 @@ class HoeffdingAdaptiveTree(_Tree):
     _NAME = "hat"
 
     adaptive: bool = True
+    swap: Swap = "eager"
 
 
 @estimator

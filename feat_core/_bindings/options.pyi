@@ -1,5 +1,6 @@
 CRITERIA: dict[str, int]
 LEAF_MODELS: dict[str, int]
+SWAPS: dict[str, int]
 WATCHES: dict[str | None, int]
 NOTIONS: dict[str | None, int]
 CORRECTIONS: dict[str | None, int]

@@ -21,6 +21,7 @@ LEAF_MODELS = {
     "logistic": settings.LOGISTIC,
     "mixture": settings.MIXTURE,
 }
+SWAPS = {"continuous": settings.SWAP_CONTINUOUSLY, "paper": settings.SWAP_AT_ALARMS, "eager": settings.SWAP_EAGERLY}
 WATCHES = {None: settings.WATCH_NONE, "all": settings.WATCH_ALL, "root": settings.WATCH_ROOT}
 NOTIONS = {"statistical": books.STATISTICAL, "opportunity": books.OPPORTUNITY, "odds": books.ODDS}
 CORRECTIONS = {None: settings.NO_CORRECTION, "massaging": settings.MASSAGING, "reweighting": settings.REWEIGHTING}

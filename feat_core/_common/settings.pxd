@@ -13,6 +13,9 @@ cdef enum:  # leaf models
 cdef enum:  # which nodes watch their error
     WATCH_NONE, WATCH_ALL, WATCH_ROOT
 
+cdef enum:  # when an alternate is judged
+    SWAP_CONTINUOUSLY, SWAP_AT_ALARMS, SWAP_EAGERLY
+
 cdef enum:  # what FEI does to a chunk
     NO_CORRECTION, MASSAGING, REWEIGHTING
 
@@ -31,7 +34,7 @@ cdef struct Settings:
     double revisit_period    # the weight between an inner node's looks at its split, or 0. Above 0 makes an EFDT
     bint count_inherited     # n in the Hoeffding bound includes the weight inherited from the split
     bint paper_null_merit
-    bint swap_at_alarms
+    int32_t swap
     bint binary_split
     bint remove_poor_features
     int32_t max_depth

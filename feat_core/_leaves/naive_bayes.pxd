@@ -93,13 +93,10 @@ cdef inline int32_t bayes_score(
     return predict_by_bayes(context, leaf, row, probabilities)
 
 
-cdef inline void keep_score(
-    const Context* context, Leaf* leaf, const Row* row, double weight, int32_t bayes, int32_t majority, bint is_first
-) noexcept nogil:
+cdef inline void keep_densities(const Context* context, Statistics* stats, bint wrong, bint is_first) noexcept nogil:
     """`is_first`: the row is the first of its class here, which has no densities until they are refreshed."""
-    leaf.bayes_lead += weight * ((bayes == row.label) - (majority == row.label))
-    if unlikely(note_row(&leaf.statistics.schedule, bayes != row.label) or is_first):
-        context.refresh(leaf.statistics, context.settings.refresh_period)
+    if unlikely(note_row(&stats.schedule, wrong) or is_first):
+        context.refresh(stats, context.settings.refresh_period)
 
 
 cdef inline int32_t bayes_learn(
@@ -121,7 +118,8 @@ cdef inline int32_t bayes_learn(
             stats.divisors[2 * i + row.label] = (
                 context.schema.categories[stats.tables[i].feature].smoothing - stats.tables[i].cells[row.label]
             )
-    keep_score(context, leaf, row, weight, bayes, majority, is_first)
+    leaf.bayes_lead += weight * ((bayes == row.label) - (majority == row.label))
+    keep_densities(context, stats, bayes != row.label, is_first)
     return bayes if trusts else majority
 
 
@@ -131,20 +129,22 @@ cdef inline int32_t bayes_learn_pair(
     """`bayes_learn` in one pass, with the same bits, where `is_usual_pair` holds."""
     cdef Statistics* stats = leaf.statistics
     cdef Lesson lesson = Lesson(True, has_groups, row.label, 2, weight, 0, one_of_pair(row.label, weight))
-    cdef int32_t majority, trusts, bayes
+    cdef const double* prior = leaf.counts
+    cdef double* totals = stats.totals
     if has_groups and row.group_cell >= 0:
         lesson.group_cell, lesson.group_weight = 2 + row.group_cell, weight
-        stats.totals[lesson.group_cell] += weight
-    bayes = decide_pair(
-        weigh_row(stats, context.schema, leaf.counts, row, <const f64x4*>row.numbers, True, lesson), leaf.counts,
-        probabilities,
+        totals[lesson.group_cell] += weight
+    cdef int32_t bayes = decide_pair(
+        weigh_row(stats, context.schema, prior, row, <const f64x4*>row.numbers, True, lesson), prior, probabilities
     )
-    majority, trusts = leaf.counts[1] > leaf.counts[0], trusts_bayes(context, leaf)
+    cdef int32_t majority = prior[1] > prior[0], best
+    cdef bint is_first = not totals[row.label] > 0
+    cdef bint trusts = trusts_bayes(context, leaf)
     if probabilities != NULL and not trusts:
-        (<f64x2*>probabilities)[0] = (<f64x2*>leaf.counts)[0] / splat2(leaf.counts[0] + leaf.counts[1])
-    cdef bint is_first = stats.totals[row.label] == 0
-    cdef int32_t best = majority ^ (trusts & (majority ^ bayes))
-    (<f64x2*>stats.totals)[0] = (<f64x2*>stats.totals)[0] + lesson.added
+        (<f64x2*>probabilities)[0] = (<const f64x2*>prior)[0] / splat2(prior[0] + prior[1])
+    best = majority ^ (trusts & (majority ^ bayes))
+    leaf.bayes_lead += weight * ((majority ^ row.label) - (bayes ^ row.label))
     count_pair(leaf, row, weight, lesson.added)
-    keep_score(context, leaf, row, weight, bayes, majority, is_first)
+    (<f64x2*>totals)[0] = (<f64x2*>totals)[0] + lesson.added
+    keep_densities(context, stats, bayes ^ row.label, is_first)
     return best

@@ -1,4 +1,4 @@
-from feat_core._common.settings cimport WATCH_NONE
+from feat_core._common.settings cimport SWAP_AT_ALARMS, SWAP_EAGERLY, WATCH_NONE
 from feat_core._drift.adwin_window cimport CHECK_PERIOD
 from feat_core._drift.error_adwin cimport (
     ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width
@@ -42,6 +42,35 @@ cdef inline int compare(const Detector* main, const Detector* alternate) noexcep
     return ALTERNATE_WINS if lead > 0 else ALTERNATE_LOSES
 
 
+cdef inline int take_the_leader(const Detector* main, const Detector* alternate) noexcept nogil:
+    if detector_errors(alternate) * detector_width(main) < detector_errors(main) * detector_width(alternate):
+        return ALTERNATE_WINS
+    return ALTERNATE_LOSES
+
+
+cdef void start_alternate(Tree* tree, int32_t current) noexcept nogil:
+    cdef int32_t alternate = watched_leaf(tree, current)
+    if alternate != NO_NODE:
+        tree.nodes[current].alternate = alternate
+        tree.counters.started += 1
+        note_event(tree, current, STARTED)
+
+
+cdef void promote(Tree* tree, int32_t current) noexcept nogil:
+    cdef int32_t alternate = tree.nodes[current].alternate
+    note_event(tree, current, PROMOTED)
+    replace_node(tree, current, alternate)
+    tree.counters.promoted += 1
+    if not in_alternate(tree, alternate):
+        tree.n_nodes = count_nodes(tree)
+
+
+cdef inline void queue(Tree* tree, int32_t top) noexcept nogil:
+    """For the row that is being learned."""
+    tree.nodes[top].next = tree.waiting
+    tree.waiting = top
+
+
 cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
     cdef Node* node = tree.nodes + current
     cdef int32_t alternate = node.alternate
@@ -51,30 +80,25 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
     if change != STEADY:
         tree.counters.alarms += 1
         note_event(tree, current, ALARM)
-    if alternate == NO_NODE:
-        if change != ROSE or (node.kind == LEAF and current != tree.root):
-            return True
-        alternate = watched_leaf(tree, current)
-        if alternate == NO_NODE:
-            return True
-        tree.nodes[current].alternate = alternate
-        tree.counters.started += 1
-        note_event(tree, current, STARTED)
-    elif change != STEADY or not tree.settings.swap_at_alarms:
+    cdef bint settles = change == ROSE and tree.settings.swap == SWAP_EAGERLY
+    if alternate != NO_NODE and settles:
+        verdict = take_the_leader(node.detector, tree.nodes[alternate].detector)
+    elif alternate != NO_NODE and (change != STEADY or tree.settings.swap != SWAP_AT_ALARMS):
         verdict = compare(node.detector, tree.nodes[alternate].detector)
 
+    if verdict == ALTERNATE_WINS:
+        promote(tree, current)
+        if settles and tree.nodes[alternate].alternate == NO_NODE:
+            start_alternate(tree, alternate)
+        queue(tree, alternate)
+        return False
     if verdict == ALTERNATE_LOSES:
         free_subtree(tree, alternate)
         node.alternate = NO_NODE
         tree.counters.pruned += 1
         note_event(tree, current, PRUNED)
-        return True
-    if verdict == ALTERNATE_WINS:
-        note_event(tree, current, PROMOTED)
-        replace_node(tree, current, alternate)
-        tree.counters.promoted += 1
-        if not in_alternate(tree, alternate):
-            tree.n_nodes = count_nodes(tree)
-    tree.nodes[alternate].next = tree.waiting
-    tree.waiting = alternate
-    return verdict != ALTERNATE_WINS
+    if settles if alternate != NO_NODE else change == ROSE and (node.kind != LEAF or current == tree.root):
+        start_alternate(tree, current)
+    if tree.nodes[current].alternate != NO_NODE:
+        queue(tree, tree.nodes[current].alternate)
+    return True

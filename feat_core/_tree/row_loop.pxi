@@ -15,7 +15,6 @@ from feat_core._leaves.models cimport (
 )
 from feat_core._leaves.statistics cimport Statistics, has_room_for_row
 from feat_core._tree.alternates cimport watch_path
-from feat_core._tree.binary_routing cimport ROWS_PARTED, route_binary
 from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.growth cimport add_category_branch, end_of_grace, revisit_split
 from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
@@ -178,21 +177,29 @@ cdef inline Py_ssize_t learn_with_short_cut(
     return learn_routed(tree, short_cut, False, True, job, first, count, reached, predictions, NULL)
 
 
-cdef Py_ssize_t route(
+cdef void route_many(
+    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached
+) noexcept nogil:
+    route_ahead(tree, rows, first, count, reached)
+
+
+cdef inline Py_ssize_t route(
     const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t n_left, int32_t* reached
 ) noexcept nogil:
     """Returns how many rows it has routed."""
-    cdef Py_ssize_t count = min(n_left, <Py_ssize_t>(ROWS_PARTED if tree.settings.binary_split else ROWS_AHEAD))
-    if tree.settings.binary_split:
-        route_binary(tree, rows, first, count, reached)
+    cdef Py_ssize_t count = min(n_left, <Py_ssize_t>ROWS_AHEAD)
+    cdef Row row
+    if count == 1:
+        row.numbers, row.codes = rows.numbers + first * rows.n_numbers, rows.codes + first * rows.n_codes
+        reached[0] = descend(tree, tree.root, &row)
     else:
-        route_ahead(tree, rows, first, count, reached)
+        route_many(tree, rows, first, count, reached)
     return count
 
 
 cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
-    cdef int32_t reached[ROWS_PARTED]
-    cdef int32_t unwanted[ROWS_PARTED]
+    cdef int32_t reached[ROWS_AHEAD]
+    cdef int32_t unwanted[ROWS_AHEAD]
     cdef int cut = short_cut_for(tree.settings, tree.schema)
     cdef Py_ssize_t first = 0, count
     cdef int32_t* found
@@ -212,7 +219,7 @@ cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* p
 
 
 cdef void predict_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
-    cdef int32_t reached[ROWS_PARTED]
+    cdef int32_t reached[ROWS_AHEAD]
     cdef Py_ssize_t first = 0, end = 0, i
     cdef Row row
     for i in range(job.n_rows):

@@ -70,7 +70,7 @@ def test_the_papers_null_merit():
     assert 0 < tree.counters["splits"] < usual.counters["splits"]
 
 
-@pytest.mark.parametrize("swap", ["continuous", "paper"])
+@pytest.mark.parametrize("swap", ["continuous", "paper", "eager"])
 def test_alternates_are_promoted_and_pruned(swap):
     tree = checked_tree(applicants(6000, 7, drifting=True), criterion="ig", swap=swap, leaf_prediction="mc")
     assert min(tree.counters.values()) > 0

@@ -7,7 +7,9 @@ import sys
 import pytest
 
 
-@pytest.mark.skipif(not shutil.which("qemu-x86_64") or platform.machine() != "x86_64", reason="needs qemu-user")
+@pytest.mark.skipif(
+    not shutil.which("qemu-x86_64") or platform.machine() != "x86_64", reason="needs qemu-user"
+)
 @pytest.mark.skipif("FEAT_SANITIZE" in os.environ, reason="the sanitizers do not run under qemu")
 def test_a_processor_without_avx_gets_the_portable_code():
     script = (

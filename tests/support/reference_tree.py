@@ -155,6 +155,14 @@ class ReferenceTree:
                 self.counters["started"] += 1
             return False
         main, alternate = node.errors, node.alternate.errors
+        if self.params["swap"] == "eager" and change > 0:
+            wins = alternate.total * main.width < main.total * alternate.width
+            self.counters["pruned"] += not wins
+            winner = node.alternate if wins else node
+            if not (wins and winner.alternate):
+                winner.alternate = Node(node.depth, watched=True)
+                self.counters["started"] += 1
+            return wins
         if min(main.width, alternate.width) <= LEAST_WINDOW or (
             self.params["swap"] == "paper" and not change
         ):
