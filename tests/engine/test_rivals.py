@@ -1,11 +1,12 @@
 """The rivals and the baselines make the same trees and predictions as their plain Python references."""
 
+import copy
 from collections import Counter
 
 import numpy as np
 import pytest
 from support.agreement import assert_agreement, engine_nodes, reference_nodes
-from support.reference_models import assert_sound
+from support.reference_models import assert_sound, build, state, trained
 from support.reference_rivals import ReferenceCFSMOTE, ReferenceEFDT, ReferenceFABBOO
 from support.reference_streams import EAGER, TASK, applicants
 from support.reference_tree import ReferenceTree
@@ -89,6 +90,34 @@ def test_with_no_protected_group_named_the_one_left_behind_is_protected():
     model.learn_many(rows[499:], labels[499:])
     women, men = model.predict_many(pair, details=True).threshold
     assert women < men == 0.5
+
+
+@pytest.mark.parametrize("name", ["efdt", "fabboo", "cfsmote"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"leaf_prediction": "logistic"},
+        {"max_categories": 8},
+        {"sensitive": "id", "protected": None, "criterion": "fig"},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Column 'id'")
+def test_other_leaves_displaced_categories_and_many_groups_survive_a_copy(name, params):
+    rows, labels, weights = STREAM
+    rows = [x | {"id": f"c{i // 100 + i % 3}"} for i, x in enumerate(rows)]
+    whole, parted = trained(name, rows, labels, weights, **params), build(name, **params)
+    for start in range(0, len(rows), 700):
+        parted.learn_many(*(each[start : start + 700] for each in (rows, labels, weights)))
+        parted = copy.deepcopy(parted)
+    assert state(parted) == state(whole)
+    assert_sound(whole)
+
+
+@pytest.mark.parametrize("name", ["fabboo", "cfsmote", "nochange"])
+def test_parity_wraps_them(name):
+    rows, labels, _ = applicants(2500)
+    report = feat.evaluate(feat.Parity(build(name)), feat.Stream(rows, labels, **TASK))
+    assert abs(report.discrimination) < 0.02
 
 
 def test_naive_bayes():
