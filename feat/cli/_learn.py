@@ -110,7 +110,7 @@ class _Lesson:
 
     def learn(self, stop: Stop, keeper: Keeper) -> None:
         stream = self._stream
-        steps = _saved_source.steps(stream, self._n_skipped)
+        steps = _saved_source.steps(stream, self._n_skipped, self.model)
         review = SourceReview(self.model, stream.name, notice)
         with progress(stream.name) as advance, contextlib.closing(steps):
             for batch in stop.until(steps):

@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
         if args.save:
             stack.callback(model.save, args.save)  # after an error too: decisions issued stay issued
             keeper = stack.enter_context(Keeper(model, args.save, args.checkpoint))
-        steps = stack.enter_context(contextlib.closing(_saved_source.steps(stream)))
+        steps = stack.enter_context(contextlib.closing(_saved_source.steps(stream, model=model)))
         output = CountedOutput()
         writer = (JsonLinesWriter if args.json else CsvWriter)(cast(BinaryIO, output), _names(args))
         for columns, book in _decisions(model, stream, stop.until(steps), args):

@@ -83,9 +83,11 @@ def open_for(
     return stream
 
 
-def steps(stream: Stream, n_skipped: int = 0) -> Generator[Batch, None, None]:
+def steps(
+    stream: Stream, n_skipped: int = 0, model: StreamModel | None = None
+) -> Generator[Batch, None, None]:
     """The stream in short batches, less its first `n_skipped` rows."""
-    with contextlib.closing(stream.batches()) as batches:
+    with contextlib.closing(stream._batches_for(features_of(model) if model else {})) as batches:
         for batch in batches:
             for start in range(n_skipped, len(batch), _STEP_ROWS):
                 yield batch[start : start + _STEP_ROWS]

@@ -27,7 +27,7 @@ class Classifier(base.MiniBatchClassifier):
     True
     """
 
-    def __init__(self, model: StreamModel | OutsideWrapper) -> None:
+    def __init__(self, model: StreamModel | feat.Parity | feat.FEI) -> None:
         self.model: Any = _checked(model)
 
     def learn_one(self, x: dict[Any, Any], y: Hashable, w: float = 1.0) -> None:

@@ -1,6 +1,6 @@
 """What one pass over a source has found out so far."""
 
-from collections.abc import Callable, Generator, Hashable
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from feat.data._roles import Schema
@@ -16,6 +16,8 @@ class Reading:
     skipped_rows: int = 0
     fraction: float | None = None
     schema: Schema | None = None
+    # The columns of the model that takes the rows, by folded name, with the categories of any that has them.
+    learned: Mapping[Hashable, Sequence[Hashable] | None] = field(default_factory=dict)
 
     def absorb(self, other: "Reading", key: Hashable = None) -> None:
         """Take over another reading's messages, kept apart from the others by `key`."""

@@ -10,7 +10,7 @@ import numpy as np
 from feat._errors import InputError, warn
 from feat.data._convert import as_column, as_labels, as_weights
 from feat.data._spelling import fold, listing, suggestion
-from feat.data._table import Batch, Categorical, Column, Name, Table, as_categorical, settled
+from feat.data._table import Batch, Categorical, Column, Name, Table, as_categorical, letters_apart, settled
 from feat.data._task import Task
 from feat.data._values import USUAL, Conventions, Verbatim, joined_message, plain, value_key
 
@@ -170,6 +170,8 @@ class Schema:
         positive = self.roles.task.positive
         if isinstance(positive, str) and USUAL.is_missing(positive):
             given = replace(given, values=[Verbatim(v) if v == positive else v for v in given.values])
+        spelled = {value: value for value in given.values}
+        given = letters_apart(given) if positive is None else given
         labels = settled(given)
         if labels is not given and not self._told_of_spellings:
             kept = {value_key(label): label for label in labels.values}
@@ -177,7 +179,8 @@ class Schema:
             if pair := next(((first, other) for first, other in pairs if first != other), None):
                 self._told_of_spellings = True
                 warn(joined_message(f"The labels of {self.source}", *pair))
-        return labels
+        # Whoever takes the rows marks the letters again, by its own task and the labels that it knows.
+        return replace(labels, values=[spelled[value] for value in labels.values])
 
     def _feature(self, name: Name, cells: Any) -> Column:
         column = as_column(cells, f"Column {name!r}")

@@ -44,7 +44,7 @@ def chained_rows(sources: Sequence[Source], reading: Reading) -> Batches:
     """One source after another. Positions go on counting from one to the next."""
     end = 0
     for index, source in enumerate(sources):
-        part, start, skipped_before = Reading(), end, reading.skipped_rows
+        part, start, skipped_before = Reading(learned=reading.learned), end, reading.skipped_rows
         with contextlib.closing(source(part)) as batches:
             for batch in batches:
                 positions = (

@@ -5,7 +5,7 @@ import copy
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from feat.data._read_ahead import read_ahead
 from feat.data._read_state import Batches, Reading, Source
 from feat.data._readers.options import FileOptions
 from feat.data._roles import Roles, Schema
-from feat.data._spelling import suggestion
+from feat.data._spelling import fold, suggestion
 from feat.data._table import Batch, Categorical, Name
 from feat.data._task import Below, Task, find_name, plain
 from feat.data._task_check import TaskCheck
@@ -147,6 +147,12 @@ class Stream:
         """Read the rows from the start, in batches that are never empty."""
         self._reading = Reading()
         return (batch for batch in self._read(self._reading) if len(batch))
+
+    def _batches_for(self, learned: Mapping[Name, Sequence[Hashable] | None]) -> Batches:
+        """For a model with these columns and categories, which an older release may have read otherwise."""
+        batches = self.batches()  # nothing is read yet
+        self._reading.learned = {fold(name): values for name, values in learned.items()}
+        return batches
 
     def __iter__(self) -> Iterator[tuple[dict[Name, Any], Any]]:
         """The rows as `(features, label)` pairs. A missing cell has no key, and a missing label is None."""

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feat.data._times import Moments
-from feat.data._values import USUAL, Conventions
+from feat.data._values import USUAL, Conventions, Verbatim
 from feat_core._bindings.take import take
 
 Name = str | int
@@ -94,6 +94,36 @@ def settled(column: Column, conventions: Conventions = USUAL) -> Categorical:
     positions = {key: position for position, key in enumerate(firsts)}
     codes = column.mapped([positions.get(key, -1) for key in keys], -1, np.int32)
     return replace(column, codes=codes, values=list(firsts.values()))
+
+
+def without_missing(column: Column, conventions: Conventions) -> Categorical:
+    """The column as categories, each spelling apart, without those that stand for a missing value."""
+    column = as_categorical(column)
+    is_kept = np.array([conventions.key(value) is not None for value in column.values], bool)
+    if is_kept.all():
+        return column
+    codes = column.mapped(np.where(is_kept, is_kept.cumsum() - 1, -1), -1, np.int32)
+    return replace(column, codes=codes, values=list(itertools.compress(column.values, is_kept)))
+
+
+def letters_apart(labels: Categorical, known: Iterable[Hashable] = ()) -> Categorical:
+    """Labels of which "a" and "A" are two, as in an alphabet. The one that comes later is marked."""
+    letters = {
+        value: code
+        for code, value in enumerate(labels.values)
+        if type(value) is str and len(value) == 1 and value.swapcase() != value
+    }
+    seen = set(known) if letters else set()
+    if all(letter in seen or letter.swapcase() not in seen | letters.keys() for letter in letters):
+        return labels
+    values = list(labels.values)
+    used, rows = np.unique(labels.codes, return_index=True)
+    for code in used[np.argsort(rows)].tolist():
+        letter: Any = values[code]
+        if code >= 0 and letter in letters and letter not in seen:
+            values[code] = Verbatim(letter) if letter.swapcase() in seen else letter
+            seen.add(letter)
+    return replace(labels, values=values)
 
 
 def join_columns(parts: Sequence[Column]) -> Column:

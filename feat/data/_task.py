@@ -10,8 +10,8 @@ import numpy as np
 
 from feat._errors import InputError
 from feat.data._spelling import fold
-from feat.data._table import Categorical, Column, Name, Table, as_categorical, settled
-from feat.data._values import USUAL, Conventions, is_same, plain, value_key
+from feat.data._table import Categorical, Column, Name, Table, as_categorical, settled, without_missing
+from feat.data._values import USUAL, Conventions, is_missing, is_same, plain, value_key
 
 TWO_GROUPS = ("privileged", "protected")
 
@@ -77,9 +77,13 @@ class Task:
         return self.positive is not None and is_same(label, self.positive)
 
     def group_of(self, values: tuple[Hashable, ...], conventions: Conventions = USUAL) -> Hashable:
-        """The group of a row with these sensitive values, or None if one of them is missing."""
+        """The group of a row with these sensitive values, or None if one of them is missing.
+
+        A blank or "?" that `protected` names is a value.
+        """
         if any(conventions.is_missing(value, self._is_numeric(i)) for i, value in enumerate(values)):
-            return None
+            is_text = isinstance(self.protected, tuple) and not any(map(is_missing, values))
+            return "protected" if is_text and values in self.protected else None  # type: ignore[operator]
         if self.protected is None:
             return values[0] if len(values) == 1 else values
         if not isinstance(self.protected, Below):
@@ -89,17 +93,18 @@ class Task:
             raise InputError(f"Below needs numbers, but column {self.sensitive[0]!r} holds {values[0]!r}.")
         return TWO_GROUPS[number < self.protected.limit]
 
-    def groups(self, table: Table, conventions: Conventions = USUAL) -> Categorical:
+    def groups(self, table: Table, conventions: Conventions = USUAL, *, joined: bool = True) -> Categorical:
         """Each row's group: one of `TWO_GROUPS` when some are protected, or else its sensitive values.
 
         The group is missing where a sensitive value is, and where the table lacks the column.
+        The spellings of one value are `joined`, or else left to the caller.
         """
         names = [find_name(name, table.columns) for name in self.sensitive]
         columns = [table.columns[name] for name in names if name is not None]
         if not names or len(columns) < len(names):
             return Categorical(np.full(len(table), -1, np.int8), () if self.protected is None else TWO_GROUPS)
         if self.protected is None:
-            columns = [settled(column, conventions) for column in columns]
+            columns = [(settled if joined else without_missing)(column, conventions) for column in columns]
             return _combinations(columns) if len(columns) > 1 else as_categorical(columns[0])
         if len(columns) == 1 and not isinstance(columns[0], Categorical) and not conventions.missing_numbers:
             return self._groups_of_numbers(np.ascontiguousarray(columns[0]))

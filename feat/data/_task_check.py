@@ -8,7 +8,7 @@ from feat._errors import InputError
 from feat.data._spelling import listing, suggestion
 from feat.data._table import Batch, Categorical, Name, Table
 from feat.data._task import Below, Task, find_name
-from feat.data._values import is_same
+from feat.data._values import USUAL, is_same
 from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS
 
 _MAX_FRACTIONS = 20  # half stars are classes; more fractional labels than this are measurements
@@ -41,6 +41,9 @@ class TaskCheck:
         self.n_rows += len(features)
         if not self.groups:
             self._columns.update(dict.fromkeys(features.columns))
+        for wanted in [wanted for wanted in self.unmatched if has_blank(wanted)]:
+            if "protected" in used_values(Task.of(task.sensitive, [wanted]).groups(features)):
+                self.see_groups([wanted])
         if self.unmatched and len(features) > _FIRST_ROWS:
             self.see_groups(used_values(Task(task.sensitive).groups(features[:_FIRST_ROWS])))
         if task.sensitive and (self.unmatched or task.protected is None):
@@ -94,6 +97,11 @@ class TaskCheck:
             f"{self._source}: the values of {self._labels_name} ({listing(list(self._labels)[:4])}, ...) "
             f"{problem}. feat predicts classes: choose another --target, or put the values into bands."
         )
+
+
+def has_blank(wanted: Hashable) -> bool:
+    """Whether a protected value is one that would be missing, had the task not named it."""
+    return any(map(USUAL.is_missing, wanted if isinstance(wanted, tuple) else [wanted]))
 
 
 def wanted_groups(task: Task, values: Sequence[Hashable] | None = None) -> str:

@@ -17,7 +17,7 @@ import numpy as np
 from feat._errors import FeatWarning, InputError, warn
 from feat._files import replacing
 from feat.data._stream import Stream
-from feat.data._table import Batch, settled
+from feat.data._table import Batch, letters_apart, settled
 from feat.data._task import Task
 from feat.data._task_check import TaskCheck, continuous_groups
 from feat.data._values import USUAL
@@ -29,7 +29,7 @@ from feat.metrics._predictions import CsvWriter, KeptPredictions
 from feat.metrics._results import EVENTS
 from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
-from feat.models._facts import conventions_of
+from feat.models._facts import conventions_of, features_of, params_in_force
 from feat.models._outside.wrapper import OutsideWrapper
 from feat.models._source_review import SourceReview
 from feat.reporting._text import Progress
@@ -113,7 +113,8 @@ class Evaluation:
         return self._session.row if isinstance(self._session, OutsideSession) else self._tally.n_rows
 
     def batches(self) -> Generator[Batch, None, None]:
-        with contextlib.closing(self._stream.batches()) as batches:
+        learned = features_of(self._model) if self._is_ours else {}
+        with contextlib.closing(self._stream._batches_for(learned)) as batches:
             for batch in batches:
                 if runs_compiled(self._model):
                     yield batch
@@ -132,6 +133,8 @@ class Evaluation:
         conventions = conventions_of(self._model) if isinstance(self._model, StreamModel) else USUAL
         if conventions.missing:
             batch = replace(batch, labels=settled(batch.labels, conventions))
+        if self._task.positive is None and not batch.features.loose:
+            batch = replace(batch, labels=letters_apart(batch.labels, self._tally.classes.values))
         groups = self._task.groups(batch.features, conventions)
         if self._session is None:
             self._session = open_session(self._model, self._task, self._delay)
@@ -173,7 +176,7 @@ class Evaluation:
             warn(doubt)  # one of ours has said so itself
         model = self._model
         settings = {
-            "parameters": model.params if self._is_ours else _ADDRESS.sub("", repr(model)),
+            "parameters": params_in_force(model) if self._is_ours else _ADDRESS.sub("", repr(model)),
             "stream": self._stream.settings,
             "target": self._stream.target,
             **self._task.arguments(),

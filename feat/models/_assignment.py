@@ -1,10 +1,23 @@
 """Assigning to a parameter is refused, unless the estimator makes it take effect."""
 
 import difflib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, cast
 
 from feat._errors import InputError, warn
 from feat.models._parameters import KINDS
+
+_T = TypeVar("_T")
+
+
+class yielding_property(Generic[_T]):
+    """A property that gives way to an attribute of the user's, who may have had its name first."""
+
+    def __init__(self, read: Callable[[Any], _T]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
+
+    def __get__(self, model: Any, kind: Any = None) -> _T:
+        return cast(_T, self) if model is None else self._read(model)
 
 
 class _Assignable:
@@ -24,22 +37,21 @@ class _Assignable:
 
     def _assign(self, name: str, value: Any) -> None:
         params = self.params
-        name = "parity" if name == "notion" else name
-        if name in params:
+        name = "parity" if name == "notion" and "parity" in params else name
+        if name in params and name not in vars(self):  # an older pickle may have an attribute of that name
             if repr(value) != repr(params[name]):
                 raise InputError(
                     f"{name} is fixed once a model is built, so assigning to it would change nothing. "
                     f"Build another with model.clone({name}={value!r})."
                 )
-        elif owners := [kind.__name__ for kind in KINDS.values() if name in kind._PARAMETERS]:
-            raise InputError(
-                f"{type(self).__name__} has no parameter {name!r}, so assigning to it would change nothing. "
-                f"{owners[-1]} has one."
-            )
-        else:
-            if name not in vars(self) and (near := difflib.get_close_matches(name, params, 1, 0.85)):
+            return
+        if name not in vars(self):
+            if owners := [kind.__name__ for kind in KINDS.values() if name in kind._PARAMETERS]:
+                kind = type(self).__name__
+                warn(f"{kind} has no parameter {name!r}, so the model ignores it. {owners[-1]} has one.")
+            elif near := difflib.get_close_matches(name, params, 1, 0.85):
                 warn(f"{name!r} is no parameter, so the model ignores it. Did you mean {near[0]!r}?")
-            super().__setattr__(name, value)
+        super().__setattr__(name, value)
 
     def _assign_in_subclass(self, name: str, value: Any) -> None:
         """A subclass may have had an attribute of this name before there was such a parameter."""

@@ -12,7 +12,7 @@ from feat.data._convert import as_labels, as_weights, check_index
 from feat.data._table import Name
 from feat.data._task import Task
 from feat.models import _compiled, _file_format, _snapshot
-from feat.models._assignment import _Assignable
+from feat.models._assignment import _Assignable, yielding_property
 from feat.models._checkpoint import _Saved
 from feat.models._core import Core, Outcome
 from feat.models._decision import Decision, record_many, record_one
@@ -170,7 +170,7 @@ class StreamModel(_Explaining, _Saved, _Assignable):
         """How many splits and drift alarms there have been, and alternates started, promoted and pruned."""
         return self._read("counters")
 
-    @property
+    @yielding_property
     def events(self) -> list[DriftEvent]:
         """The latest drift events that `counters` counts, oldest first. Each tree keeps 256."""
         with self._core.lock:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from feat._errors import InputError, warn
 from feat.data._spelling import fold
-from feat.data._table import Categorical, Column, Name, Table, as_categorical
+from feat.data._table import Categorical, Column, Name, Table, as_categorical, letters_apart
 from feat.data._task import Task
 from feat.data._times import Moments, seconds
 from feat.data._values import USUAL, Reads, value_key
@@ -52,6 +52,8 @@ class Binder:
     def source(self, *, with_groups: bool, admits_groups: bool) -> NamedSource:
         if self.labels is not None:
             self.labels = self._without_blanks(self.labels)
+            if self.task.positive is None and not self.table.loose:
+                self.labels = letters_apart(self.labels, self.vocabulary.classes.values)
         columns = self._typed_columns()
         source = NamedSource(self.vocabulary, len(self.table), len(columns))
         arrays = {name: cells for name, (cells, _) in columns.items() if not isinstance(cells, Categorical)}
@@ -72,7 +74,8 @@ class Binder:
             is_positive = [self.task.is_positive(value) for value in values]
             source.set_labels(_native(self.labels.codes), values, is_positive, self.weights)
         if with_groups and self.task.sensitive:
-            groups = self.task.groups(self.table, self.vocabulary.rules)
+            # The vocabulary joins spellings itself, all but those that a saved model holds apart.
+            groups = self.task.groups(self.table, self.vocabulary.rules, joined=False)
             values = self._terms(
                 groups, self.vocabulary.groups, MAX_GROUPS if admits_groups else None, "groups"
             )

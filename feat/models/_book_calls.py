@@ -6,6 +6,7 @@ from inspect import Parameter
 from typing import Any, ClassVar
 
 from feat._errors import InputError
+from feat.models._assignment import yielding_property
 from feat.models._books.keeper import Keeper
 from feat.models._books.rule import Notion, Rule, Shift
 from feat.models._books.value import Books
@@ -55,7 +56,7 @@ class _KeepsBooks(_HasCore):
         with self._core.lock:
             return self._keeper().figures().gap() if self._holds_parity() else math.nan
 
-    @property
+    @yielding_property
     def books(self) -> Books:
         """The counts so far, as a small value for other workers' `merge_books`."""
         with self._core.lock:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.data._values import plain
 from feat.models import _file_format
 
@@ -23,7 +23,13 @@ class _Saved:
 
         A failure leaves an earlier file at the path as it was. `metadata` replaces the model's, in one write.
         """
-        kept = _checked(self.metadata if metadata is None else metadata)
+        try:
+            kept = _checked(self.metadata if metadata is None else metadata)
+        except InputError as error:
+            if metadata is not None:
+                raise
+            kept = {}  # the attribute may be a program's own, which files never held
+            warn(f"{error} It is not saved.")
         header, state = self._take_apart()
         _file_format.save(path, header | {"metadata": kept}, state)
         if metadata is not None:

@@ -15,9 +15,8 @@ from feat.data._times import part_names
 from feat.data._values import Reads
 from feat.models._core import REVIEW_ROW, Core
 from feat.models._dates import is_dated
-from feat_core._bindings.api_rows import Opened
+from feat_core._bindings.api_rows import LEFT_OUT, NO_GROUP_YET, NOT_CODED, NOT_LEARNED, Opened
 
-_UNLEARNED, _LEFT_OUT, _NUMBERS, _NEW_GROUP = -1, -2, -1, -2  # as in feat_core._bindings.api_rows
 _CACHED_GROUPS = 4096
 
 
@@ -79,11 +78,11 @@ class _Calls:
         for name, values in zip(self.names, self.values, strict=True):
             feature = vocabulary.features.get(name)
             self._check_kind(name, values)
-            absent = _LEFT_OUT if vocabulary.full or name in self.core.ignored else _UNLEARNED
-            count = _NUMBERS if values is None else len(values)
+            absent = LEFT_OUT if vocabulary.full or name in self.core.ignored else NOT_LEARNED
+            count = NOT_CODED if values is None else len(values)
             columns.append((feature.index if feature else absent, len(codes), count))
-            found = [vocabulary.find(feature, value) if feature else _UNLEARNED for value in values or ()]
-            unknown = 0 if feature and feature.full else _UNLEARNED
+            found = [vocabulary.find(feature, value) if feature else NOT_LEARNED for value in values or ()]
+            unknown = 0 if feature and feature.full else NOT_LEARNED
             codes += [unknown if code < 0 else code for code in found]
         labels = [classes.index(code) for code in range(len(vocabulary.classes.values))]
         return tuple(np.array(table, np.int32) for table in (columns, codes, classes, labels))
@@ -114,7 +113,7 @@ class _Calls:
         if group is not None and vocabulary.engine.n_rows < REVIEW_ROW:
             self.core.review.first.note(values, -1)  # it is cached, so this is the only time that it shows
         code = 0 if group is None else vocabulary.find(vocabulary.groups, group)
-        return _NEW_GROUP if code < 0 else code - 1
+        return NO_GROUP_YET if code < 0 else code - 1
 
     def predict(self, cells: list[float], issues: bool) -> int:
         call = getattr(self.model, "decide_one", None) if issues else None

@@ -33,6 +33,12 @@ def parity_of(model: StreamModel) -> dict[str, Any] | None:
     return {"notion": options.pop("parity")} | options
 
 
+def params_in_force(model: StreamModel) -> dict[str, Any]:
+    """Its parameters, but with no parity for the scorer inside a `Parity`, whose own is switched off."""
+    params = model.params
+    return params | {"parity": None} if "parity" in params and not model._recording else params
+
+
 def decides_apart(model: StreamModel) -> bool:
     """Whether its books take decisions as they are issued, and not as rows are learned."""
     return model._recording == RECORDING["decide"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, Self
 
-from feat._errors import InputError
+from feat._errors import InputError, warn
 from feat.models._base import StreamModel
 from feat.models._parameters import estimator, under_one_name
 from feat.models._parity_calls import _Deciding
@@ -50,19 +50,23 @@ class _Fair(_Deciding, _Tree):
     def _complete(self, params: dict[str, Any], given: Mapping[str, Any]) -> None:
         others = [name for name in _NOT_FOR_MIXTURES if params[name] != self._PARAMETERS[name].default]
         wants_logistic = others or "learning_rate" in given or (_is_cramped(params) and not params["recent"])
-        if wants_logistic and "leaf_prediction" not in given:
+        # No refusal, since the parameters of a default model, with one changed, must build a model.
+        is_overruled = others and given.get("leaf_prediction") == "mixture"
+        if is_overruled or (wants_logistic and "leaf_prediction" not in given):
             params["leaf_prediction"] = "logistic"
         if params["leaf_prediction"] == "mixture":
-            if others:
-                raise InputError(
-                    f"{others[0]}={params[others[0]]!r} does nothing with leaf_prediction='mixture'. "
-                    "Leave one of them out."
-                )
-        elif params["recent"]:
+            return
+        if params["recent"]:
             cause = f", which {others[0]} rules out" if others else ""
             raise InputError(f"recent=True needs leaf_prediction='mixture'{cause}.")
-        elif "max_categories" not in given:  # every leaf would hold every category
-            params["max_categories"] = None
+        is_usual = params["max_categories"] == self._PARAMETERS["max_categories"].default
+        if "max_categories" not in given or (is_overruled and is_usual):
+            params["max_categories"] = None  # every leaf would hold every category
+        if is_overruled:
+            warn(
+                f"{others[0]}={params[others[0]]!r} does not go with leaf_prediction='mixture', so the "
+                "leaves are logistic. Leave one of them out."
+            )
 
     def _settings(self) -> Settings:
         params, settings = self._params, super()._settings()

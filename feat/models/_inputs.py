@@ -32,7 +32,12 @@ def one_row(x: Any) -> list[Mapping[Any, Any]]:
 def read_table(core: Core, X: Any) -> Table:
     """A column that the model ignores is not read, so it may hold anything."""
     sensitive = set(map(fold, core.task.sensitive))
-    named = named_columns(X) if core.settings.ignore and not isinstance(X, Table) else None
+    # The pandas index in an Arrow table is a column to a model that has learned it, or whose task names it.
+    has_index = hasattr(type(X), "replace_schema_metadata") and X.schema.metadata
+    wanted = {*map(fold, list(core.vocabulary.features)), *sensitive} if has_index else ()
+    named = (
+        named_columns(X, wanted) if wanted or (core.settings.ignore and not isinstance(X, Table)) else None
+    )
     if named is None:
         return as_table(X)
     cells, n_rows = named

@@ -3,6 +3,11 @@ from numpy.typing import NDArray
 
 from feat_core._bindings.engine import Engine
 
+NOT_LEARNED: int
+LEFT_OUT: int
+NOT_CODED: int
+NO_GROUP_YET: int
+
 class Opened:
     def __init__(
         self,

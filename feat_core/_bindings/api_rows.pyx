@@ -3,7 +3,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from feat_core._bindings.array_rows cimport UNLEARNED
+from feat_core._bindings.array_rows cimport REFUSED, UNLEARNED
 from feat_core._bindings.batch_loop cimport AT_DECISION, AT_LEARNING, has_thresholds, plan_for, step_rows
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Rows, clamped
@@ -19,6 +19,9 @@ cdef enum:
 cdef enum:
     NUMBERS = -1  # as N_CODES
     NEW_GROUP = -2
+
+# What `calls` gives in place of a code or a count.
+NOT_LEARNED, LEFT_OUT, NOT_CODED, NO_GROUP_YET = UNLEARNED, REFUSED, NUMBERS, NEW_GROUP
 
 
 cdef class Opened:

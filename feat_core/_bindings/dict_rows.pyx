@@ -106,6 +106,8 @@ cdef class RowEncoder:
         cdef int32_t code = recall(self.recent, <PyObject*>y, LABELS)
         cdef double weight = 0
         if not code and self.is_category(y):
+            if type(y) is str and len(<str>y) == 1 and y not in self.vocabulary.classes.codes:
+                return False  # the task says whether it is one label with its other case
             code = self.code_of(self.vocabulary.classes, LABELS, y)
         if code <= 0 or not self.read_number(w, &weight) or not 0 < weight <= 1e12:
             return False

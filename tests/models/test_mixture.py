@@ -33,12 +33,12 @@ def late_accuracy(model, X, y, n_rows=2000):
         {"remove_poor_attrs": True},
     ],
 )
-def test_a_parameter_that_a_mixture_lacks_selects_logistic_leaves_or_is_refused(kind, changes):
+def test_a_parameter_that_a_mixture_lacks_selects_logistic_leaves(kind, changes):
     assert kind().leaf_prediction == "mixture"
     logistic = kind(leaf_prediction="logistic", **changes).params
     assert kind(**changes).params == kind().clone(**changes).params == logistic
-    with pytest.raises(feat.InputError, match=f"{min(changes)}=.* does nothing"):
-        kind(leaf_prediction="mixture", **changes)
+    with pytest.warns(feat.FeatWarning, match=f"{min(changes)}=.* so the leaves are logistic"):
+        assert kind(**kind().params | changes).params == logistic
     with pytest.raises(feat.InputError, match="recent=True needs"):
         kind(recent=True, **changes)
 

@@ -239,7 +239,8 @@ def test_a_continuous_target_is_refused():
     model = feat.HoeffdingTree()
     with pytest.raises(feat.InputError, match="continuous"):
         model.learn_many(np.ones((1001, 1)), np.arange(1001) / 7)
-    model.learn_many(np.ones((1000, 1)), np.arange(1000))
+    with pytest.warns(feat.FeatWarning, match="look continuous"):
+        model.learn_many(np.ones((1000, 1)), np.arange(1000) / 7)
     with pytest.raises(feat.InputError, match="at most 1,000"):
         model.learn_one({0: 1.0}, -1.0)
     assert model.n_rows == len(model.classes) == 1000

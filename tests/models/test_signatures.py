@@ -79,7 +79,7 @@ def test_evaluate_runs_the_row_calls_of_a_subclass():
 @pytest.mark.parametrize("kind", [kind for kind in KINDS.values() if issubclass(kind, feat.StreamModel)])
 def test_assigning_to_a_parameter_works_or_is_refused(kind):
     model = built(kind)
-    for name in {*model.params, "tolerance", "n_models"}:
+    for name in model.params:
         before = model.params
         with pytest.raises(feat.InputError):
             setattr(model, name, object)

@@ -140,10 +140,12 @@ def test_a_continuous_sensitive_column(way):
 
 
 @pytest.mark.parametrize("way", ["dict", "dicts", "frame"])
-def test_a_continuous_target_is_refused_unless_its_values_are_declared(way):
+def test_a_continuous_target_is_named_unless_its_values_are_declared(way):
     labels = (X.index % 30 + 0.5).to_numpy()
-    with pytest.raises(feat.InputError, match="look continuous"):
-        learn(way, feat.HoeffdingTree(), X, labels)
+    model = feat.HoeffdingTree()
+    (message,) = said(learn, way, model, X, labels)
+    assert "look continuous" in message
+    assert (len(model.classes), model.n_rows) == (30, len(X))
     learn(way, feat.HoeffdingTree(classes=labels), X, labels)
 
 

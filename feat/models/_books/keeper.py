@@ -156,7 +156,7 @@ class Keeper:
 
     def books(self) -> Books:
         self.named = True
-        return Books(
+        return Books._of(
             _subject(self.rule, self.task), self.worker.tallies(self._engine_counts(), self.rule.fade)
         )
 

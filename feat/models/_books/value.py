@@ -31,8 +31,17 @@ class Books:
 
     __module__ = "feat"
 
-    def __init__(self, subject: Mapping[str, Any], tallies: Mapping[str, Tally]) -> None:
-        self._subject, self._tallies = dict(subject), dict(tallies)
+    _subject: dict[str, Any]
+    _tallies: dict[str, Tally]
+
+    def __init__(self) -> None:
+        raise TypeError("Books come from model.books, gate.books, Books.load or Books.from_bytes.")
+
+    @classmethod
+    def _of(cls, subject: Mapping[str, Any], tallies: Mapping[str, Tally]) -> "Books":
+        books = cls.__new__(cls)
+        books._subject, books._tallies = dict(subject), dict(tallies)
+        return books
 
     def merge(self, *others: "Books") -> "Books":
         """Books that hold every row of these and of the others, once."""
@@ -45,7 +54,7 @@ class Books:
                 if theirs != value and not (name in _OPTIONAL and None in (value, theirs)):
                     raise InputError(f"Books with {name}={value!r} and {name}={theirs!r} cannot be merged.")
             subject = subject | {name: other._subject[name] for name in _OPTIONAL if subject[name] is None}
-        return Books(subject, tally.combined(self._tallies, *(other._tallies for other in others)))
+        return Books._of(subject, tally.combined(self._tallies, *(other._tallies for other in others)))
 
     @property
     def groups(self) -> dict[Hashable, dict[str, float]]:
@@ -100,7 +109,7 @@ class Books:
 def unpickle(version: int, subject: Mapping[str, Any], header: Mapping[str, Any]) -> Books:
     """Pickles name this function, so it may not move."""
     _file_format.check_version(version, "This pickle")
-    return Books(subject, tally.from_header(header))
+    return Books._of(subject, tally.from_header(header))
 
 
 def _read(file: BinaryIO, name: str) -> Books:
@@ -109,7 +118,7 @@ def _read(file: BinaryIO, name: str) -> Books:
         raise InputError(f"{name} holds a whole model or gate. Open it with feat.load, and read its books.")
     try:
         names = ("parity", "horizon", "protected", *_OPTIONAL)
-        books = Books({key: header["subject"][key] for key in names}, tally.from_header(header["books"]))
+        books = Books._of({key: header["subject"][key] for key in names}, tally.from_header(header["books"]))
         books._figures()
     except (KeyError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(f"{name} is damaged: {error}.") from None

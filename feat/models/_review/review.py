@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feat._errors import InputError, warn
+from feat._errors import warn
 from feat.data._spelling import listing, suggestion
 from feat.data._table import Batch, Categorical, Name, Table
 from feat.data._task import Task, find_name
@@ -18,6 +18,7 @@ from feat.data._task_check import (
     amounts_as_labels,
     continuous_groups,
     continuous_labels,
+    has_blank,
     used_values,
     wanted_groups,
 )
@@ -175,7 +176,9 @@ class Review:
         if lacks_positive and (not only_near_misses or _nearly_among(task.positive, classes)):
             self.tell("positive", f"{start} no label is {task.positive!r}. They are {listing(classes)}.")
         unmatched = [
-            value for value in check.unmatched if not only_near_misses or _nearly_among(value, found)
+            value
+            for value in check.unmatched
+            if not has_blank(value) and (not only_near_misses or _nearly_among(value, found))
         ]
         if task.sensitive and not found and not only_near_misses:
             self.tell(
@@ -191,19 +194,17 @@ class Review:
 
     def _see_labels(self, labels: Categorical) -> None:
         known = self._vocabulary.classes
-        if all(label in known.codes for label in labels.values):
+        if self.has_told("labels") or all(label in known.codes for label in labels.values):
             return
         new = [label for label in used_values(labels) if label not in known.codes]
         n_rows = max(self._vocabulary.engine.n_rows + len(labels), _FEWEST_LABELS)
         learned = known.values[len(self._settings.classes) :]  # those declared are classes, whatever they are
         if new and continuous_labels([*learned, *new], n_rows):
-            message = (
+            self.tell(
+                "labels",
                 f"The labels ({listing([*learned, *new][:4])}, ...) look continuous, but feat predicts "
-                "classes. Put them into bands or, if each is a class, declare them with classes=."
+                "classes. Put them into bands or, if each is a class, declare them with classes=.",
             )
-            if not continuous_labels(learned, n_rows):
-                raise InputError(message)
-            self.tell("labels", message)  # an older model, which must go on learning
 
     def _see_continuous(self) -> None:
         task, vocabulary = self._task, self._vocabulary

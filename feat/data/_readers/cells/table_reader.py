@@ -99,7 +99,8 @@ class Columns:
         ]
         self.schema.add(names, header.complete, header.last_is_target)
         for own, name in zip(header.names, names, strict=True):
-            if own in header.row_names and name not in self._readers and not self.schema.is_named(name):
+            is_used = name in self._readers or self.schema.is_named(name) or self.is_learned(name)
+            if own in header.row_names and not is_used:
                 self._row_names[name] = None
             if name in self.schema.kept or not self._is_left_out(name):
                 reader = self._in_file[own] = self._readers.get(name) or self._new_reader(name)
@@ -118,6 +119,16 @@ class Columns:
     def is_only_kept(self, name: Name) -> bool:
         """Whether its cells are handed on as they are, and not read as values."""
         return self._is_left_out(self._in_file[name].name)
+
+    def learned_as_digits(self, name: Name) -> bool:
+        """Whether the model holds the column as text of whole numbers, as format version 1 held durations."""
+        values = self._reading.learned.get(fold(name))
+        return bool(values) and all(
+            type(value) is str and value.lstrip("-").isdigit() for value in values or ()
+        )
+
+    def is_learned(self, name: Name) -> bool:
+        return fold(name) in self._reading.learned or fold(name) in self.schema.roles.numeric
 
     def is_target(self, name: Name) -> bool:
         return self._in_file[name].name == self.schema.target

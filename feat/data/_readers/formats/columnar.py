@@ -68,7 +68,14 @@ def _read(opened: Opened, content: Content, columns: Columns) -> Iterator[RawRow
     own = columns.distinct_names(schema.names)
     index = index_columns(schema)
     # An index with no name is not even counted among the columns.
-    fields = {name: field for name, field in zip(own, schema, strict=True) if index.get(field.name, True)}
+    fields = {
+        name: field
+        for name, field in zip(own, schema, strict=True)
+        if index.get(field.name, True) or columns.is_learned(name)
+    }
+    in_ticks = [
+        name for name in fields if pa.types.is_duration(fields[name].type) and columns.learned_as_digits(name)
+    ]
     kinds = {name: Kind.NUMBERS if is_number(field.type) else Kind.TEXT for name, field in fields.items()}
     columns.declare(Header(list(fields), kinds, row_names=list(index)))
     wanted = [name for name in fields if columns.is_wanted(name)]
@@ -80,6 +87,7 @@ def _read(opened: Opened, content: Content, columns: Columns) -> Iterator[RawRow
     for batch, share in batches(list(map(str, wanted)) if by_name else None, length):  # noqa: B007
         batch.validate(full=True)
         arrays = dict(zip(batch.schema.names if by_name else own, batch.columns, strict=True))
+        arrays |= {name: arrays[name].view(pa.int64()) for name in in_ticks if name in arrays}
         yield _rows({name: arrays[name] for name in wanted}, batch.num_rows, start, content.name)
         start += batch.num_rows
     if start == 0:
