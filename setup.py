@@ -32,7 +32,7 @@ SELDOM_RUN = (
     "inspection",
     "vocabulary",
 )
-UNROLLED = ("array_rows", "rebinning")
+UNROLLED = ("array_rows", "rebinning", "slot_loop_avx2", "slot_loop_portable")
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
 
 

@@ -13,11 +13,13 @@ from feat_core._methods.method cimport Method, method_new
 from feat_core._mixture.experts cimport ExpertKernel
 from feat_core._model cimport model_bytes, model_counters, model_free, model_init, model_nodes
 from feat_core._tree.nodes cimport Kernel
+from feat_core._tree.rebinning cimport SlotLoop, use_slot_loop
 
 cdef str SIMD_PATH = "avx2" if has_avx2() and os.environ.get("FEAT_SIMD") != "portable" else "portable"
 # Only that module is loaded: the other's start-up code may hold instructions that this processor lacks.
 cdef Kernel* KERNEL = <Kernel*>kernel_in("_tree.row_loop")
 cdef ExpertKernel* EXPERT_KERNEL = <ExpertKernel*>kernel_in("_mixture.expert_loop")
+use_slot_loop(<SlotLoop>kernel_in("_tree.slot_loop"))
 
 
 cdef void* kernel_in(str module) except NULL:

@@ -128,7 +128,7 @@ cdef inline void count_in_histograms(const Context* context, const Leaf* leaf, c
     cdef float added = reading.worth
     cdef uint64_t random = <uint64_t>leaf.feature_seed << 32 | reading.draw
     if leaf.feature_seed:
-        added *= <float>(draw_poisson(context.bagging, &random) / context.bagging.mean)
+        added *= <float>(draw_poisson(context.bagging, &random) * (1 / context.bagging.mean))
     cdef float* counts = expert.counts + <Py_ssize_t>row.label * expert.n_cells
     cdef const uint8_t* bins = bin_numbers(row.slots, expert.n_blocks)
     cdef const Histogram* histograms = expert.histograms

@@ -9,7 +9,7 @@ from feat_core._common.grid cimport (
 )
 from feat_core._common.rows cimport Rows
 from feat_core._common.schema cimport MAX_CLASSES, Schema
-from feat_core._common.simd cimport f32x4, splat_floats, unlikely
+from feat_core._common.simd cimport f32x4, prefetch, splat_floats, unlikely
 from feat_core._leaves.bayesian cimport doubt, moderated, odds_against, odds_if_stepping, step_for
 from feat_core._leaves.scores cimport TIE, best_class, sigmoid_pair, softmax
 from feat_core._mixture.experts cimport (
@@ -20,7 +20,7 @@ from feat_core._mixture.motion cimport measure_changes, move_centroid, score_cen
 from feat_core._mixture.regressions cimport Terms, history_cell, list_cells, step_terms, sum_terms
 
 cdef enum:
-    ROWS_AT_ONCE = 16
+    ROWS_AT_ONCE = 32
 
 
 cdef void read(const Schema* schema, const Rows* rows, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
@@ -38,6 +38,9 @@ cdef void read(const Schema* schema, const Rows* rows, Py_ssize_t first, Py_ssiz
         count = min(end - first, <Py_ssize_t>ROWS_AT_ONCE)
         for feature in range(schema.n_numeric):
             grid = schema.bins[feature].grid
+            if feature + 2 < schema.n_numeric and count > 8:  # the grids of many columns do not stay in the cache
+                for i in range(6):
+                    prefetch(<const char*>schema.bins[feature + 2].grid + 64 * i)
             centre, scale, eighths = grid.centre, grid.scale, grid.eighths
             numbers, slots = rows.numbers + first * n_numbers + feature, rows.slots + first * n_slots
             for i in range(count):

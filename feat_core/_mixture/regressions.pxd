@@ -72,7 +72,7 @@ cdef inline void list_cells(
             n_cells += 1
     found.n_categories = n_cells
     for i in range(n_numeric):
-        if schema.bins[i].active or bins[i] == MISSING_BIN:
+        if terms[i].uses_fine or schema.bins[i].active or bins[i] == MISSING_BIN:
             cells[n_cells] = cell_at(&terms[i].coarse, bins[i] >> 3, room)
             n_cells += 1
     found.n_fading = n_cells

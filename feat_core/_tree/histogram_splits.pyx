@@ -1,6 +1,7 @@
 from libc.string cimport memset
 
 from feat_core._common.grid cimport GRID_BINS, MISSING_BIN
+from feat_core._common.simd cimport f64x2, lane, larger2, pack2, splat2
 from feat_core._leaves.mixture cimport MOST_CELLS, Cut, Histogram
 
 cdef double DAMPING = 2      # added to each branch's variance, so that a few rows prove little
@@ -60,6 +61,31 @@ cdef void rate_tests(const Tally* tally, bint with_missing, int32_t histogram, C
                 best.missing_branch = 2 * sizes[i] < total
 
 
+cdef bint may_beat(const float* counts, const float* others, double gain) noexcept nogil:
+    """Whether a threshold might gain more, for two classes and no missing value. Few do, and this needs no division."""
+    cdef f64x2 wholes[GRID_BINS]
+    cdef f64x2 parts[GRID_BINS]
+    cdef f64x2 whole = splat2(0), part = splat2(0), most = splat2(0), ones, excess, left, right
+    cdef Py_ssize_t half = GRID_BINS // 2, i
+    for i in range(half):  # half of the bins in each lane
+        ones = pack2(others[i], others[half + i])
+        wholes[i] = whole = whole + (ones + pack2(counts[i], counts[half + i]))
+        parts[i] = part = part + ones
+    cdef double total = lane(whole, 0) + lane(whole, 1)
+    if not total > 2 * LEAST_WEIGHT:
+        return False
+    cdef double share = (lane(part, 0) + lane(part, 1)) / total, variance = share * (1 - share)
+    cdef double both = total * variance + 2 * DAMPING
+    cdef f64x2 first_excess = pack2(0, lane(part, 0) - lane(whole, 0) * share)
+    cdef f64x2 first_left = pack2(DAMPING, lane(whole, 0) * variance + DAMPING)
+    for i in range(half):
+        excess = parts[i] - wholes[i] * share + first_excess
+        left = wholes[i] * variance + first_left
+        right = splat2(both) - left
+        most = larger2(excess * excess - left * right * (0.999 * gain / both), most)
+    return max(lane(most, 0), lane(most, 1)) > 0
+
+
 cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
     cdef Tally tally
     cdef const Histogram* histogram
@@ -74,6 +100,9 @@ cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
             tally.n_cells, tally.n_tests, tally.missing = histogram.n_cells, GRID_BINS, MISSING_BIN
             if schema.bins[histogram.feature].grid.n_distinct == 0:
                 continue
+            if tally.n_classes == 2 and tally.counts[MISSING_BIN] + tally.counts[expert.n_cells + MISSING_BIN] == 0:
+                if not may_beat(tally.counts, tally.counts + expert.n_cells, expert.cut.gain):
+                    continue
             tally.first_test = (GRID_BINS - 1) // schema.bins[histogram.feature].grid.n_distinct  # with a finite cut
         else:
             tally.n_cells, tally.missing, tally.first_test = histogram.n_cells, 0, 1

@@ -12,6 +12,9 @@ cdef enum:
     LARGEST_WINDOW = 1024
 
 
+ctypedef void (*SlotLoop)(const Schema*, Rows, Py_ssize_t) noexcept nogil
+
+cdef void use_slot_loop(SlotLoop loop) noexcept nogil  # the one for this processor, before any model is made
 cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows, Crew* crew) noexcept nogil
 cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows, bint all_learned) noexcept nogil
 

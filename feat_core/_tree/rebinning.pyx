@@ -1,5 +1,5 @@
-from feat_core._common.bins cimport COARSE_BINS, FINE_BINS, Bins, bins_are_stale, bins_refresh, find_bin
-from feat_core._common.schema cimport BIAS_SLOT, UNUSED_SLOT
+from feat_core._common.bins cimport FINE_BINS, Bins, bins_are_stale, bins_refresh
+from feat_core._common.simd cimport prefetch
 from feat_core._common.thread_pool cimport crew_run
 from feat_core._leaves.logistic cimport Weights, weights_rebin
 from feat_core._tree.nodes cimport NO_NODE, next_node
@@ -12,6 +12,14 @@ cdef struct Assignment:
     const Schema* schema
     const Rows* rows
     Py_ssize_t n_rows
+
+
+cdef SlotLoop assign_rows = NULL
+
+
+cdef void use_slot_loop(SlotLoop loop) noexcept nogil:
+    global assign_rows
+    assign_rows = loop
 
 
 cdef void assign_slots(const Schema* schema, Rows* rows, int32_t n_rows, Crew* crew) noexcept nogil:
@@ -33,46 +41,20 @@ cdef void assign_share(void* task, int32_t share, int32_t n_shares) noexcept nog
         first += count
 
 
-cdef void assign_rows(const Schema* schema, Rows rows, Py_ssize_t n_rows) noexcept nogil:
-    cdef Py_ssize_t n_numbers = rows.n_numbers, n_codes = rows.n_codes, n_slots = rows.n_slots, feature, i
-    cdef const int32_t* slot_of_code
-    cdef const Bins* bins
-    cdef int32_t* slots = rows.slots
-    cdef int32_t found, first
-    cdef bint varies
-    cdef double x
-    for i in range(n_rows):
-        slots[i * n_slots] = BIAS_SLOT
-    slots += 1
-    for feature in range(schema.n_numeric):
-        bins = schema.bins + feature
-        first, varies = bins.first_slot, bins.active
-        for i in range(n_rows):
-            x = rows.numbers[i * n_numbers + feature]
-            if varies and x == x:
-                found = find_bin(bins, x)
-                slots[i * n_slots] = first + (found >> 3)
-                slots[i * n_slots + 1] = first + COARSE_BINS + found
-            else:
-                slots[i * n_slots] = slots[i * n_slots + 1] = UNUSED_SLOT
-        slots += 2
-    for feature in range(schema.n_categorical):
-        slot_of_code = schema.categories[feature].slots
-        varies = schema.categories[feature].count > 1
-        for i in range(n_rows):
-            slots[i * n_slots] = slot_of_code[rows.codes[i * n_codes + feature]] if varies else UNUSED_SLOT
-        slots += 1
-
-
 cdef void remember_numbers(Schema* schema, const Rows* rows, int32_t n_rows, bint all_learned) noexcept nogil:
     cdef Py_ssize_t n_numbers = rows.n_numbers, last = schema.window - 1, feature, i
     cdef int64_t n_seen
     cdef double* recent
+    cdef const Bins* ahead
     cdef const double* numbers = rows.numbers
     cdef const double* weights = rows.weights
     cdef double x
     for feature in range(schema.n_numeric):
         recent, n_seen = schema.bins[feature].recent, schema.bins[feature].n_seen
+        if n_rows >= 8 and feature + 1 < schema.n_numeric:  # the rings of many columns do not stay in the cache
+            ahead = schema.bins + feature + 1
+            for i in range(0, min(n_rows, last), 8):
+                prefetch(ahead.recent + (ahead.n_seen + i & last))
         for i in range(n_rows):
             x = numbers[i * n_numbers + feature]
             if x == x and (all_learned or weights[i] > 0):

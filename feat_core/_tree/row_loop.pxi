@@ -10,7 +10,7 @@ from feat_core._common.simd cimport unlikely
 from feat_core._leaves.densities cimport plan_refresh, refresh_densities
 from feat_core._leaves.leaf cimport Context, Leaf
 from feat_core._leaves.models cimport (
-    MIXTURE_PAIR, NO_SHORT_CUT, N_SHORT_CUTS, learn_by_short_cut, learn_leaf, score_leaf, short_cut_for,
+    LOGISTIC_PAIR, MIXTURE_PAIR, NO_SHORT_CUT, N_SHORT_CUTS, learn_by_short_cut, learn_leaf, score_leaf, short_cut_for,
     takes_short_cut
 )
 from feat_core._leaves.statistics cimport Statistics, has_room_for_row
@@ -112,8 +112,8 @@ cdef inline Py_ssize_t learn_routed(
 ) noexcept nogil:
     """Returns how many rows it dealt with before the tree's routes changed.
 
-    The first three arguments are constants, so that each use gets its own loop. A `plain` job wants no
-    probabilities, has no bagging, and predicts the rows that it learns.
+    The first three arguments are constants, so that each use gets its own loop. A `plain` job has no
+    bagging, and predicts the rows that it learns.
     """
     cdef Rows rows = job.to_learn[0]
     cdef Context context = context_of(tree)
@@ -122,7 +122,8 @@ cdef inline Py_ssize_t learn_routed(
     cdef bint revisits = not plain and tree.settings.revisit_period > 0
     cdef int32_t due = NO_NODE
     cdef int32_t positive = tree.schema.positive, version = tree.schema.version, best
-    cdef Touched touched = touched_by_a_row(tree, reached[0]) if count > LEAVES_AHEAD else Touched(0, 0)
+    cdef bint fetches = count > LEAVES_AHEAD and short_cut != MIXTURE_PAIR  # which keeps no statistics
+    cdef Touched touched = touched_by_a_row(tree, reached[0]) if fetches else Touched(0, 0)
     cdef Py_ssize_t n_ahead = count - LEAVES_AHEAD if touched.head else 0, i
     cdef double weight
     cdef double* found = NULL
@@ -134,8 +135,8 @@ cdef inline Py_ssize_t learn_routed(
         weight = row.weight
         if bags and weight > 0:
             weight *= draw_poisson(&tree.bagging, &tree.random)
-        if not plain and probabilities != NULL:
-            found = probabilities + (first + i) * tree.schema.n_classes
+        if probabilities != NULL:
+            found = probabilities + (first + i) * (2 if plain else tree.schema.n_classes)
         if apart or unlikely(not weight > 0):
             if job.to_predict != NULL:
                 read_row(job.to_predict, first + i, positive, &other)
@@ -169,9 +170,13 @@ cdef inline Py_ssize_t learn_with_short_cut(
 ) noexcept nogil:
     cdef bint watches = tree.settings.watch != WATCH_NONE
     cdef bint same = job.to_predict == NULL or job.to_predict == job.to_learn
-    cdef bint never_plain = short_cut == NO_SHORT_CUT or short_cut == MIXTURE_PAIR or tree.settings.revisit_period > 0
-    if never_plain or probabilities != NULL or tree.settings.bagging_rate > 0 or not same:
+    cdef bint bags = short_cut != MIXTURE_PAIR and tree.settings.bagging_rate > 0
+    cdef bint plain = short_cut != NO_SHORT_CUT and same and not bags and tree.settings.revisit_period == 0
+    cdef bint regresses = short_cut == LOGISTIC_PAIR or short_cut == MIXTURE_PAIR  # so parity usually wants its scores
+    if not plain or (not watches if regresses else probabilities != NULL):
         return learn_routed(tree, short_cut, watches, False, job, first, count, reached, predictions, probabilities)
+    if regresses:
+        return learn_routed(tree, short_cut, True, True, job, first, count, reached, predictions, probabilities)
     if watches:
         return learn_routed(tree, short_cut, True, True, job, first, count, reached, predictions, NULL)
     return learn_routed(tree, short_cut, False, True, job, first, count, reached, predictions, NULL)
