@@ -62,6 +62,11 @@ class Parity(_Deciding):
                 f"Parity wraps one of feat's stream models, such as feat.FEAT(), or anything with "
                 f"predict_proba_one, not {model!r}. For a column of scores, use feat.Gate."
             )
+        if parity is None and "parity" in model.params:  # it once went to the model, as other keywords do
+            parity = "statistical"
+            warn(
+                "Parity always switches off the model's own parity, and holds its own. Leave out parity=None."
+            )
         options: dict[str, Any] = {"parity": parity, "tolerance": tolerance, "shift": shift, "record": record}
         options |= {
             "threshold": threshold,

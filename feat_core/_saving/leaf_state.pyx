@@ -170,6 +170,9 @@ cdef int transfer_tables(Archive archive, const Schema* schema, Statistics* stat
             transfer_cells(
                 archive, schema, stats.tables[i].cells + code * stats.width, stats.shape.n_classes, stats.width
             )
+            if code > schema.categories[feature].count:  # spare room, which a split must never name
+                for label in range(stats.width):
+                    archive.check(stats.tables[i].cells[code * stats.width + label] == 0)
         for label in range(stats.shape.n_classes):
             archive.check(stats.tables[i].cells[label] <= stats.totals[label])
     return archive.check(codes_left == 0)

@@ -15,6 +15,7 @@ import feat
 from feat import FeatWarning
 from feat.cli import main
 from feat.models import _snapshot
+from feat.models._facts import features_of
 
 LETTERS = list("aAbBB" * 40)
 SHAPES = [{"shape": f"s{ord(letter)}"} for letter in LETTERS]
@@ -137,3 +138,29 @@ def test_the_scorer_inside_parity_claims_none():
     held, stream = feat.Parity(feat.FairTree()), feat.datasets.german()
     assert feat.evaluate(held, stream).settings["parameters"]["parity"] == "statistical"
     assert feat.evaluate(held.model, stream).settings["parameters"]["parity"] is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "learned"),
+    [
+        ("{a,A,b}", ["a", "A", "b"], ["a", "a", "b"]),
+        ("{a,A}", ["a", "a", "A"], ["a", "a", "A"]),
+        ('date "dd/MM/yyyy"', ["06/01/2024", "06/01/2024", "25/03/2024"], None),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*(spellings that are read as one|looks like a date)")
+def test_an_arff_file_is_read_as_the_model_learned_it(kind, cells, learned, tmp_path):
+    y, values = ["yes", "yes", "no"] * 20, list(dict.fromkeys(learned or cells))
+    model = bayes(positive="yes")
+    model.learn_many({"c": ["p", "p", "q"] * 20}, y)
+    model = with_header(model, features=[["c", values, False]])
+    text = f"@relation r\n@attribute c {kind}\n@attribute y {{yes,no}}\n@data\n"
+    text += "".join(f"{cell},{label}\n" for cell, label in zip(cells * 20, y, strict=True))
+    (path := tmp_path / "rows.arff").write_text(text)
+    assert feat.evaluate(model, feat.Stream(path)).accuracy == 1
+    assert features_of(model) == {"c": values}
+
+
+def test_parity_none_beside_a_fair_model_still_holds_parity():
+    with pytest.warns(FeatWarning, match="Leave out parity=None"):
+        assert feat.Parity(feat.FairTree(), parity=None).params["parity"] == "statistical"

@@ -1,7 +1,10 @@
+import contextlib
 import errno
+import io
 import os
 import pickle
 
+import numpy as np
 import pytest
 from support.saved_bytes import join, split
 from support.saved_models import make, table
@@ -100,3 +103,28 @@ def test_a_failed_write_leaves_the_earlier_file(good, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         feat.FEAT().save(tmp_path / "m.feat")
     assert (os.listdir(tmp_path), (tmp_path / "m.feat").read_bytes()) == (["m.feat"], good)
+
+
+def test_no_leaf_may_count_a_category_that_the_model_lacks():
+    model, file = feat.HoeffdingTree(binary_split=True, grace_period=40, tau=1), io.BytesIO()
+    X, y = {"job": ["cook", "nurse"] * 10}, ["no", "no", "yes", "yes"] * 5
+    model.learn_many(X, y)
+    model.save(file)
+    header, numbers = split(file.getvalue())
+    n_loaded = 0
+    for at in np.flatnonzero(numbers == 0):
+        changed = np.where(np.arange(len(numbers)) == at, 5, numbers)
+        with contextlib.suppress(feat.InputError):
+            model = feat.load(io.BytesIO(join(header, changed)))
+            model.learn_many(X, y)
+            assert "job" in model.export_text() or model.n_nodes == 1
+            n_loaded += 1
+    assert n_loaded
+
+
+def test_groups_with_fewer_parts_than_the_sensitive_columns(refused):
+    model, file = feat.FEAT(sensitive=["sex", "job"], positive=1), io.BytesIO()
+    model.learn_one({"sex": "F", "job": "cook"}, 1)
+    model.save(file)
+    header, numbers = split(file.getvalue())
+    refused(join(header | {"groups": [{"$tuple": ["F"]}]}, numbers), "do not match its task")

@@ -40,6 +40,7 @@ class ColumnReader:
         self.plain = True  # its numbers need no more than pyarrow's parser
         self.names_groups = False  # its values are compared, never ordered, so leading zeros make it codes
         self.padded: str | None = None  # a cell such as 007 that was read as a number
+        self.learned: Sequence[Hashable] = ()  # the categories of the model that takes the rows
         self._task_values = list(task_values)
         self.vocabulary = Vocabulary(self._task_values)
         self.markers_seen: dict[str, None] = {}
@@ -57,7 +58,12 @@ class ColumnReader:
     def declare(self, kind: Kind | None, allowed: Sequence[str] | None, date_format: str | None) -> None:
         """Take what a file says of the column."""
         self._allowed = None if allowed is None else {value_key(as_code(stripped(v))) for v in allowed}
-        self._verbatim = {value: value for value in kept_apart(allowed or ()) if isinstance(value, Verbatim)}
+        apart = [value for value in kept_apart(allowed or ()) if isinstance(value, Verbatim)]
+        # A model of format version 1 learned such values as one, under a single plain spelling.
+        held = (
+            Counter(value_key(value) for value in self.learned if type(value) is str) if apart else Counter()
+        )
+        self._verbatim = {value: value for value in apart if held[value_key(str(value))] != 1}
         self._order = allowed if kind is Kind.TEXT else None
         self.date_format = date_format or self._markers.date_format
         if self.kind is None and kind is not None:
@@ -115,6 +121,8 @@ class ColumnReader:
             if self.holds_times is None and (present := self._present(cells)):
                 is_feature = self.kind is Kind.TEXT and not self.categorical and self._allowed is None
                 self.holds_times = is_feature and holds_times(present, self.date_format)
+                if self.holds_times and not set(present).isdisjoint(self.learned):
+                    self.holds_times = False  # the model knows these dates as they are written
             if isinstance(cells.values, Moments):
                 return cells
             if self.holds_times:

@@ -240,6 +240,7 @@ class Columns:
         # An id is read as text, so that it keeps its zeros and all its digits.
         categorical |= name in schema.kept and not schema.is_named(name)
         reader = self._readers[name] = ColumnReader(name, self.markers, categorical, task_values)
+        reader.learned = self._reading.learned.get(fold(name)) or ()
         if name == schema.weight:
             reader.kind = Kind.NUMBERS
         is_ordered = isinstance(task.protected, Below) or name == schema.order_by
