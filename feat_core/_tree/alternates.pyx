@@ -13,7 +13,7 @@ cdef double MIN_WIDTH = 300
 cdef double LOG_40 = 3.6888794541139363  # ln(2 / 0.05)
 
 cdef enum:
-    UNDECIDED, ALTERNATE_WINS, ALTERNATE_LOSES
+    UNDECIDED, ALTERNATE_WINS, ALTERNATE_LOSES, ALTERNATE_IS_STALE
 
 
 cdef int32_t watched_leaf(Tree* tree, int32_t parent) noexcept nogil:
@@ -42,10 +42,17 @@ cdef inline int compare(const Detector* main, const Detector* alternate) noexcep
     return ALTERNATE_WINS if lead > 0 else ALTERNATE_LOSES
 
 
-cdef inline int take_the_leader(const Detector* main, const Detector* alternate) noexcept nogil:
-    if detector_errors(alternate) * detector_width(main) < detector_errors(main) * detector_width(alternate):
-        return ALTERNATE_WINS
-    return ALTERNATE_LOSES
+cdef inline int judge(const Tree* tree, const Node* node, int change) noexcept nogil:
+    cdef const Node* alternate = tree.nodes + node.alternate
+    cdef double n = detector_width(node.detector), n_alternate = detector_width(alternate.detector)
+    if tree.settings.swap == SWAP_AT_ALARMS and change == STEADY:
+        return UNDECIDED
+    if tree.settings.swap == SWAP_EAGERLY and change == ROSE:
+        return ALTERNATE_IS_STALE if n_alternate > MIN_WIDTH else UNDECIDED
+    if tree.settings.swap == SWAP_EAGERLY and alternate.kind != LEAF:
+        if detector_errors(alternate.detector) * n < detector_errors(node.detector) * n_alternate:
+            return ALTERNATE_WINS
+    return compare(node.detector, alternate.detector)
 
 
 cdef void start_alternate(Tree* tree, int32_t current) noexcept nogil:
@@ -80,24 +87,19 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
     if change != STEADY:
         tree.counters.alarms += 1
         note_event(tree, current, ALARM)
-    cdef bint settles = change == ROSE and tree.settings.swap == SWAP_EAGERLY
-    if alternate != NO_NODE and settles:
-        verdict = take_the_leader(node.detector, tree.nodes[alternate].detector)
-    elif alternate != NO_NODE and (change != STEADY or tree.settings.swap != SWAP_AT_ALARMS):
-        verdict = compare(node.detector, tree.nodes[alternate].detector)
-
+    if alternate != NO_NODE:
+        verdict = judge(tree, node, change)
     if verdict == ALTERNATE_WINS:
         promote(tree, current)
-        if settles and tree.nodes[alternate].alternate == NO_NODE:
-            start_alternate(tree, alternate)
         queue(tree, alternate)
         return False
-    if verdict == ALTERNATE_LOSES:
+    if verdict != UNDECIDED:
         free_subtree(tree, alternate)
         node.alternate = NO_NODE
         tree.counters.pruned += 1
         note_event(tree, current, PRUNED)
-    if settles if alternate != NO_NODE else change == ROSE and (node.kind != LEAF or current == tree.root):
+    cdef bint may_start = alternate == NO_NODE and (node.kind != LEAF or current == tree.root)
+    if verdict == ALTERNATE_IS_STALE or (change == ROSE and may_start):
         start_alternate(tree, current)
     if tree.nodes[current].alternate != NO_NODE:
         queue(tree, tree.nodes[current].alternate)

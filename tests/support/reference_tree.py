@@ -156,13 +156,14 @@ class ReferenceTree:
             return False
         main, alternate = node.errors, node.alternate.errors
         if self.params["swap"] == "eager" and change > 0:
-            wins = alternate.total * main.width < main.total * alternate.width
-            self.counters["pruned"] += not wins
-            winner = node.alternate if wins else node
-            if not (wins and winner.alternate):
-                winner.alternate = Node(node.depth, watched=True)
+            if alternate.width > LEAST_WINDOW:
+                node.alternate = Node(node.depth, watched=True)
+                self.counters["pruned"] += 1
                 self.counters["started"] += 1
-            return wins
+            return False
+        leads = alternate.total * main.width < main.total * alternate.width
+        if self.params["swap"] == "eager" and node.alternate.split and leads:
+            return True
         if min(main.width, alternate.width) <= LEAST_WINDOW or (
             self.params["swap"] == "paper" and not change
         ):
