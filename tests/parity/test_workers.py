@@ -1,6 +1,7 @@
 """Books that several workers share: no row is counted twice, and the whole stays level."""
 
 import copy
+import io
 import multiprocessing
 import pickle
 import random
@@ -150,6 +151,15 @@ def test_a_decision_that_is_handed_back_is_in_the_books_once():
     trainer.merge_books(worker.books)
     trainer.learn_many(ROWS[:300], LABELS[:300], decision=issued)
     assert counts(trainer) == counts(worker)
+
+
+def test_books_follow_one_another_in_an_open_file():
+    gate, file = feat.Gate("F"), io.BytesIO()
+    for score in (0.9, 0.1):
+        gate.decide_one(score, "F")
+        gate.books.save(file)
+    file.seek(0)
+    assert [feat.Books.load(file).groups["protected"]["rows"] for _ in range(2)] == [1, 2]
 
 
 def test_books_of_another_rule_and_damaged_books_are_refused(tmp_path):

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Mapping
 from typing import Any, BinaryIO
 
 from feat._errors import InputError
-from feat._files import replacing
 from feat.models import _file_format
 from feat.models._books import tally
 from feat.models._books.rule import Rule
@@ -69,7 +68,7 @@ class Books:
     def to_bytes(self) -> bytes:
         """What `save` would write, for a queue or a shared store."""
         file = io.BytesIO()
-        _file_format.write(file, {"books": tally.to_header(self._tallies), "subject": self._subject}, b"")
+        self.save(file)
         return file.getvalue()
 
     @staticmethod
@@ -77,18 +76,21 @@ class Books:
         """The inverse of `to_bytes`. It runs no code from the bytes."""
         if not isinstance(data, bytes | bytearray | memoryview):
             raise InputError(f"from_bytes takes what to_bytes gave, not a {type(data).__name__}.")
-        return _read(io.BytesIO(data), "The value")
+        _, header, _ = _file_format.read(io.BytesIO(data), "The value")
+        return _from_header(header, "The value")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the books to a file for `Books.load`. A failure leaves an earlier file as it was."""
-        data = self.to_bytes()
-        with replacing(path) as file:
-            file.write(data)
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
+        """Write the books for `Books.load`, to a path or to a file that is open for bytes.
+
+        A failure leaves an earlier file at the path as it was.
+        """
+        _file_format.save(path, {"books": tally.to_header(self._tallies), "subject": self._subject}, b"")
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Books":
-        with open(path, "rb") as file:
-            return _read(file, os.fsdecode(path))
+    def load(path: str | os.PathLike[str] | BinaryIO) -> "Books":
+        """The books that `save` wrote. An open file is left at their end."""
+        name, _, header, _ = _file_format.load(path)
+        return _from_header(header, name)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Books) and (self._subject, self._tallies) == (other._subject, other._tallies)
@@ -112,8 +114,7 @@ def unpickle(version: int, subject: Mapping[str, Any], header: Mapping[str, Any]
     return Books._of(subject, tally.from_header(header))
 
 
-def _read(file: BinaryIO, name: str) -> Books:
-    _, header, _ = _file_format.read(file, name)
+def _from_header(header: Any, name: str) -> Books:
     if not isinstance(header, dict) or "subject" not in header:
         raise InputError(f"{name} holds a whole model or gate. Open it with feat.load, and read its books.")
     try:
