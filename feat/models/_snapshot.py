@@ -58,6 +58,7 @@ def restore(like: Core, version: int, header: Mapping[str, Any], state: bytes) -
     if core.settings.normalizes_weights:
         core.engine.mean_weight = header["mean_weight"]
     core.review.first.resume(header.get("sensitive_values"))
+    core.review.columns.resume()
     if core.keeper:
         core.keeper.resume(header.get("workers"))
     core.remarks = dict(header["remarks"])

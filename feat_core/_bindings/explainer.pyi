@@ -1,6 +1,9 @@
 from typing import Any
 
 from feat_core._bindings.dict_rows import RowEncoder
+from feat_core._bindings.vocabulary import Vocabulary
+
+def never_missing(vocabulary: Vocabulary, fewest_rows: int) -> list[Any] | None: ...
 
 class Explainer:
     def __init__(self, encoder: RowEncoder, step_type: type) -> None: ...

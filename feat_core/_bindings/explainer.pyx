@@ -1,6 +1,6 @@
 """The fields of an explanation: a row's decision, its paths, and what each of its features added."""
 
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN, fabs, isnan
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.stdlib cimport free
 
@@ -8,14 +8,33 @@ from feat_core._bindings.array_rows cimport Source
 from feat_core._bindings.attribution cimport THE_ROW, THE_TYPICAL, attribute, set_value, value_in
 from feat_core._bindings.batch_loop cimport WITHOUT_PARITY, has_thresholds, plan_for, step_rows
 from feat_core._bindings.dict_rows cimport ODD, RowEncoder, Use
-from feat_core._bindings.vocabulary cimport Feature
+from feat_core._bindings.vocabulary cimport Feature, Vocabulary
 from feat_core._common.memory cimport require, reserve
 from feat_core._common.rows cimport Row, read_row
-from feat_core._common.sample cimport typical_value
+from feat_core._common.sample cimport Sample, typical_value
 from feat_core._common.schema cimport feature_id
 from feat_core._leaves.scores cimport best_class
 from feat_core._model cimport Chunk, Model, fit_chunk
 from feat_core._tree.nodes cimport EACH_CATEGORY, NO_NODE, THRESHOLD, Node, Tree, find_leaf, next_node
+
+
+def never_missing(Vocabulary vocabulary not None, int fewest_rows):
+    """The features that every row of the model's sample has, or None if it has too few rows to tell."""
+    cdef const Sample* sample = &vocabulary.engine.model.sample
+    cdef int64_t n_rows = min(sample.n_taken, sample.size), place, row
+    cdef Feature feature
+    if n_rows < fewest_rows:
+        return None
+    names = []
+    for feature in vocabulary.features.values():
+        place = feature_id(feature.index, feature.categorical)
+        if place < sample.n_ids:
+            for row in range(n_rows):
+                if isnan(sample.cells[place * sample.size + row]):
+                    break
+            else:
+                names.append(feature.name)
+    return names
 
 
 cdef class Explainer:

@@ -84,9 +84,16 @@ def test_a_renamed_column_is_named_with_its_new_name(way, name, loaded):
 
 
 @every_way
-def test_a_dropped_column_is_named(way):
-    (message,) = said(serve, way, trained(), X.drop(columns="debt"))
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_dropped_column_is_named(way, loaded):
+    model = copy.deepcopy(trained()) if loaded else trained()
+    (message,) = said(serve, way, model, X.drop(columns="debt"))
     assert "'debt'" in message and "missing" in message
+
+
+def test_a_loaded_model_lets_dicts_lack_a_key_that_was_often_missing():
+    model = copy.deepcopy(trained(X.assign(debt=X.debt.mask(X.index % 3 == 0))))
+    assert not said(serve, "dict", model, X.drop(columns="debt"))
 
 
 def test_an_array_with_a_column_too_many():

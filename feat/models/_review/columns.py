@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from feat.data._spelling import fold, listing
 from feat.data._table import Categorical, Column, Name, Table
 from feat.models._dates import source_columns
+from feat_core._bindings.explainer import never_missing
 from feat_core._bindings.vocabulary import Vocabulary
 
 _ROWS_TO_BE_SURE = 100  # that a column which none of them lacks is in every row
@@ -38,6 +39,11 @@ class ColumnWatch:
         if len(table) >= _ROWS_TO_BE_SURE and self._always is None:
             full = {name for name, cells in table.columns.items() if not _starts_with_gaps(cells)}
             self._always = full & set(source_columns(self._vocabulary.features, table.columns))
+
+    def resume(self) -> None:
+        """For a loaded model, whose sample of rows stands in for the table."""
+        if (full := never_missing(self._vocabulary, _ROWS_TO_BE_SURE)) is not None:
+            self._always = set(source_columns(full))
 
     def compare(self, given: Collection[Name], loose: bool = False) -> tuple[list[Name], list[Name]]:
         """The model's columns that are not given, and the given ones that are not the model's."""
@@ -71,7 +77,7 @@ class ColumnWatch:
 
     def _begin(self, given: Collection[Name], learning: bool) -> None:
         # While it learns, columns may come and go.
-        expected = self.sensitive if self._always is None or learning else self._always
+        expected = self.sensitive if self._always is None or learning else self._always.union(self.sensitive)
         if self._harmless.issuperset(given) and all(name in given for name in expected):
             return
         if 2 * len(given) < len(self._vocabulary.features):  # sparse rows, where any key comes and goes
