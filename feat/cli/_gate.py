@@ -113,6 +113,9 @@ def _gate_for(args: argparse.Namespace, task: Task) -> Gate:
     options = {name: value for name, value in options.items() if value is not None}
     gate = _continued(args.save, options) if args.save and os.path.exists(args.save) else Gate(**options)
     if gate.params["parity"] == "statistical" or args.fit_thresholds:
+        if args.target is not None:
+            user = "--fit-thresholds" if args.fit_thresholds else "Statistical parity"
+            notice(f"{user} reads no labels, so --target changes no decision.")
         return gate
     if args.target is None or task.positive is None:
         raise InputError(

@@ -123,6 +123,8 @@ def test_the_command_takes_labels_or_fits_a_table(scores_file, capfd):
     granted = decisions(capfd)[0]
     assert spread(granted, GROUPS) < 0.003
     assert all(SCORES[(g == GROUPS) & granted].min() > SCORES[(g == GROUPS) & ~granted].max() for g in "FM")
+    assert main([*scores_file, "--target", "y", "--positive", "true"]) == 0
+    assert "--target changes no decision" in capfd.readouterr().err
     assert main([*scores_file, "--parity", "odds"]) == main([*scores_file, "--score", "id"]) == 2
     errors = capfd.readouterr().err
     assert "give --target" in errors and "In row 2, column 'id'" in errors
