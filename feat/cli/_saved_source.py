@@ -15,7 +15,7 @@ from feat.data._table import Batch, Name, Table
 from feat.data._task import Below, Task
 from feat.data._values import value_key
 from feat.models._base import StreamModel
-from feat.models._facts import conventions_of, features_of, remarks_of
+from feat.models._facts import conventions_of, features_of, ignored_by, remarks_of
 
 _STEP_ROWS = 1 << 15  # a signal or a checkpoint waits for one step at most
 _LISTS = ("ignore", "categorical")
@@ -64,6 +64,7 @@ def open_for(
         *(name for name, categories in features.items() if categories is not None),
         *remembered_names(model, "categorical"),
         *remembered_names(model, "ignore"),
+        *ignored_by(model),
     ]
     stream = open_stream(
         sources,
@@ -87,7 +88,8 @@ def steps(
     stream: Stream, n_skipped: int = 0, model: StreamModel | None = None
 ) -> Generator[Batch, None, None]:
     """The stream in short batches, less its first `n_skipped` rows."""
-    with contextlib.closing(stream._batches_for(features_of(model) if model else {})) as batches:
+    learned, ignored = (features_of(model), ignored_by(model)) if model else ({}, [])
+    with contextlib.closing(stream._batches_for(learned, ignored)) as batches:
         for batch in batches:
             for start in range(n_skipped, len(batch), _STEP_ROWS):
                 yield batch[start : start + _STEP_ROWS]

@@ -4,7 +4,10 @@ from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from feat.data._roles import Schema
+from feat.data._spelling import fold
 from feat.data._table import Batch
+
+_OF_CELLS = ("suspicion", "padded", "joined", "early")  # the cautions about how a feature is read
 
 
 @dataclass
@@ -18,6 +21,16 @@ class Reading:
     schema: Schema | None = None
     # The columns of the model that takes the rows, by folded name, with the categories of any that has them.
     learned: Mapping[Hashable, Sequence[Hashable] | None] = field(default_factory=dict)
+    ignored: frozenset[Hashable] = frozenset()  # the folded names that this model leaves out
+
+    def warnings(self) -> list[str]:
+        """The cautions, but for those about a column that the model leaves out."""
+        return [text for key, text in self.cautions.items() if not self._is_about_ignored(key)]
+
+    def _is_about_ignored(self, key: Hashable) -> bool:
+        while isinstance(key, tuple) and isinstance(key[1], tuple):  # absorbed
+            key = key[1]
+        return isinstance(key, tuple) and key[1] in _OF_CELLS and fold(key[0]) in self.ignored
 
     def absorb(self, other: "Reading", key: Hashable = None) -> None:
         """Take over another reading's messages, kept apart from the others by `key`."""

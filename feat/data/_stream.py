@@ -131,7 +131,7 @@ class Stream:
     @property
     def notices(self) -> list[str]:
         """What the latest reading detected, and then what it warns about."""
-        return [*self._reading.descriptions.values(), *self._reading.cautions.values()]
+        return [*self._reading.descriptions.values(), *self._reading.warnings()]
 
     @property
     def skipped_rows(self) -> int:
@@ -148,10 +148,14 @@ class Stream:
         self._reading = Reading()
         return (batch for batch in self._read(self._reading) if len(batch))
 
-    def _batches_for(self, learned: Mapping[Name, Sequence[Hashable] | None]) -> Batches:
+    def _batches_for(
+        self, learned: Mapping[Name, Sequence[Hashable] | None], ignored: Iterable[Name]
+    ) -> Batches:
         """For a model with these columns and categories, which an older release may have read otherwise."""
         batches = self.batches()  # nothing is read yet
         self._reading.learned = {fold(name): values for name, values in learned.items()}
+        roles = map(fold, (self.target, *self.task.sensitive))
+        self._reading.ignored = frozenset(map(fold, ignored)).difference(roles)
         return batches
 
     def __iter__(self) -> Iterator[tuple[dict[Name, Any], Any]]:
@@ -348,7 +352,7 @@ class Stream:
                     reading.fraction = n_rows / self.n_rows
                 yield batch
         reading.fraction = 1.0
-        for caution in reading.cautions.values():
+        for caution in reading.warnings():
             if self._warns and caution not in told:
                 warnings.warn(caution, FeatWarning, stacklevel=3)
 

@@ -29,7 +29,7 @@ from feat.metrics._predictions import CsvWriter, KeptPredictions
 from feat.metrics._results import EVENTS
 from feat.metrics._scores import ScoreTally
 from feat.models._base import StreamModel
-from feat.models._facts import conventions_of, features_of, params_in_force
+from feat.models._facts import conventions_of, features_of, ignored_by, params_in_force
 from feat.models._outside.wrapper import OutsideWrapper
 from feat.models._source_review import SourceReview
 from feat.reporting._text import Progress
@@ -113,8 +113,8 @@ class Evaluation:
         return self._session.row if isinstance(self._session, OutsideSession) else self._tally.n_rows
 
     def batches(self) -> Generator[Batch, None, None]:
-        learned = features_of(self._model) if self._is_ours else {}
-        with contextlib.closing(self._stream._batches_for(learned)) as batches:
+        learned, ignored = (features_of(self._model), ignored_by(self._model)) if self._is_ours else ({}, [])
+        with contextlib.closing(self._stream._batches_for(learned, ignored)) as batches:
             for batch in batches:
                 if runs_compiled(self._model):
                     yield batch

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import asdict
 from typing import Any
 
+from feat.data._spelling import fold
 from feat.data._table import Name, Table
 from feat.data._values import Conventions
 from feat.models._base import StreamModel
@@ -18,6 +19,12 @@ def features_of(model: StreamModel) -> dict[Name, list[Hashable] | None]:
             name: [value for value in each.values if value is not None] if each.categorical else None
             for name, each in features.items()
         }
+
+
+def ignored_by(model: StreamModel) -> list[Name]:
+    """The columns of its `ignore` that it never reads: a sensitive one still gives the group."""
+    sensitive = set(map(fold, model.task.sensitive))
+    return [name for name in model._core.settings.ignore if fold(name) not in sensitive]
 
 
 def conventions_of(model: StreamModel) -> Conventions:

@@ -10,6 +10,7 @@ import pytest
 from support.saved_models import MAKERS, make, rows
 
 import feat
+from feat.cli import main
 from feat.data._convert import as_table
 
 X, Y = rows(1200)
@@ -67,6 +68,19 @@ def test_an_ignored_column_may_hold_anything(name, tmp_path):
     for batch in (requests, pa.Table.from_pandas(pd.DataFrame(requests))):
         for n_rows in (8, len(X)):
             assert (ignoring.predict_proba_many(batch[:n_rows]) == plain.predict_proba_many(X[:n_rows])).all()
+
+
+def test_a_file_draws_no_complaint_about_a_column_that_the_model_ignores(tmp_path, capfd):
+    rows, saved = tmp_path / "rows.csv", tmp_path / "model.feat"
+    rows.write_text("ID,income,y\n" + "".join(f"{i},{i % 7},{i % 2}\n" for i in range(50)))
+    stream, model = feat.Stream(rows, target="y"), feat.HoeffdingTree(ignore="id")
+    assert "looks like an id" not in str(feat.evaluate(model, stream).notices)
+    with pytest.warns(feat.FeatWarning, match="looks like an id"):
+        feat.evaluate(feat.HoeffdingTree(), stream)
+    model.save(saved)
+    rows.write_text("ID,income\n1,1\n2,1\nB3,1\n")
+    assert main(["predict", str(rows), str(saved)]) == 0
+    assert len(capfd.readouterr().out.splitlines()) == 4
 
 
 def test_an_ignored_sensitive_column_still_gives_the_group_and_a_slip_is_named():
