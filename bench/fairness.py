@@ -2,10 +2,8 @@
 
 import functools
 import math
-import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,14 +38,6 @@ def _adult_then_inverted(seed: int) -> feat.Stream:
     return feat.Stream(both, target=adult.target, **adult.task.arguments())
 
 
-def _bank(seed: int) -> feat.Stream:
-    path = Path(os.environ.get("FEAT_DATA_HOME", ""), "bank.csv.gz")
-    if not path.exists():
-        raise feat.InputError("put UCI's Bank Marketing data in FEAT_DATA_HOME, as bank.csv.gz")
-    task: dict[str, Any] = {"positive": "yes", "sensitive": "marital", "protected": "married"}
-    return feat.Stream(path, target="term deposit", ignore=["duration"], **task)
-
-
 _MODELS: dict[str, Callable[[int], Any]] = {
     "ht": lambda seed: feat.make("ht", seed=seed),
     "hat": lambda seed: feat.make("hat", seed=seed),
@@ -70,7 +60,7 @@ _STREAMS: dict[str, tuple[Callable[[int], feat.Stream], int, Sequence[str]]] = {
     ),
     "Adult, race × sex": (_adult_by_race_and_sex, 10, ["fairtree"]),
     "Census": (lambda seed: feat.datasets.census(shuffle=seed), 3, ["ht", "feat", "fairtree", "fairforest"]),
-    "Bank": (_bank, 1, ["fairtree"]),
+    "Bank": (lambda seed: feat.datasets.bank(), 1, ["fairtree"]),
     "Adult, inverted": (_adult_then_inverted, 10, ["ht", "hat", "feat", "fairtree"]),
     "interactions": (
         lambda seed: feat.generators.interactions(seed=seed, rows=200_000),
