@@ -1,13 +1,19 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
 
 from feat_core._common.grid cimport Reading
 from feat_core._common.memory cimport reserve
 from feat_core._common.rows cimport Rows, learning_job, rows_from
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport scalar_log
-from feat_core._common.thread_pool cimport crew_run
+from feat_core._common.thread_pool cimport MAX_THREADS, crew_run
 from feat_core._leaves.bayesian cimport SURE_ODDS
 from feat_core._mixture.experts cimport opinion_size
+
+
+cdef extern from * nogil:
+    int RELAXED "__ATOMIC_RELAXED"
+    int32_t fetch_add "__atomic_fetch_add"(int32_t*, int32_t, int)
 
 cdef double MOST_WORTH = 1024
 cdef uint32_t GOLDEN = 0x9E3779B9U  # its multiples fall evenly, and keep in step with no pattern in the rows
@@ -19,6 +25,7 @@ cdef struct Task:
     Experts* experts
     Tree* trees
     Job job  # whose rows are all predicted
+    int32_t n_taken[MAX_THREADS]  # the trees that each pair of threads has begun
 
 
 cdef void weigh_rows(Experts* experts, const Rows* rows, Py_ssize_t n_rows) noexcept nogil:
@@ -46,14 +53,21 @@ cdef void read_share(void* argument, int32_t share, int32_t n_shares) noexcept n
 
 
 cdef void ask_share(void* argument, int32_t share, int32_t n_shares) noexcept nogil:
-    """The first thread has the experts and fewer trees. A thread has the same ones at every step."""
-    cdef const Task* task = <const Task*>argument
+    """The first thread has the experts. Two threads work through their trees from opposite ends until they meet, so
+    they finish together, and most trees stay in one cache.
+    """
+    cdef Task* task = <Task*>argument
     cdef Experts* experts = task.experts
-    cdef Py_ssize_t n_rows = task.job.n_rows, cost = experts.n_trees + EXPERTS_COST, i
+    cdef Py_ssize_t n_rows = task.job.n_rows, cost = experts.n_trees + EXPERTS_COST, pair = share & -2, turn, i
+    cdef Py_ssize_t first = max(pair * cost // n_shares - EXPERTS_COST, 0)
+    cdef Py_ssize_t end = min(pair + 2, <Py_ssize_t>n_shares) * cost // n_shares - EXPERTS_COST
     cdef Py_ssize_t size = n_rows * task.trees.schema.n_classes
     if share == 0:
         experts.kernel.consult(experts, task.trees.schema, task.job.to_predict, n_rows, task.job.to_learn != NULL)
-    for i in range(max(share * cost // n_shares - EXPERTS_COST, 0), (share + 1) * cost // n_shares - EXPERTS_COST):
+    for turn in range(end - first):
+        if n_shares > 1 and fetch_add(&task.n_taken[pair], 1, RELAXED) >= end - first:
+            break
+        i = end - 1 - turn if share & 1 else first + turn
         task.trees[i].kernel.run(task.trees + i, &task.job, experts.choices + i * n_rows, experts.votes + i * size)
 
 
@@ -64,6 +78,8 @@ cdef void run_rows(
     cdef Task task
     task.experts, task.trees, task.job = experts, trees, learning_job(rows if learning else NULL, n_rows)
     task.job.to_predict = rows
+    if crew != NULL:
+        memset(task.n_taken, 0, sizeof(task.n_taken))
     if learning:
         weigh_rows(experts, rows, n_rows)
     crew_run(crew, read_share, &task)
