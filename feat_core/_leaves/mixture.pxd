@@ -28,6 +28,13 @@ cdef extern from *:
 
 cdef enum:
     MOST_CELLS = 256  # of a categorical feature. The last is for all later codes, and is never split off
+    MANY_NUMBERS = 96  # from here on, a row at a time would miss the cache in every histogram
+    MOST_WAITING = 50
+
+
+cdef struct Waiting:  # a row that the numbers' histograms have yet to count. Its bins follow
+    float weight
+    int32_t label
 
 
 cdef struct Histogram:
@@ -55,6 +62,7 @@ cdef struct LeafExpert:
     int32_t n_cells
     int32_t n_histograms
     int32_t n_binned  # how many of them are numbers'
+    int32_t n_waiting
     double counted    # the weight in the histograms
     double counted_at_attempt
     int32_t n_numeric      # the schema's counts at the last fit
@@ -75,8 +83,21 @@ cdef LeafExpert* expert_fit(
 ) noexcept nogil
 cdef bint expert_suits(const LeafExpert* expert, const Schema* schema) noexcept nogil
 
+cdef void add_waiting(LeafExpert* expert, const uint8_t* bins, int32_t label, float weight) noexcept nogil
+# Brings `counts` up to date, for whatever is about to read them.
+cdef void count_waiting(LeafExpert* expert) noexcept nogil
+
 # Empties a number's histogram, or one category's cell. `code` is ignored for a number.
 cdef void expert_forget(LeafExpert* expert, int32_t feature, bint categorical, int32_t code) noexcept nogil
+
+
+cdef inline Py_ssize_t waiting_bytes(int32_t n_numeric) noexcept nogil:
+    return sizeof(Waiting) + 8 * blocks_of(n_numeric)
+
+
+cdef inline Waiting* waiting_row(const LeafExpert* expert, Py_ssize_t i) noexcept nogil:
+    cdef char* first = <char*>(expert.counts + <Py_ssize_t>expert.n_classes * expert.n_cells)
+    return <Waiting*>(first + i * waiting_bytes(expert.n_numeric))
 
 
 cdef inline int64_t expert_bytes(
@@ -84,6 +105,8 @@ cdef inline int64_t expert_bytes(
 ) noexcept nogil:
     cdef int64_t slopes = outputs_for(n_classes) * (blocks_of(n_numeric) + 1) * sizeof(Slopes)
     cdef int64_t histograms = n_histograms * sizeof(Histogram) + n_classes * n_cells * sizeof(float)
+    if MANY_NUMBERS <= n_numeric <= n_histograms:
+        histograms += MOST_WAITING * waiting_bytes(n_numeric)
     return (sizeof(LeafExpert) + 63 & -64) + slopes + histograms
 
 
@@ -134,8 +157,11 @@ cdef inline void count_in_histograms(const Context* context, const Leaf* leaf, c
     cdef const Histogram* histograms = expert.histograms
     cdef Py_ssize_t n_binned = expert.n_binned, i
     expert.counted += added
-    for i in range(n_binned):
-        counts[i * GRID_CELLS + bins[histograms[i].feature]] += added
+    if unlikely(MANY_NUMBERS <= n_binned == expert.n_numeric):
+        add_waiting(expert, bins, row.label, added)
+    else:
+        for i in range(n_binned):
+            counts[i * GRID_CELLS + bins[histograms[i].feature]] += added
     for i in range(n_binned, expert.n_histograms):
         counts[histograms[i].first + min(row.codes[histograms[i].feature], histograms[i].n_cells - 1)] += added
 

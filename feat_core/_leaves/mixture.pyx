@@ -1,11 +1,13 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from feat_core._common.memory cimport allocate
 from feat_core._common.random cimport is_drawn, subset_size
+from feat_core._common.simd cimport prefetch
 from feat_core._leaves.bayesian cimport prior_unit
 
 cdef float LOOSENING = 0.2  # the share of the way back to their priors that a child's variances go
+cdef Py_ssize_t HISTOGRAMS_AT_ONCE = 32
 
 
 cdef LeafExpert* expert_new(
@@ -23,6 +25,36 @@ cdef LeafExpert* expert_new(
     expert.histograms = <Histogram*>(expert.slopes + expert.n_outputs * (expert.n_blocks + 1))
     expert.counts = <float*>(expert.histograms + n_histograms)
     return expert
+
+
+cdef void add_waiting(LeafExpert* expert, const uint8_t* bins, int32_t label, float weight) noexcept nogil:
+    cdef Waiting* row = waiting_row(expert, expert.n_waiting)
+    row[0] = Waiting(weight, label)
+    memcpy(row + 1, bins, expert.n_numeric)
+    expert.n_waiting += 1
+    if expert.n_waiting == MOST_WAITING:
+        count_waiting(expert)
+
+
+cdef void count_waiting(LeafExpert* expert) noexcept nogil:
+    """A few histograms at a time. Each cell gets its rows in their order, so waiting changes no bit."""
+    cdef Py_ssize_t first = 0, end, i, feature, line
+    cdef const Waiting* row
+    cdef float* counts
+    cdef float weight
+    while expert.n_waiting > 0 and first < expert.n_numeric:
+        end = min(first + HISTOGRAMS_AT_ONCE, <Py_ssize_t>expert.n_numeric)
+        for i in range(expert.n_waiting):
+            if expert.n_classes == 2:  # each row fetches three lines of the next histograms
+                for line in range(3 * i, 3 * i + 3):
+                    prefetch(expert.counts + end * GRID_CELLS + 16 * line)
+                    prefetch(expert.counts + end * GRID_CELLS + 16 * line + expert.n_cells)
+            row = waiting_row(expert, i)
+            counts, weight = expert.counts + <Py_ssize_t>row.label * expert.n_cells, row.weight
+            for feature in range(first, end):
+                counts[feature * GRID_CELLS + (<const uint8_t*>(row + 1))[feature]] += weight
+        first = end
+    expert.n_waiting = 0
 
 
 cdef int32_t cells_for(const Schema* schema, int32_t feature, bint categorical) noexcept nogil:
@@ -118,6 +150,7 @@ cdef LeafExpert* expert_fit(
     new.n_categorical, new.prior = schema.n_categorical, LEAF_PRIOR * prior_unit(schema)
     copy_slopes(old, new, LOOSENING if child else 0)
     if old != NULL and not child:
+        count_waiting(<LeafExpert*>old)
         copy_counts(old, new)
     return new
 
@@ -126,6 +159,7 @@ cdef void expert_forget(LeafExpert* expert, int32_t feature, bint categorical, i
     cdef Py_ssize_t low = 0, high = expert.n_histograms, middle, label
     cdef int64_t rank = (<int64_t>categorical << 32) + feature
     cdef float* counts
+    count_waiting(expert)
     while low < high:
         middle = (low + high) // 2
         if rank_of(expert, middle) < rank:

@@ -5,7 +5,7 @@ from feat_core._common.grid cimport GRID_BINS, GRID_CELLS, Grid, blocks_of, grid
 from feat_core._common.memory cimport require
 from feat_core._common.schema cimport Schema
 from feat_core._leaves.bayesian cimport Slopes, outputs_for
-from feat_core._leaves.mixture cimport MOST_CELLS, Histogram, LeafExpert, expert_new
+from feat_core._leaves.mixture cimport MOST_CELLS, Histogram, LeafExpert, count_waiting, expert_new
 from feat_core._mixture.experts cimport (
     N_INPUTS, Experts, Mixer, Motion, NumberTerms, Prior, Table, add_exact_values, experts_fit
 )
@@ -140,6 +140,7 @@ cdef int transfer_experts(Archive archive, Model* model) except -1:
 
 cdef int transfer_histograms(Archive archive, LeafExpert* expert) except -1:
     cdef int32_t feature = -1, first = 0, n_cells = GRID_CELLS, i
+    count_waiting(expert)
     expert.n_binned = archive.whole(expert.n_binned, 0, expert.n_histograms)
     for i in range(expert.n_histograms):
         feature = archive.whole(

@@ -2,7 +2,7 @@ from libc.string cimport memset
 
 from feat_core._common.grid cimport GRID_BINS, MISSING_BIN
 from feat_core._common.simd cimport f64x2, lane, larger2, pack2, splat2
-from feat_core._leaves.mixture cimport MOST_CELLS, Cut, Histogram
+from feat_core._leaves.mixture cimport MOST_CELLS, Cut, Histogram, count_waiting
 
 cdef double DAMPING = 2      # added to each branch's variance, so that a few rows prove little
 cdef double LEAST_WEIGHT = 2  # a branch needs more than this
@@ -91,6 +91,7 @@ cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
     cdef const Histogram* histogram
     cdef Py_ssize_t label, cell
     cdef int32_t i
+    count_waiting(expert)
     expert.cut = Cut(0, 0, 0, 0)
     tally.class_stride, tally.n_classes = expert.n_cells, expert.n_classes
     for i in range(expert.n_histograms):

@@ -1,5 +1,6 @@
 """A mixture's probabilities, row by row, and its splits are those of the plain Python reference."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -46,6 +47,18 @@ def test_a_tree_large_enough_to_sample_its_rows_on_many_columns():
     model = feat.FairTree(parity=None, grace_period=16, tau=0.6)
     reference = checked(model, rows, (X[:, 0] * X[:, 9] > 0).tolist(), [1] * 600)
     assert max(leaf.stride for leaf in reference.trees[0].leaves.values()) > 1
+
+
+def test_rows_that_wait_to_be_counted_on_a_hundred_columns():
+    X = np.random.default_rng(1).normal(size=(330, 100))
+    rows = [{f"x{j:02}": value for j, value in enumerate(row)} for row in X.tolist()]
+    labels = (np.sign(X[:, 3]) + np.sign(X[:, 98]) > 0).tolist()
+    model, resumed = (feat.FairTree(parity=None, grace_period=120, tau=0.2) for _ in range(2))
+    checked(model, rows, labels, [1] * 330)
+    for i, (x, y) in enumerate(zip(rows, labels, strict=True)):
+        resumed.learn_one(x, y)
+        resumed = pickle.loads(pickle.dumps(resumed)) if i % 37 == 0 else resumed
+    assert [*map(resumed.predict_proba_one, rows)] == [*map(model.predict_proba_one, rows)]
 
 
 def test_a_forest():
