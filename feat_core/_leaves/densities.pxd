@@ -29,7 +29,7 @@ cdef struct Density:  # its logarithm is (a·d + b)·d + c + ln(sharpness) / 2
 cdef inline Span measure_span(const Statistics* stats, Py_ssize_t block, Py_ssize_t n_classes) noexcept nogil:
     cdef const Moments* m = moments_of(stats, 0, block)
     cdef f64x4 centre = terms_of(stats, block)[0], low = m.low, high = m.high
-    cdef f64x4 weight = m.weight, total = m.sum, squares = m.squares
+    cdef f64x4 weight = m.weight, total = m.sum, squares = m.squares, at_top
     cdef Py_ssize_t label
     cdef Span span
     for label in range(1, n_classes):
@@ -43,6 +43,11 @@ cdef inline Span measure_span(const Statistics* stats, Py_ssize_t block, Py_ssiz
     # The sum of (x − low)·(high − x) is 0 only if every value lies at one end.
     cdef f64x4 inside = (total * (low + high) - squares - weight * low * high) * span.inverse * span.inverse
     span.two_valued = varies & greater(weight * 1e-9, inside)
+    if stats.shape.n_groups > 0:
+        # A fair criterion's leaf takes a lone odd value for an outlier, as FEAT's paper does. Under Laplace's rule
+        # FEAT's gap on Adult is 2 points wider, for 0.1 of accuracy.
+        at_top = (total - weight * low) * span.inverse
+        span.two_valued = span.two_valued & greater(smaller(at_top, weight - at_top), splat(1.001))
     return span
 
 

@@ -69,10 +69,14 @@ class Numbers:
             branches = {side: {cell: pair[side] for cell, pair in sides.items()} for side in (0, 1)}
             yield Split("threshold", name, threshold, branches)
 
-    def refresh(self):
+    def refresh(self, least_weight):
+        """Two values count as such if each has more than `least_weight`."""
         self.frozen = Numbers()
         self.frozen.cells = {cell: copy.copy(gaussian) for cell, gaussian in self.cells.items()}
         self.frozen.by_value = {x: tally.copy() for x, tally in self.by_value.items()}
+        for tally in self.by_value.values():
+            if sum(weight for cell, weight in tally.items() if cell[0] == "class") <= least_weight:
+                self.frozen.by_value = {}
         self.frozen.low, self.frozen.high = self.low, self.high
 
     def log_likelihood(self, x, cell, categories):
@@ -149,10 +153,10 @@ class Statistics:
                         self.features[name] = Categories() if isinstance(value, str) else Numbers()
                     self.features[name].add(value, cell, weight)
 
-    def refresh(self):
+    def refresh(self, fair=False):
         for feature in self.features.values():
             if isinstance(feature, Numbers):
-                feature.refresh()
+                feature.refresh(1.001 if fair else 0)
 
     def remove(self, name):
         self.removed.add(name)

@@ -186,7 +186,7 @@ class ReferenceTree:
         leaf.prior[y] += weight
         leaf.statistics.add(x, cells, weight)
         if uses_bayes and (leaf.schedule.is_due(not right) or is_first):
-            leaf.statistics.refresh()
+            leaf.statistics.refresh(fair=self.params["criterion"] != "ig")
             leaf.schedule.plan(len(self.classes), self.params["refresh_period"])
         leaf.since_attempt += weight
         if leaf.since_attempt >= self.params["grace_period"]:
