@@ -188,10 +188,11 @@ cdef void attempt_cut(Tree* tree, int32_t leaf) noexcept nogil:
     expert.counted_at_attempt = expert.counted
     if is_pure(&node.leaf) or not has_room_for_leaves(tree, leaf, 2):
         return
-    find_cut(expert, tree.schema)
     cdef bint overdue = expert.counted * settings.tau * settings.tau >= OVERDUE
+    cdef double needed = 0 if overdue else -scalar_log(settings.delta)
+    find_cut(expert, tree.schema, needed)
     cdef int32_t feature = expert.histograms[expert.cut.histogram].feature if expert.cut.gain > 0 else -1
-    if feature >= 0 and (overdue or expert.cut.gain >= -scalar_log(settings.delta)):
+    if feature >= 0 and expert.cut.gain >= needed:
         if expert.cut.histogram < expert.n_binned:
             split_leaf(tree, leaf, feature_id(feature, False), tree.schema.bins[feature].grid.cuts[expert.cut.cell])
         else:

@@ -86,7 +86,34 @@ cdef bint may_beat(const float* counts, const float* others, double gain) noexce
     return max(lane(most, 0), lane(most, 1)) > 0
 
 
-cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
+cdef bint category_may_beat(const float* counts, const float* others, Py_ssize_t n_cells, double gain) noexcept nogil:
+    """`may_beat` for one category against the rest."""
+    cdef double total = 0, part = 0, most = 0, size, excess, left
+    cdef Py_ssize_t i
+    for i in range(n_cells):
+        total, part = total + (<double>counts[i] + others[i]), part + others[i]
+    if not total > 2 * LEAST_WEIGHT:
+        return False
+    cdef double share = part / total, variance = share * (1 - share), both = total * variance + 2 * DAMPING
+    for i in range(n_cells):
+        size = <double>counts[i] + others[i]
+        excess, left = others[i] - size * share, size * variance + DAMPING
+        most = max(excess * excess - left * (both - left) * (0.999 * gain / both), most)
+    return most > 0
+
+
+cdef bint is_ruled_out(const LeafExpert* expert, int32_t index, double gain) noexcept nogil:
+    cdef const float* counts = expert.counts + expert.histograms[index].first
+    cdef const float* others = counts + expert.n_cells
+    cdef Py_ssize_t missing = MISSING_BIN if index < expert.n_binned else 0
+    if expert.n_classes > 2 or counts[missing] + others[missing] > 0:
+        return False
+    if index < expert.n_binned:
+        return not may_beat(counts, others, gain)
+    return not category_may_beat(counts, others, expert.histograms[index].n_cells, gain)
+
+
+cdef void find_cut(LeafExpert* expert, const Schema* schema, double needed) noexcept nogil:
     cdef Tally tally
     cdef const Histogram* histogram
     cdef Py_ssize_t label, cell
@@ -95,15 +122,14 @@ cdef void find_cut(LeafExpert* expert, const Schema* schema) noexcept nogil:
     expert.cut = Cut(0, 0, 0, 0)
     tally.class_stride, tally.n_classes = expert.n_cells, expert.n_classes
     for i in range(expert.n_histograms):
+        if is_ruled_out(expert, i, max(expert.cut.gain, needed)):
+            continue
         histogram = expert.histograms + i
         tally.counts, tally.ordered, tally.total = expert.counts + histogram.first, i < expert.n_binned, 0
         if tally.ordered:
             tally.n_cells, tally.n_tests, tally.missing = histogram.n_cells, GRID_BINS, MISSING_BIN
             if schema.bins[histogram.feature].grid.n_distinct == 0:
                 continue
-            if tally.n_classes == 2 and tally.counts[MISSING_BIN] + tally.counts[expert.n_cells + MISSING_BIN] == 0:
-                if not may_beat(tally.counts, tally.counts + expert.n_cells, expert.cut.gain):
-                    continue
             tally.first_test = (GRID_BINS - 1) // schema.bins[histogram.feature].grid.n_distinct  # with a finite cut
         else:
             tally.n_cells, tally.missing, tally.first_test = histogram.n_cells, 0, 1
