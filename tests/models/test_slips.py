@@ -126,6 +126,13 @@ def test_groups_coded_otherwise(way, learned, served, params):
     assert repr(served[0]) in message and "'sex'" in message
 
 
+@pytest.mark.parametrize("way", ["dict", "dicts", "small frames"])
+def test_groups_that_come_only_after_many_rows_are_not_taken_for_recoded(way):
+    regions = np.array([None] * 300 + ["north", "south", "east", "west"] * 525)
+    model = feat.FairTree(sensitive="region", positive="yes")
+    assert said(learn, way, model, X.assign(region=regions)) == []
+
+
 @pytest.mark.parametrize("way", ["dict", "dicts", "small frames", "frame"])
 def test_only_the_protected_value_that_matches_nothing_is_named(way):
     rows = X.assign(sex=X.sex.mask(X.index == 1500, "Nonbinary"))

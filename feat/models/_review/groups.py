@@ -16,7 +16,7 @@ from feat_core._bindings.vocabulary import Vocabulary
 Values = tuple[Hashable, ...]  # one for each sensitive column
 
 MOST_VALUES = 32  # in a column that has more, a new value is no news
-_LEAST_LEARNED = 200  # rows, before which any value may well be new
+_LEAST_LEARNED = 200  # rows from the first with a group, before which any value may well be new
 _WINDOW = 30  # rows that are watched from a new value on
 _SAMPLE = 512
 _MOST_PLAIN = 256  # spellings of a column's values, beyond which it is let be
@@ -117,7 +117,8 @@ class GroupWatch:
         return list(dict.fromkeys(shown(tuple(each.get(value_key(v), v) for v, each in row)) for row in rows))
 
     def _is_armed(self) -> bool:
-        return self._vocabulary.engine.n_rows >= _LEAST_LEARNED
+        first_with_a_group = max(min(self._learned.values(), default=0), 0)
+        return self._vocabulary.engine.n_rows - first_with_a_group >= _LEAST_LEARNED
 
     def _has_news(self, column: int, cells: Categorical | np.ndarray) -> bool:
         values = cells.values if isinstance(cells, Categorical) else set(cells[cells == cells].tolist())
