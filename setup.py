@@ -33,6 +33,7 @@ SELDOM_RUN = (
     "vocabulary",
 )
 UNROLLED = ("array_rows", "rebinning", "slot_loop_avx2", "slot_loop_portable")
+HEADERS = sorted(path.as_posix() for path in Path("feat_core").rglob("*.h"))
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64") and "arm64" not in os.environ.get("ARCHFLAGS", "")
 
 
@@ -47,7 +48,7 @@ def extension(source: Path) -> Extension:
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=["."],
-        depends=["feat_core/_common/simd.h", "feat_core/_common/floats.h"],
+        depends=HEADERS,
         define_macros=[ALWAYS_INLINE] if inlined else [],
         extra_compile_args=FLAGS + quickly + unrolling + vectors + sanitizers + unoptimized,
         extra_link_args=["-pthread", *sanitizers],
