@@ -187,9 +187,10 @@ def test_tables_and_groups_of_any_kind_agree(table):
         return model.predict(X, sensitive_features=groups).tolist()
 
     expected = decide(X, sex, "F")
-    assert decide(table(X), pd.Series(sex, dtype="category"), "F") == expected
+    index = table(X).index if isinstance(table(X), pd.DataFrame) else None
+    assert decide(table(X), pd.Series(sex, index, dtype="category"), "F") == expected
     assert decide(table(X), np.where(sex == "F", 20, 40), Below(25)) == expected
-    assert decide(table(X), pd.DataFrame({"sex": sex, "site": 1}), ("F", 1)) == expected
+    assert decide(table(X), pd.DataFrame({"sex": sex, "site": 1}, index), ("F", 1)) == expected
 
 
 def test_a_missing_or_new_group_gets_the_unshifted_threshold():

@@ -56,6 +56,7 @@ def named(positions):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.filterwarnings("ignore:These rows lack 'age'")  # the first rows do, and are scored again
 def test_it_does_what_the_python_calls_do(consumer, name):
     X, y = rows()
     model, twin, expected = MODELS[name](), MODELS[name](), []

@@ -50,9 +50,11 @@ def test_2cfaht():
 
 
 def test_2cfahts_dial_goes_from_the_plain_tree_to_another():
+    options = EAGER | {"leaf_prediction": "mc"}  # naive Bayes differs a little under a fair criterion
+    hat = feat.make("hat", **options, swap="continuous")
     plain, *fair = (
         model.prequential(*STREAM).tolist()
-        for model in (feat.make("hat", **EAGER), *(feat.TwoCFAHT(**TASK | EAGER, gamma=g) for g in (0, 8)))
+        for model in (hat, *(feat.TwoCFAHT(**TASK | options, gamma=g) for g in (0, 8)))
     )
     assert plain == fair[0] != fair[1]
 

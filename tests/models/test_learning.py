@@ -122,6 +122,7 @@ def test_max_features_limits_the_columns_that_a_leaf_may_split_on():
 
     def roots(max_features):
         options = {"n_models": 1, "max_features": max_features, "parity": None}
+        options |= {"delta": 1e-7}  # a mixture splits on its errors, so a lax test would split on noise
         return {trained("fairforest", X, y, **BY_POSITION, **options, seed=s).root_feature for s in range(8)}
 
     assert roots(None) == roots(1.0) == roots(8) == {5}

@@ -41,7 +41,7 @@ def test_each_event_has_the_row_at_which_its_counter_rose(name, params):
 
 def test_a_tree_keeps_its_latest_events():
     x = RNG.random((150_000, 1))
-    model = feat.HoeffdingAdaptiveTree(grace_period=50)
+    model = feat.HoeffdingAdaptiveTree(grace_period=50, swap="continuous")
     model.learn_many(x, (x[:, 0] > 0.5) == (np.arange(150_000) // 1000 % 2 == 0))
     events = copy.deepcopy(model).events
     assert len(events) == 256 < model.counters["alarms"]
