@@ -153,6 +153,23 @@ def test_a_decision_that_is_handed_back_is_in_the_books_once():
     assert counts(trainer) == counts(worker)
 
 
+def test_blind_workers_that_see_the_groups_steer_alike_whether_or_not_decisions_are_handed_back():
+    def run(hands_back):
+        trainer = trained("fairtree", ROWS[:1000], LABELS[:1000], record="decide", blind=True)
+        workers, issued = [copy.deepcopy(trainer) for _ in range(2)], []
+        for at in range(1000, 3000, 200):
+            for worker, start in zip(workers, (at, at + 100), strict=True):
+                issued += worker.decide_many(ROWS[start : start + 100]).tolist()
+            trainer.merge_books(*(worker.books for worker in workers))
+            decisions = issued[-200:] if hands_back else None
+            trainer.learn_many(ROWS[at : at + 200], LABELS[at : at + 200], decision=decisions)
+            for worker in workers:
+                worker.merge_books(trainer.books)
+        return issued
+
+    assert run(True) == run(False)
+
+
 def test_books_follow_one_another_in_an_open_file():
     gate, file = feat.Gate("F"), io.BytesIO()
     for score in (0.9, 0.1):

@@ -30,6 +30,7 @@ class _Round:
     workers: set[str] = field(default_factory=set)
     issued: int = 0
     labelled: int = 0
+    entered: int = 0  # decisions, its own too, that entered the books as they were issued
     weight: float = 0  # the entries that the engine's integrals now stand for
     own_issued: int = 0
     own_labelled: int = 0
@@ -151,21 +152,24 @@ class Worker:
         if own["n_issued"] or own["n_labelled"] or not self._round.workers.isdisjoint(news):
             self._round = _Round(own_issued=own["n_issued"], own_labelled=own["n_labelled"])
             self._round.weight = own["n_entries"] + own["n_spent"]
+            self._round.entered = min(own["n_issued"], own["n_entries"])
             for share in self._shares:
                 share.start_round(own)
         for name, gain in news.items():
             self._round.workers.add(name)
             self._round.issued += gain["n_issued"]
             self._round.labelled += gain["n_labelled"]
+            self._round.entered += min(gain["n_issued"], gain["n_entries"])
             for share in self._shares:
                 share.add(gain, is_history=name not in self.others)
 
     def _lag(self, rule: Rule) -> float | None:
         """Where one worker decides and another gets the labels, news takes a round to travel."""
         apart = not (self._round.own_issued and self._round.own_labelled)
-        if apart and (rule.needs_labels or (rule.blind and self._round.labelled + self._round.own_labelled)):
-            return self._round.issued + self._round.own_issued
-        return None
+        issued = self._round.issued + self._round.own_issued
+        # Blind deciders that are told the groups book at once, and then the labels bring no news.
+        late_groups = self._round.labelled + self._round.own_labelled and 2 * self._round.entered <= issued
+        return issued if apart and (rule.needs_labels or (rule.blind and late_groups)) else None
 
 
 def _name_of(engine: Tally) -> str:
