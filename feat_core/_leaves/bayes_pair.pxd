@@ -27,14 +27,20 @@ cdef struct Lesson:          # what a pass is to count
     f64x2 added              # the weight, in the label's lane
 
 
-cdef struct Odds:            # their logarithm is `logs` + ln(factors[1] / factors[0])
-    double logs
-    f64x2 factors
-
-
 cdef struct Fraction:
     f64x2 above
     f64x2 below
+
+
+cdef struct Odds:            # for each class, exp(logs) · factors · pending, where only the second class has `logs`
+    double logs
+    f64x2 factors
+    Fraction pending         # a division is slow, and a decision seldom needs it
+    bint is_small            # so that the fraction can be multiplied out
+
+
+cdef inline f64x2 factors_of(Odds odds) noexcept nogil:
+    return odds.factors * (odds.pending.above / odds.pending.below)
 
 
 cdef inline Py_ssize_t factors_that_fit(double weight) noexcept nogil:
@@ -65,7 +71,7 @@ cdef inline void weigh_table(
     fraction.above, fraction.below = fraction.above * (count + 1.0), fraction.below * below
 
 
-cdef inline f64x2 weigh_tables(
+cdef inline Fraction weigh_tables(
     Statistics* stats, Py_ssize_t first, Py_ssize_t count, f64x2 totals, const Schema* schema, const int32_t* codes,
     bint usual, Lesson lesson,
 ) noexcept nogil:
@@ -82,7 +88,7 @@ cdef inline f64x2 weigh_tables(
         weigh_table(table, divisor, codes, width, totals, schema, usual, lesson, &even)
         weigh_table(table + 1, divisor + 1, codes + usual, width, totals, schema, usual, lesson, &odd)
         table, divisor, codes = table + 2, divisor + 2, codes + 2 * usual
-    return (even.above * odd.above) / (even.below * odd.below)
+    return Fraction(even.above * odd.above, even.below * odd.below)
 
 
 cdef inline void weigh_categories(
@@ -91,16 +97,16 @@ cdef inline void weigh_categories(
     cdef f64x2 totals = (<const f64x2*>stats.totals)[0], logs
     cdef Py_ssize_t n_tables = stats.shape.n_tables, first = 0, run
     if not unlikely(not usual or (n_tables > 16 and n_tables > factors_that_fit(lane(totals, 0) + lane(totals, 1)))):
-        odds.factors = odds.factors * weigh_tables(stats, 0, n_tables, totals, schema, codes, usual, lesson)
+        odds.pending = weigh_tables(stats, 0, n_tables, totals, schema, codes, usual, lesson)
+        odds.is_small = n_tables <= 12
         return
     run = factors_that_fit(lane(totals, 0) + lane(totals, 1))
     while first < n_tables:
-        if first > 0 and min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-80:
+        odds.factors = factors_of(odds[0])
+        if min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-80:
             logs = log_pair(odds.factors)
             odds.logs, odds.factors = odds.logs + (lane(logs, 1) - lane(logs, 0)), splat2(1)
-        odds.factors = odds.factors * weigh_tables(
-            stats, first, min(run, n_tables - first), totals, schema, codes, usual, lesson
-        )
+        odds.pending = weigh_tables(stats, first, min(run, n_tables - first), totals, schema, codes, usual, lesson)
         first += run
 
 
@@ -154,13 +160,14 @@ cdef inline Odds weigh_row(
     Lesson lesson,
 ) noexcept nogil:
     cdef double logs = learn_numbers(stats, numbers, lesson) if lesson.learns else weigh_numbers(stats, numbers)
-    cdef Odds odds = Odds(logs + stats.biases[0], (<const f64x2*>prior)[0] * 1e-32 + 1e-70)
+    cdef f64x2 factors = (<const f64x2*>prior)[0] * 1e-32 + 1e-70
+    cdef Odds odds = Odds(logs + stats.biases[0], factors, Fraction(splat2(1), splat2(1)), False)
     weigh_categories(stats, schema, row.codes, usual, lesson, &odds)
     return odds
 
 
 cdef inline double exact_log_odds(Odds odds, const double* prior) noexcept nogil:
-    cdef f64x2 logs = log_pair(odds.factors)
+    cdef f64x2 logs = log_pair(factors_of(odds))
     if not (prior[0] > 0 and prior[1] > 0):
         return INFINITY if prior[1] > 0 else -INFINITY if prior[0] > 0 else 0
     return odds.logs + (lane(logs, 1) - lane(logs, 0))
@@ -168,7 +175,8 @@ cdef inline double exact_log_odds(Odds odds, const double* prior) noexcept nogil
 
 cdef inline double rough_log_odds(Odds odds, const double* prior) noexcept nogil:
     """Of the right sign. A rough logarithm settles all but the closest rows."""
-    cdef double lead = odds.logs + rough_log_ratio(odds.factors)
+    cdef f64x2 crossed = odds.factors * pack2(lane(odds.pending.below, 1), lane(odds.pending.below, 0))
+    cdef double lead = odds.logs + rough_log_ratio(crossed * odds.pending.above if odds.is_small else factors_of(odds))
     if unlikely(not (fabs(lead) > 0.07 and min(prior[0], prior[1]) > 0)):
         return exact_log_odds(odds, prior)
     return lead
@@ -177,7 +185,7 @@ cdef inline double rough_log_odds(Odds odds, const double* prior) noexcept nogil
 cdef inline void write_probabilities(Odds odds, const double* prior, double* probabilities) noexcept nogil:
     """The side that `logs` speaks against is scaled down, so that nothing overflows."""
     cdef double scale = lane(exponential(splat(-fabs(odds.logs))), 0)
-    cdef f64x2 sides = odds.factors * (unit_pair(odds.logs < 0) * scale + unit_pair(odds.logs >= 0))
+    cdef f64x2 sides = factors_of(odds) * (unit_pair(odds.logs < 0) * scale + unit_pair(odds.logs >= 0))
     if unlikely(not min(prior[0], prior[1]) > 0):
         sides = pack2(prior[0] > 0 or prior[1] == 0, prior[1] > 0 or prior[0] == 0)
     (<f64x2*>probabilities)[0] = sides / splat2(lane(sides, 0) + lane(sides, 1))
