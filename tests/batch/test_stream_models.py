@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from support.loans import gap, loans
-from support.reference_models import BASELINES
+from support.small_models import BASELINES
 
 import feat
 from feat.batch import (

@@ -2,8 +2,8 @@
 
 import pytest
 from support.agreement import assert_agreement
+from support.applicants import EAGER, TASK, applicants
 from support.reference_fei import ReferenceFEI
-from support.reference_streams import EAGER, TASK, applicants
 from support.reference_tree import ReferenceTree
 
 import feat

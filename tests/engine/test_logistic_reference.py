@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from support.applicants import EAGER, TASK, applicants
 from support.reference_forest import ReferenceForest
 from support.reference_logistic import LogisticTree
-from support.reference_streams import EAGER, TASK, applicants
 
 import feat
 

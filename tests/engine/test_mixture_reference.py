@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from support.applicants import applicants
 from support.reference_mixture import ReferenceMixture
-from support.reference_streams import applicants
 
 import feat
 

@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 from support.agreement import assert_agreement, engine_nodes, reference_nodes
-from support.reference_models import assert_sound, build, state, trained
+from support.applicants import EAGER, TASK, applicants
 from support.reference_rivals import ReferenceCFSMOTE, ReferenceEFDT, ReferenceFABBOO
-from support.reference_streams import EAGER, TASK, applicants
 from support.reference_tree import ReferenceTree
+from support.small_models import assert_sound, build, state, trained
 
 import feat
 

@@ -11,8 +11,8 @@ import pytest
 SCRIPT = """
 import hashlib, json
 import feat, feat_core
-from support.reference_models import BASELINES, SMALLER
-from support.reference_streams import EAGER, TASK, applicants
+from support.small_models import BASELINES, SMALLER
+from support.applicants import EAGER, TASK, applicants
 
 rows, labels, weights = applicants(6000, messy=True, drifting=True)
 extras = [{}, {"binary_split": True, "remove_poor_attrs": True, "protected": None, "max_bytes": 200_000}]

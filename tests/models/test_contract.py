@@ -11,8 +11,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support.reference_models import BASELINES, assert_sound, build, each_design, every_model, state, trained
-from support.reference_streams import TASK, applicants
+from support.applicants import TASK, applicants
+from support.small_models import BASELINES, assert_sound, build, each_design, every_model, state, trained
 
 import feat
 

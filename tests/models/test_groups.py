@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from support.reference_models import build, each_design, every_tree, state, trained
-from support.reference_streams import TASK, applicants
+from support.applicants import TASK, applicants
+from support.small_models import build, each_design, every_tree, state, trained
 
 import feat
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import scipy.stats
-from support.reference_models import build, state, trained
-from support.reference_streams import applicants
+from support.applicants import applicants
+from support.small_models import build, state, trained
 
 import feat
 from feat_core._bindings import inspection

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support.reference_models import assert_sound, build, state
+from support.small_models import assert_sound, build, state
 
 import feat
 

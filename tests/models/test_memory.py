@@ -5,8 +5,8 @@ import itertools
 
 import numpy as np
 import pytest
-from support.reference_models import assert_sound, build, each_design, every_model, state, trained
-from support.reference_streams import applicants
+from support.applicants import applicants
+from support.small_models import assert_sound, build, each_design, every_model, state, trained
 
 import feat
 from feat.data._convert import as_table

@@ -5,8 +5,8 @@ import copy
 import numpy as np
 import pytest
 from scipy.special import expit
-from support.reference_models import assert_sound, state
-from support.reference_streams import TASK
+from support.applicants import TASK
+from support.small_models import assert_sound, state
 
 import feat
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.reference_models import build, state, trained
-from support.reference_streams import TASK, applicants
+from support.applicants import TASK, applicants
+from support.small_models import build, state, trained
 
 import feat
 

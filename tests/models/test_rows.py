@@ -8,8 +8,8 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from support.reference_models import build, each_design, every_tree, state, trained
-from support.reference_streams import applicants
+from support.applicants import applicants
+from support.small_models import build, each_design, every_tree, state, trained
 
 import feat
 from feat_core._bindings import inspection

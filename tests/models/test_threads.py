@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support.reference_models import assert_sound, build, each_design, state, trained
-from support.reference_streams import applicants
+from support.applicants import applicants
+from support.small_models import assert_sound, build, each_design, state, trained
 
 import feat
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from support.reference_models import trained
+from support.applicants import applicants
 from support.reference_parity import ReferenceParity
-from support.reference_streams import applicants
 from support.scored import scored
+from support.small_models import trained
 
 import feat
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from scipy.optimize import linprog
-from support.reference_models import trained
-from support.reference_streams import applicants
+from support.applicants import applicants
 from support.scored import rates, scored, spread
+from support.small_models import trained
 
 import feat
 

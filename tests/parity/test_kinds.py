@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.reference_models import build, state, trained
-from support.reference_streams import TASK, applicants
+from support.applicants import TASK, applicants
 from support.scored import rates, scored, spread
+from support.small_models import build, state, trained
 
 import feat
 

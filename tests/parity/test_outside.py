@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from river import drift, evaluate, linear_model, metrics, model_selection, preprocessing
-from support.reference_models import build
-from support.reference_streams import EAGER, TASK, applicants
+from support.applicants import EAGER, TASK, applicants
 from support.scored import spread
+from support.small_models import build
 
 import feat
 from feat.compat.river import Classifier

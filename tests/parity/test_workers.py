@@ -8,9 +8,9 @@ import random
 
 import numpy as np
 import pytest
-from support.reference_models import build, trained
-from support.reference_streams import applicants
+from support.applicants import applicants
 from support.scored import scored, spread
+from support.small_models import build, trained
 
 import feat
 

@@ -3,7 +3,7 @@
 import io
 import random
 
-from support.reference_models import BASELINES
+from support.small_models import BASELINES
 
 import feat
 from feat.data._convert import as_table

@@ -4,7 +4,7 @@ import io
 import pickle
 
 import pytest
-from support.reference_streams import EAGER, TASK
+from support.applicants import EAGER, TASK
 
 import feat
 from feat_core._bindings import inspection
