@@ -25,6 +25,10 @@ SELDOM_RUN = (
     "archive",
     "model_state",
     "tree_state",
+    "leaf_state",
+    "books_state",
+    "first_sample",
+    "options",
     "mixture_state",
     "method_state",
     "_displacement",
@@ -44,13 +48,15 @@ def extension(source: Path) -> Extension:
     unrolling = ["-funroll-loops"] if source.stem in UNROLLED else []
     quickly = ["-O1"] if source.stem in SELDOM_RUN else []
     vectors = ["-mavx2"] if source.stem.endswith("avx2") and ON_X86 else []
+    # GCC would pair neighbouring scalar stores, and so make a quick one wait for a slow one.
+    unpaired = ["-fno-tree-slp-vectorize"] if source.stem.startswith("row_loop") else []
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=["."],
         depends=HEADERS,
         define_macros=[ALWAYS_INLINE] if inlined else [],
-        extra_compile_args=FLAGS + quickly + unrolling + vectors + sanitizers + unoptimized,
+        extra_compile_args=FLAGS + quickly + unrolling + vectors + unpaired + sanitizers + unoptimized,
         extra_link_args=["-pthread", *sanitizers],
     )
 
