@@ -12,39 +12,68 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import pytest
 from support.contents import contents
-from support.saved_models import conduct, make, table
+from support.saved_gates import GATES, gate_conduct, standing, used_gate
+from support.saved_models import MAKERS, conduct, make, rows, table
+from support.small_models import BASELINES
 
+from feat import FeatWarning
 from feat.models._file_format import VERSION
 
-KINDS = (
-    "ht",
-    "hat",
-    "faht",
-    "feat",
-    "fei",
-    "fairtree",
-    "fairforest",
-    "parity",
-    "parity-fei",
-    "capped",
-    "below",
-)
-KINDS += ("many-groups",)
+N_LEARNED = 1250  # of 2000: just after the drift, while alternates are growing
+SMALL = {"grace_period": 150, "max_bytes": 30_000}
+# The low cap gives logistic leaves. Mixtures make files ten times as long, so only a few kinds have them.
+MIXTURE = {"grace_period": 150, "leaf_prediction": "mixture"}
+MIXTURES = ("fairtree", "fairforest", "steady")
+
+
+def trained(name, **params):
+    model, (X, y) = make(name, **params), table(2000)
+    model.learn_many(X[:N_LEARNED], y[:N_LEARNED])
+    if model.params.get("record") == "decide":
+        model.decide_many(X[N_LEARNED:])
+    return model
+
+
+def displaced(name, **params):
+    """One-off jobs fill its dictionary, and then lose their codes to the regular ones."""
+    model, (X, y) = make(name, max_categories=8, **params), rows(10_000)
+    early = [x | {"job": f"once{i}"} for i, x in enumerate(X[:20])]
+    with pytest.warns(FeatWarning, match="Column 'job' has more categories"):
+        model.learn_many(early + X[20:], y)
+    assert "nurse" in model._core.vocabulary.features["job"].codes
+    return model
+
+
+def models():
+    for name in MAKERS:
+        yield name, trained(name, **{} if name in BASELINES else MIXTURE if name in MIXTURES else SMALL)
+    yield "50-groups", trained("feat", **SMALL, sensitive="age", protected=None)
+    yield "50-groups-mixture", trained("fairtree", **MIXTURE, max_depth=1, sensitive="age", protected=None)
+    yield "displaced", displaced("fairtree", **MIXTURE, max_depth=1)
+    yield "displaced-binary", displaced("binary", grace_period=150, max_depth=2)
 
 
 def main():
-    warnings.simplefilter("ignore")
+    warnings.simplefilter("error")
     folder = Path(__file__).parent / "fixtures" / f"v{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     pickles = {}
-    for name in KINDS:
-        model = make(name, grace_period=150, max_bytes=90_000 if name == "fairforest" else 30_000)
-        X, y = table(2000)
-        model.learn_many(X[:1250], y[:1250])  # just after the drift, while alternates are growing
+
+    def record(name, values):
+        (folder / f"{name}.json").write_text(json.dumps(values) + "\n")
+
+    for name, model in models():
         model.save(folder / f"{name}.feat")
         pickles[name] = pickle.dumps(model), contents(model)
-        (folder / f"{name}.json").write_text(json.dumps(conduct(model)) + "\n")
+        record(name, conduct(model))
+    for name in GATES:
+        gate = used_gate(name)
+        gate.save(folder / f"{name}.gate", metadata={"offset": 600})
+        gate.books.save(folder / f"{name}.books")
+        pickles[name] = pickle.dumps(gate), pickle.dumps(gate.books)
+        record(name, {"books": standing(gate.books), "gate": gate_conduct(gate)})
     (folder / "pickles.xz").write_bytes(lzma.compress(pickle.dumps(pickles)))
 
 

@@ -9,16 +9,20 @@ import numpy as np
 import pytest
 from support.contents import contents
 from support.saved_bytes import split
+from support.saved_gates import gate_conduct, standing
 from support.saved_models import table
 
 import feat
 from feat.models._file_format import VERSION
+from feat.models._parameters import KINDS
 
 FOLDER = Path(__file__).parent / "fixtures"
 FILES = sorted(FOLDER.glob("*/*.feat"))
-CURRENT = sorted(FOLDER.glob(f"v{VERSION}/*.feat"))
+GATES = sorted(FOLDER.glob("*/*.gate"))
+CURRENT = [path for path in FILES + GATES if path.parent.name == f"v{VERSION}"]
 PICKLES = {path.parent: pickle.loads(lzma.decompress(path.read_bytes())) for path in FOLDER.glob("*/*.xz")}
 every_fixture = pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+every_gate = pytest.mark.parametrize("path", GATES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
 @pytest.fixture(params=["saved", "pickled"])
@@ -43,6 +47,15 @@ def assert_holds(found, expected, where="model"):
         assert found == (pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected), (
             where
         )
+
+
+def test_every_kind_that_can_be_saved_has_a_fixture_of_the_newest_version():
+    saved = [feat.load(path) for path in CURRENT]
+    assert {type(each) for each in saved} == set(KINDS.values())
+    assert {path.stem for path in CURRENT} >= set(feat.MODEL_NAMES)
+    leaves = {each.params.get("leaf_prediction") for each in saved}
+    assert leaves >= {"mc", "nb", "nba", "logistic", "mixture"}
+    assert {each.params.get("parity") for each in saved} >= {"statistical", "opportunity", "odds"}
 
 
 @every_fixture
@@ -75,6 +88,19 @@ def test_saved_again_it_scores_and_learns_alike(path, tmp_path):
     again = feat.load(tmp_path / "again")
     assert again.predict_proba_many(X).tobytes() == model.predict_proba_many(X).tobytes()
     assert again.prequential(X, y).tolist() == model.prequential(X, y).tolist()
+
+
+@every_gate
+def test_a_gate_keeps_its_books_and_decides_as_it_did(path):
+    for gate in (feat.load(path), pickle.loads(PICKLES[path.parent][path.stem][0])):
+        assert_holds(gate_conduct(gate), recorded(path)["gate"])
+
+
+@every_gate
+def test_books_keep_each_workers_counts(path):
+    saved, pickled = feat.Books.load(path.with_suffix(".books")), PICKLES[path.parent][path.stem][1]
+    for books in (saved, pickle.loads(pickled), saved.merge(feat.load(path).books)):
+        assert_holds(standing(books), recorded(path)["books"])
 
 
 @pytest.mark.parametrize("path", CURRENT, ids=lambda path: path.stem)
