@@ -95,8 +95,10 @@ def test_size_and_drift_events_over_time_are_the_models_own():
     assert feat.evaluate(model, feat.Stream(rows[-20:], target="y")).events["promoted"] == 0
 
 
-def test_an_endless_stream_runs_in_bounded_memory_until_ctrl_c():
-    used = []
+@pytest.mark.parametrize("reads_ahead", [True, False])
+def test_an_endless_stream_runs_in_bounded_memory_until_ctrl_c(reads_ahead):
+    used, stream = [], feat.generators.steady()
+    stream._reads_ahead = reads_ahead
 
     def watch(done, total):
         assert total is None
@@ -108,14 +110,16 @@ def test_an_endless_stream_runs_in_bounded_memory_until_ctrl_c():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     tracemalloc.start()
     try:
-        report = feat.evaluate(model, feat.generators.steady(), progress=watch)
+        report = feat.evaluate(model, stream, progress=watch)
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         tracemalloc.stop()
         signal.signal(signal.SIGINT, previous)
     assert report.rows == model.n_rows == used[-1][0]
     assert len(report.windows["end"]) <= 128
-    assert used[-1][1] - max(size for done, size in used if done < 500_000) < 200_000
+    # A batch that is being read ahead adds megabytes to some samples. Without it, all are alike.
+    late = (min if reads_ahead else max)(size for done, size in used if done > 1_000_000)
+    assert late - max(size for done, size in used if done < 500_000) < 200_000
 
 
 @pytest.mark.parametrize("position", [0, 1, 2])
