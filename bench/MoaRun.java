@@ -28,7 +28,7 @@ import moa.options.ClassOption;
  */
 public class MoaRun {
     static final int WARM_UP_ROWS = 5000;
-    static final double LONG_PASS = 1.5; // seconds, in which the compiler has done its work
+    static final double LONG_PASS = 3; // seconds, in which the compiler has done its work
 
     public static void main(String[] args) throws Exception {
         InstancesHeader header = header(args[1].split(","));
@@ -36,10 +36,10 @@ public class MoaRun {
         int leastPasses = Integer.parseInt(args[3]);
         double budget = Double.parseDouble(args[4]);
 
-        Instance[] first = Arrays.copyOf(rows, Math.min(rows.length, WARM_UP_ROWS));
         long warm = System.nanoTime() + (long) (1e9 * Double.parseDouble(args[5]));
-        while (System.nanoTime() < warm) {
-            testThenTrain(fresh(args[2], header), first);
+        // On ever more rows, or the compiler would know only small trees, and start again in the timed passes.
+        for (int n = WARM_UP_ROWS; System.nanoTime() < warm; n = Math.min(2 * n, rows.length)) {
+            testThenTrain(fresh(args[2], header), Arrays.copyOf(rows, Math.min(n, rows.length)));
         }
 
         List<Double> passes = new ArrayList<>();

@@ -33,7 +33,7 @@ _CLASSES = {
     "forest": "AdaptiveRandomForest",
     "patches": "StreamingRandomPatches",
 }
-_WARM_UP = 1.0  # seconds
+_WARM_UP = 3.0  # seconds
 
 
 class Moa:
@@ -62,8 +62,8 @@ class Moa:
             class_path = f"{self._jar}{os.pathsep}{CACHE}"
             java = ["java", *_JVM_OPTIONS, f"-javaagent:{agent}", "-cp", class_path, _PROGRAM.stem]
             sizes = ",".join(map(str, work.n_categories()))
-            arguments = [rows, sizes, _learner(family, settings), effort.passes, effort.seconds]
-            arguments.append(min(_WARM_UP, 2 * effort.seconds))
+            arguments = [rows, sizes, _learner(family, settings), effort.passes, 3 * effort.seconds]
+            arguments.append(min(_WARM_UP, 10 * effort.seconds))
             found = json.loads(_output_of([*map(str, java + arguments)]).splitlines()[-1])
         figures = found["passes"], found["correct"] / work.n_rows, found["nodes"], found["bytes"]
         return Result(work.name, family, self.name, _CLASSES[family], "in the JVM", work.n_rows, *figures)
