@@ -3,7 +3,10 @@
 import io
 import select
 import sys
+from collections.abc import Callable, Iterable
 from typing import Any
+
+from feat.cli._checkpoints import Keeper, Stop
 
 
 class CountedOutput(io.RawIOBase):
@@ -30,3 +33,21 @@ class CountedOutput(io.RawIOBase):
                 self.n_lines += data.count(b"\n", done, done + count)
                 done += count
         return done
+
+    def issue(
+        self,
+        batches: Iterable[tuple[Iterable[Any], Callable[[int], None]]],
+        add: Callable[..., None],
+        stop: Stop,
+        keeper: Keeper | None,
+    ) -> None:
+        """Has `add` write each batch's columns here, and books as many of its decisions as got out."""
+        for columns, book in batches:
+            n_before = self.n_lines
+            try:
+                with stop.writing():
+                    add(*columns)
+            finally:  # a decision that nobody got was never issued
+                book(self.n_lines - n_before)
+                if keeper:
+                    keeper.note_change()

@@ -73,15 +73,7 @@ def run(args: argparse.Namespace) -> int:
         writer = CsvWriter(cast(BinaryIO, output), [*_COLUMNS, *kept])
         if args.fit_thresholds:
             batches = iter([Batch.join(parts)] if (parts := list(batches)) else [])
-        for columns, book in map(decider.decide, batches):
-            n_before = output.n_lines
-            try:
-                with stop.writing():
-                    writer.add(*columns)
-            finally:  # a decision that nobody got was never issued
-                book(output.n_lines - n_before)
-                if keeper:
-                    keeper.note_change()
+        output.issue(map(decider.decide, batches), writer.add, stop, keeper)
     # What would make a column a poor feature is of no concern here.
     of_features = [
         text

@@ -75,15 +75,7 @@ def run(args: argparse.Namespace) -> int:
         steps = stack.enter_context(contextlib.closing(_saved_source.steps(stream, model=model)))
         output = CountedOutput()
         writer = (JsonLinesWriter if args.json else CsvWriter)(cast(BinaryIO, output), _names(args))
-        for columns, book in _decisions(model, stream, stop.until(steps), args):
-            n_before = output.n_lines
-            try:
-                with stop.writing():
-                    writer.add(*columns)
-            finally:  # a decision that nobody got was never issued
-                book(output.n_lines - n_before)
-                if keeper:
-                    keeper.note_change()
+        output.issue(_decisions(model, stream, stop.until(steps), args), writer.add, stop, keeper)
     for message in stream.notices:
         notice(message)
     return stop.status
