@@ -68,6 +68,7 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.nodes)
         free(tree.scores)
         free(tree.work)
+        free(tree.routes.steps)
     free(model.trees)
     method_free(<Method*>model.method)
     experts_free(&model.experts)
@@ -195,7 +196,7 @@ cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexc
     if chunk.block != NULL and chunk.n_features == n_features:
         return True
     cdef int64_t room = TREE_CHUNK_BYTES if model.settings.n_trees == 1 else FOREST_CHUNK_BYTES
-    cdef int64_t n_rows = min(max(room // row_bytes(schema), 16), max(wanted_rows, 1))
+    cdef int64_t n_rows = min(max(room // row_bytes(schema) & -32, 16), max(wanted_rows, 1))
     cdef Rows rows
     if not rows_new(&rows, schema, n_rows):
         return False

@@ -4,6 +4,7 @@
 from libc.stdint cimport int32_t
 
 from feat_core._bindings.columns cimport Column
+from feat_core._common.lookahead cimport Lookahead
 from feat_core._common.rows cimport Rows
 
 
@@ -29,6 +30,8 @@ cdef class Source:
     cdef int32_t gather(
         self, Rows* rows, Py_ssize_t start, int32_t count, bint learning, bint recording
     ) noexcept nogil
+
+    cdef void expect(self, Lookahead* ahead, Py_ssize_t start, Py_ssize_t count) noexcept nogil
 
     # Tell the model what is new in a row.
     cdef int admit_group(self, Py_ssize_t row) except -1

@@ -3,8 +3,9 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from feat_core._bindings.columns cimport (
-    ROUNDER, ROUNDER_BITS, Matrix, cell, element, find_matrix, prefetch_next, view_of
+    ROUNDER, ROUNDER_BITS, Matrix, cell, element, find_matrix, prefetch_next, share_of_rows, view_of
 )
+from feat_core._common.lookahead cimport expect_bytes
 from feat_core._common.rows cimport rows_from
 from feat_core._common.simd cimport f64x2, pack2, unlikely
 
@@ -160,14 +161,18 @@ cdef int32_t copy_roles(
 cdef int32_t copy_features(
     Source source, const Matrix* matrix, Rows* rows, Py_ssize_t start, int32_t count, bint learning
 ) noexcept nogil:
-    """Returns the first row that learns a new feature or category, or `count`."""
+    """Returns the first row that learns a new feature or category, or `count`.
+
+    With a `matrix`, another block follows.
+    """
     cdef int32_t first_new = count, i
     cdef Py_ssize_t k
     cdef const Column* column
     cdef const Column* waiting = NULL  # doubles, for a neighbour to be copied with
     for k in range(source.n_columns):
         column = source.columns + k
-        prefetch_next(matrix, column, start, count)
+        if matrix != NULL:
+            prefetch_next(matrix, column, start, count)
         if column.feature == UNLEARNED:
             for i in range(first_new if learning else 0):
                 if rows.weights[i] > 0 and source.has_value(column, start + i):
@@ -179,6 +184,14 @@ cdef int32_t copy_features(
             copy_column(column, start, count, rows.codes + column.feature, rows.n_codes)
     copy_numbers(waiting, NULL, start, count, rows)
     return settle_unlearned(rows.codes, rows.n_codes, rows.weights, count, first_new)
+
+
+cdef inline void expect_column(
+    Lookahead* ahead, const Matrix* matrix, const Column* column, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil:
+    cdef const char* share = share_of_rows(matrix, column, start, count)
+    if share != NULL:
+        expect_bytes(ahead, share + 63, count * column.itemsize)  # the line that it starts in is at hand
 
 
 cdef class Source:
@@ -211,16 +224,22 @@ cdef class Source:
         cdef Matrix matrix = find_matrix(self.columns, self.n_columns)
         cdef int32_t first_new = copy_roles(self, rows, start, count, learning, recording), done = 0, size, n_plain
         cdef Rows block
-        prefetch_next(&matrix, &self.labels, start, count)
-        prefetch_next(&matrix, &self.groups, start, count)
         count = min(count, first_new + 1)
         while done < count:
             size, block = min(count - done, matrix.block_rows), rows_from(rows, done)
-            n_plain = copy_features(self, &matrix, &block, start + done, size, learning)
+            n_plain = copy_features(self, &matrix if done + size < count else NULL, &block, start + done, size, learning)
             if n_plain < size:
                 return done + n_plain
             done += size
         return first_new
+
+    cdef void expect(self, Lookahead* ahead, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+        cdef Matrix matrix = find_matrix(self.columns, self.n_columns)
+        cdef Py_ssize_t k
+        for k in range(self.n_columns):
+            expect_column(ahead, &matrix, self.columns + k, start, count)
+        expect_column(ahead, &matrix, &self.labels, start, count)
+        expect_column(ahead, &matrix, &self.groups, start, count)
 
     cdef int admit_group(self, Py_ssize_t row) except -1:
         raise NotImplementedError

@@ -8,6 +8,7 @@ from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 from feat_core._bindings.array_rows cimport Source
 from feat_core._bindings.engine cimport Engine
 from feat_core._bindings.vocabulary cimport Vocabulary
+from feat_core._common.lookahead cimport Lookahead, fetch_the_rest
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Job
 from feat_core._common.thread_pool cimport Crew, crew_start, crew_stop
@@ -35,6 +36,7 @@ cdef struct Run:
     Chunk to_predict
     Chunk to_learn
     int64_t stride         # rows to try next. It is short while new values keep cutting chunks
+    Lookahead ahead
 
 
 cdef Plan plan_for(const Model* model, int recording, bint predicts, bint learns, bint issues) noexcept nogil:
@@ -53,7 +55,7 @@ cdef int step_rows(
     cdef Rows* to_learn = rows if plan.learns else NULL
     cdef Job job = Job(
         to_predict, to_learn, count, wants_probabilities, predictions, granted, granted, plan.shifts,
-        plan.record_predicted, plan.record_learned, plan.awaits_labels,
+        plan.record_predicted, plan.record_learned, plan.awaits_labels, NULL,
     )
     require(model_step(model, &job))
     return follow_learning(model) if plan.learns else 0
@@ -81,10 +83,11 @@ cdef double now() noexcept nogil:
 
 cdef int step(Run* run, Rows* to_predict, Rows* to_learn, int64_t row, int32_t count) except -1 nogil:
     cdef Py_ssize_t n_classes = run.model.schema.n_classes, label, i
+    cdef Lookahead* ahead = &run.ahead if run.model.settings.n_trees == 1 else NULL  # threads would share it
     cdef Job job = Job(
         to_predict, to_learn, count, run.scores != NULL or run.probabilities != NULL, run.predictions + row,
         run.granted + row, run.granted + max(row - run.delay, 0), run.plan.shifts, run.plan.record_predicted,
-        run.plan.record_learned, run.plan.awaits_labels,
+        run.plan.record_learned, run.plan.awaits_labels, ahead,
     )
     require(model_step(run.model, &job))
     if to_predict != NULL and run.probabilities != NULL and n_classes > 0:
@@ -144,8 +147,11 @@ cdef int64_t step_chunk(Run* run, Source source, int64_t row, int64_t stop) exce
         to_predict = &run.to_predict.rows
         count = min(count, run.to_predict.capacity)
         n_plain = source.gather(to_predict, row, min(n_plain, count), False, recording)
+    if n_plain == count:
+        source.expect(&run.ahead, row + count, min(count, source.n_rows - row - count))
     if n_plain > 0:
         step(run, to_predict, to_learn, row, n_plain)
+    fetch_the_rest(&run.ahead)
     if n_plain == count:
         run.stride = min(2 * run.stride, 1 << 20)
         return count

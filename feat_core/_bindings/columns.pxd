@@ -4,7 +4,7 @@
 from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 
-from feat_core._common.simd cimport prefetch
+from feat_core._common.simd cimport prefetch_lines
 
 ctypedef fused element:
     double
@@ -16,10 +16,6 @@ ctypedef fused element:
     uint8_t
 
 cdef extern from * nogil:
-    """
-    #define feat_keep_this() __asm__ volatile("")
-    """
-    void keep_this "feat_keep_this"()  # GCC drops a function that only prefetches, as having no effect
     const double ROUNDER "6755399441055744.0"  # 1.5 · 2⁵²: adding it rounds to a whole number
     const uint64_t ROUNDER_BITS "0x4338000000000000ULL"
 
@@ -72,20 +68,22 @@ cdef inline Matrix find_matrix(const Column* columns, Py_ssize_t n_columns) noex
     return matrix
 
 
-cdef inline void prefetch_next(
+cdef inline const char* share_of_rows(
     const Matrix* matrix, const Column* column, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
-    """Asks for a column's next `count` rows, since many columns are more than the processor follows by itself.
-
-    A matrix's columns each ask for a share of its next block, so that it comes in order and while they work.
+    """Where `count` cells' worth of memory starts that a column is to ask for, or NULL. Many columns are more than
+    the processor follows by itself. A matrix's columns each take a share of its rows, so that they come in order.
     """
     cdef size_t at = <size_t>column.data, place = at - matrix.first_cell
-    cdef Py_ssize_t i
     if column.stride == matrix.stride and place < <size_t>matrix.stride:
         at = matrix.first_cell + place * count
     elif column.stride != column.itemsize:
-        return
-    at += (start + count) * column.stride
-    for i in range(0, count * column.itemsize, 64):
-        prefetch(<const char*>(at + i))
-        keep_this()
+        return NULL
+    return <const char*>(at + start * column.stride)
+
+
+cdef inline void prefetch_next(
+    const Matrix* matrix, const Column* column, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil:
+    cdef const char* share = share_of_rows(matrix, column, start + count, count)
+    prefetch_lines(share, 0 if share == NULL else count * column.itemsize)

@@ -4,6 +4,7 @@
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.string cimport memset
 
+from feat_core._common.lookahead cimport Lookahead
 from feat_core._common.schema cimport Schema
 
 
@@ -35,12 +36,13 @@ cdef struct Job:
     int32_t n_rows
     bint wants_probabilities
     int32_t* predictions   # a class, or −1 while none is known
-    int8_t* issued         # parity writes whether it granted each asked row
-    int8_t* returned       # and reads whether each taught row was granted. −1 is no decision
+    int8_t* issued         # parity writes whether it granted each predicted row
+    int8_t* returned       # and reads whether each learned row was granted. −1 is no decision
     bint shifts            # whether parity decides
-    bint record_asked
-    bint record_taught
+    bint record_predicted
+    bint record_learned
     bint awaits_labels     # the decisions were counted when they were issued
+    Lookahead* ahead       # may be NULL
 
 
 cdef int64_t row_bytes(const Schema* schema) noexcept nogil

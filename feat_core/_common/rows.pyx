@@ -12,7 +12,7 @@ cdef int64_t row_bytes(const Schema* schema) noexcept nogil:
 cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil:
     cdef int64_t capacity = 0, i, feature
     rows.numbers = NULL
-    if not reserve(&rows.numbers, &capacity, n_rows, row_bytes(schema)):
+    if not reserve(&rows.numbers, &capacity, n_rows * row_bytes(schema) + 32, 1):  # codes are read eight at a time
         return False
     rows.n_numbers = round_up(schema.n_numeric, 4)
     rows.n_codes = schema.n_categorical

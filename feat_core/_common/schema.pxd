@@ -18,7 +18,7 @@ cdef enum:
 cdef struct Categories:
     int32_t count
     int32_t room         # how many of them an up-to-date leaf has cells for
-    double smoothing     # `count`, ready for Laplace's rule
+    double smoothing     # `count`, ready for Laplace's rule. At least 1
     int32_t* slots       # the logistic slot of each code
     int64_t capacity
     uint16_t* uses       # how much each code has been used lately. NULL until a new value finds no room

@@ -60,6 +60,7 @@ cdef bint schema_add_feature(Schema* schema, bint categorical, int32_t rank) noe
     if categorical:
         if not reserve(&schema.categories, &schema.categories_capacity, index + 1, sizeof(Categories)):
             return False
+        schema.categories[index].smoothing = 1
         schema.n_categorical += 1
         schema.n_slots += schema.mixture  # for a missing value
     else:

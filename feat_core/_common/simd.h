@@ -24,8 +24,20 @@ FEAT_OP f64x2 unit_pair(intptr_t lane) { /* 1 in that lane, and 0 in the other *
     static const double units[3] = {1, 0, 1};
     return *(const f64x2 *)(units + lane);
 }
-FEAT_OP f64x4 widen(f64x2 x) { return (f64x4){x[0], x[1], x[0], x[1]}; }
+FEAT_OP f64x4 unit_pairs(intptr_t lane) { /* that pair, twice */
+    static const double units[5] __attribute__((aligned(64))) = {1, 0, 1, 0, 1};
+    return *(const f64x4 *)(units + lane);
+}
+#ifdef __AVX2__
+FEAT_OP f64x4 join(f64x2 a, f64x2 b) { return _mm256_insertf128_pd(_mm256_castpd128_pd256(a), b, 1); }
+FEAT_OP f64x2 narrow(f64x4 x) { return _mm256_castpd256_pd128(x); }
+FEAT_OP f64x2 upper_half(f64x4 x) { return _mm256_extractf128_pd(x, 1); }
+#else
+FEAT_OP f64x4 join(f64x2 a, f64x2 b) { return (f64x4){a[0], a[1], b[0], b[1]}; }
 FEAT_OP f64x2 narrow(f64x4 x) { return (f64x2){x[0], x[1]}; }
+FEAT_OP f64x2 upper_half(f64x4 x) { return (f64x2){x[2], x[3]}; }
+#endif
+FEAT_OP f64x4 widen(f64x2 x) { return join(x, x); }
 #define lane(x, i) ((x)[i])
 
 #ifdef __AVX2__
@@ -40,6 +52,7 @@ typedef union { f64x4 whole; f64x2 half[2]; } feat_halves;
 FEAT_OP mask4 greater(f64x4 a, f64x4 b) { return FEAT_COMPARE(a, >, b); }
 FEAT_OP mask4 at_least(f64x4 a, f64x4 b) { return FEAT_COMPARE(a, >=, b); }
 FEAT_OP mask4 is_known(f64x4 a) { return FEAT_COMPARE(a, ==, a); }
+FEAT_OP mask4 is_missing(f64x4 a) { return FEAT_COMPARE(a, !=, a); }
 FEAT_OP f64x4 keep(mask4 m, f64x4 a) { return (f64x4)(m & (mask4)a); }
 FEAT_OP f64x4 magnitude(f64x4 a) { return (f64x4)((mask4)a & 0x7fffffffffffffffULL); }
 FEAT_OP f64x4 choose(mask4 m, f64x4 a, f64x4 b) { return (f64x4)((m & (mask4)a) | (~m & (mask4)b)); }
@@ -79,7 +92,7 @@ FEAT_OP f64x2 smaller2(f64x2 a, f64x2 b) { return narrow(smaller(widen(a), widen
 
 /* The sum of one vector's lanes, and of each of four vectors' lanes. */
 FEAT_OP double lane_sum(f64x4 x) {
-    f64x2 pairs = (f64x2){x[0], x[1]} + (f64x2){x[2], x[3]};
+    f64x2 pairs = narrow(x) + upper_half(x);
     return pairs[0] + pairs[1];
 }
 FEAT_OP f64x4 sums_of_four(f64x4 a, f64x4 b, f64x4 c, f64x4 d) {
@@ -142,6 +155,12 @@ FEAT_OP f32x4 float_roots(f32x4 x) {
 }
 
 #define prefetch(address) __builtin_prefetch(address)
+FEAT_OP void prefetch_lines(const void *start, intptr_t n_bytes) {
+    for (intptr_t offset = 0; offset < n_bytes; offset += 64) {
+        prefetch((const char *)((uintptr_t)start + offset));
+        __asm__ volatile(""); /* GCC drops a function that only prefetches, as having no effect */
+    }
+}
 #define feat_unlikely(condition) __builtin_expect(!!(condition), 0)
 
 FEAT_OP int has_avx2(void) {

@@ -5,7 +5,7 @@ The C library's versions are scalar and differ between platforms; these give the
 Cython takes a vector for a double, so a scalar in a division must go through `splat`.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "feat_core/_common/simd.h" nogil:
@@ -19,12 +19,16 @@ cdef extern from "feat_core/_common/simd.h" nogil:
     f64x2 splat2(double)
     f64x2 pack2(double, double)
     f64x2 unit_pair(Py_ssize_t)
+    f64x4 unit_pairs(Py_ssize_t)
+    f64x4 join(f64x2, f64x2)
     f64x4 widen(f64x2)
     f64x2 narrow(f64x4)
+    f64x2 upper_half(f64x4)
     double lane(f64x4, int)
     mask4 greater(f64x4, f64x4)
     mask4 at_least(f64x4, f64x4)
     mask4 is_known(f64x4)
+    mask4 is_missing(f64x4)
     f64x4 keep(mask4, f64x4)
     f64x4 magnitude(f64x4)
     f64x4 choose(mask4, f64x4, f64x4)
@@ -47,6 +51,9 @@ cdef extern from "feat_core/_common/simd.h" nogil:
     f64x4 to_doubles(f32x4)
     f32x4 float_roots(f32x4)
     void prefetch(const void*)
+    void prefetch_lines(const void*, Py_ssize_t)
+    int lowest_bit "__builtin_ctzll"(uint64_t)
+    int leading_zeros "__builtin_clzll"(uint64_t)
     bint unlikely "feat_unlikely"(bint)
     bint has_avx2()
 

@@ -1,5 +1,6 @@
 from feat_core._common.memory cimport allocate, enlarge, release
-from feat_core._drift.adwin_window cimport BUCKETS_PER_LEVEL, Level, drop_oldest, has_cut
+from feat_core._drift.adwin_window cimport BUCKETS_PER_LEVEL, CHECK_PERIOD, Level, drop_oldest, has_cut
+from feat_core._drift.calm cimport CALM_WIDTH, LEVELS_OF_NEWEST, stays_calm
 
 cdef double DELTA = 0.002
 cdef double LEAST_D = 7.7  # ln(2·ln W / DELTA) for every W above 10
@@ -9,7 +10,7 @@ cdef Detector* detector_new(Account* account, int32_t level_room) noexcept nogil
     cdef Detector* detector = <Detector*>allocate(account, sizeof(Detector))
     if detector == NULL:
         return NULL
-    detector.level_room = level_room
+    detector.waiting, detector.level_room = 1, level_room
     detector.window.levels = <Level*>allocate(account, level_room * sizeof(Level))
     if detector.window.levels == NULL:
         release(account, detector, sizeof(Detector))
@@ -71,28 +72,33 @@ cdef inline bint push_bucket(Level* level, double* total) noexcept nogil:
     return True
 
 
-cdef void insert_waiting(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
-    """Leaves the buckets as 32 single insertions would: a level that overflows merges its oldest pairs."""
+cdef inline bint insert_waiting(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
+    """Leaves the buckets as 32 single insertions would: a level that overflows merges its oldest pairs.
+
+    Returns whether the lowest levels hold just those 32, and no input was forgotten.
+    """
+    cdef uint32_t bits = <uint32_t>detector.waiting
     cdef Window* window = &detector.window
     cdef Level* levels = window.levels
     cdef double arriving[CHECK_PERIOD]
     cdef int32_t n_arriving = CHECK_PERIOD, k = 0, i, n_merged
     cdef double total
-    if window.n_levels > 3 and levels[0].count == levels[1].count == 4 and levels[2].count == 5:
-        turn_over(levels, detector.bits, arriving)
-        n_arriving, k = 4, 3
+    cdef bint settled = window.n_levels > 3 and levels[0].count == levels[1].count == 4 and levels[2].count == 5
+    if settled:
+        turn_over(levels, bits, arriving)
+        n_arriving, k = 4, LEVELS_OF_NEWEST
     else:
         for i in range(CHECK_PERIOD):
-            arriving[i] = <int32_t>(detector.bits >> (CHECK_PERIOD - 1 - i) & 1)
+            arriving[i] = <int32_t>(bits >> (CHECK_PERIOD - 1 - i) & 1)
     window.width += CHECK_PERIOD
-    window.total += detector.errors_waiting
-    detector.bits = detector.n_waiting = detector.errors_waiting = 0
+    window.total += <int32_t>(errors_by_byte(bits) * 0x01010101U >> 24)
+    detector.waiting = 1
     while n_arriving > 0:
         if k == window.n_levels and not add_level(account, detector, max_levels):
             for i in range(n_arriving):  # no room for a longer memory, so the oldest is forgotten
                 window.width -= <int64_t>1 << k
                 window.total -= arriving[i]
-            return
+            return False
         n_merged = 0
         for i in range(n_arriving):
             total = arriving[i]
@@ -100,11 +106,16 @@ cdef void insert_waiting(Account* account, Detector* detector, int32_t max_level
                 arriving[n_merged] = total
                 n_merged += 1
         n_arriving, k = n_merged, k + 1
+    return settled
 
 
 cdef int detector_check(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
     cdef Window* window = &detector.window
-    insert_waiting(account, detector, max_levels)
+    cdef uint32_t newest = <uint32_t>detector.waiting
+    if insert_waiting(account, detector, max_levels) and window.width >= CALM_WIDTH:
+        if stays_calm(&detector.calm, window, newest):
+            return STEADY
+    detector.calm = Calm(0, 0, 0)
     cdef int64_t width = window.width
     cdef double before = window.total / window.width
     cdef double rate = before

@@ -217,12 +217,12 @@ cdef bint reserve_parity(Books* books, const Schema* schema, int32_t n_rows) noe
 
 
 cdef void keep_books(Books* books, const Schema* schema, const double* votes, const Job* job) noexcept nogil:
-    cdef Deciding deciding = Deciding(NULL, NULL, books.thresholds, job.issued, job.record_asked)
+    cdef Deciding deciding = Deciding(NULL, NULL, books.thresholds, job.issued, job.record_predicted)
     cdef Labelled labelled = Labelled(NULL, NULL, NULL, NULL, schema.positive, job.awaits_labels)
     if job.to_predict != NULL:
         deciding.scores, deciding.groups = books.scores, job.to_predict.groups
         write_scores(schema, votes, job, books.scores)
-    if job.to_learn != NULL and job.record_taught:
+    if job.to_learn != NULL and job.record_learned:
         labelled.granted, labelled.groups = job.returned, job.to_learn.groups
         labelled.labels, labelled.weights = job.to_learn.labels, job.to_learn.weights
     if books.proxy != NULL:

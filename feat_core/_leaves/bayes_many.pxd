@@ -10,7 +10,7 @@ from feat_core._common.simd cimport (
     all_lanes, any_lane, at_least, choose, f64x4, greater, is_known, keep, lane, lane_sum, larger, logarithm, pack,
     smaller, splat, split_exponent, sums_of_four, unlikely
 )
-from feat_core._leaves.bayes_pair cimport factors_that_fit
+from feat_core._leaves.category_odds cimport factors_that_fit
 from feat_core._leaves.scores cimport TIE
 from feat_core._leaves.statistics cimport Statistics, Table, numbers_for
 

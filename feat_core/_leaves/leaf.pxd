@@ -7,7 +7,7 @@ from feat_core._common.random cimport Poisson
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport Settings
-from feat_core._common.simd cimport f64x2, lane, larger2, splat2
+from feat_core._common.simd cimport f64x2, f64x4, lane, larger2, splat2, unit_pairs
 from feat_core._leaves.scores cimport shares
 from feat_core._leaves.statistics cimport Statistics, add_to_pair, one_of_pair, statistics_add
 
@@ -39,6 +39,7 @@ cdef struct Context:       # what a leaf model may use besides its leaf
     const Poisson* bagging
     double* scores         # one for each class, with padding
     double* work
+    double least_lead      # that naive Bayes needs to be trusted
     void (*refresh)(Statistics*, int64_t) noexcept nogil  # a pointer keeps it out of the row loop's body
 
 
@@ -48,23 +49,14 @@ cdef inline size_t counts_bytes(int32_t n_classes, int32_t n_groups) noexcept no
 
 cdef inline void count_row(Leaf* leaf, Py_ssize_t n_classes, const Row* row, double weight) noexcept nogil:
     cdef double* counts = leaf.counts
-    cdef f64x2 added = one_of_pair(row.label, weight)
-    cdef Py_ssize_t label = row.label if n_classes > 2 else 0
     leaf.since_attempt += weight
-    add_to_pair(counts, label, added)
-    add_to_pair(counts + n_classes, label, added)
+    if n_classes == 2:
+        (<f64x4*>counts)[0] = (<f64x4*>counts)[0] + unit_pairs(row.label) * weight
+    else:
+        add_to_pair(counts, row.label, one_of_pair(row.label, weight))
+        add_to_pair(counts + n_classes, row.label, one_of_pair(row.label, weight))
     if row.group_cell >= 0:
         counts[2 * n_classes + row.group_cell] += weight
-
-
-cdef inline void count_pair(Leaf* leaf, const Row* row, double weight, f64x2 added) noexcept nogil:
-    """`count_row` for two classes, given the weight in the label's lane."""
-    cdef double* counts = leaf.counts
-    leaf.since_attempt += weight
-    add_to_pair(counts, 0, added)
-    add_to_pair(counts, 2, added)
-    if row.group_cell >= 0:
-        counts[4 + row.group_cell] += weight
 
 
 cdef inline void pad_probabilities(const Schema* schema, Py_ssize_t n_known, double* probabilities) noexcept nogil:

@@ -24,8 +24,8 @@ from feat_core._leaves.naive_bayes cimport bayes_learn, bayes_learn_pair, bayes_
 from feat_core._leaves.statistics cimport MOST_DENSE_GROUPS, Purpose
 
 
-cdef enum:  # the short cuts, each of which is compiled into a row loop of its own. There may be up to four
-    NO_SHORT_CUT, BAYES_PAIR, FAIR_BAYES_PAIR, LOGISTIC_PAIR, MIXTURE_PAIR, N_SHORT_CUTS
+cdef enum:  # the short cuts, each of which is compiled into a row loop of its own. A leaf model needs none
+    NO_SHORT_CUT, BAYES_PAIR, FAIR_BAYES_PAIR, LOGISTIC_PAIR, MIXTURE_PAIR
 
 
 cdef inline Purpose purpose_of(const Settings* settings) noexcept nogil:

@@ -8,22 +8,22 @@ from libc.stdint cimport int32_t
 
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
-from feat_core._common.settings cimport BAYES
-from feat_core._common.simd cimport f64x2, f64x4, splat2, unlikely
+from feat_core._common.simd cimport f64x2, f64x4, narrow, splat, unit_pairs, unlikely
 from feat_core._leaves.bayes_many cimport class_scores
-from feat_core._leaves.bayes_pair cimport Lesson, Odds, exact_log_odds, rough_log_odds, weigh_row, write_probabilities
+from feat_core._leaves.bayes_pair cimport Odds, exact_log_odds, likelier_by_bayes, weigh_row, write_probabilities
+from feat_core._leaves.category_odds cimport Lesson
 from feat_core._leaves.densities cimport note_row
-from feat_core._leaves.leaf cimport Context, Leaf, count_pair, count_row, majority_score, pad_probabilities
-from feat_core._leaves.scores cimport TIE, softmax
-from feat_core._leaves.statistics cimport Statistics, numbers_for, one_of_pair, statistics_add
+from feat_core._leaves.leaf cimport Context, Leaf, count_row, majority_score, pad_probabilities
+from feat_core._leaves.scores cimport shares, softmax
+from feat_core._leaves.statistics cimport Statistics, divisor_of, numbers_for, statistics_add
 
 
 cdef inline Lesson no_lesson() noexcept nogil:
-    return Lesson(False, False, 0, 0, 0, 0, splat2(0))
+    return Lesson(False, False, 0, 0, 0, 0, splat(0))
 
 
 cdef inline bint trusts_bayes(const Context* context, const Leaf* leaf) noexcept nogil:
-    return (leaf.bayes_lead >= 0) | (context.settings.leaf_model == BAYES)
+    return leaf.bayes_lead >= context.least_lead
 
 
 cdef inline bint is_usual_pair(const Statistics* stats) noexcept nogil:
@@ -50,7 +50,7 @@ cdef inline void bayes_scores(
 cdef inline int32_t decide_pair(Odds odds, const double* prior, double* probabilities) noexcept nogil:
     if probabilities != NULL:
         write_probabilities(odds, prior, probabilities)
-    return rough_log_odds(odds, prior) > TIE
+    return likelier_by_bayes(odds, prior)
 
 
 cdef inline int32_t predict_by_bayes(
@@ -115,9 +115,7 @@ cdef inline int32_t bayes_learn(
     statistics_add(stats, row, weight, context.work)
     for i in range(stats.shape.n_tables if n_classes == 2 else 0):
         if row.codes[stats.tables[i].feature] == 0:
-            stats.divisors[2 * i + row.label] = (
-                context.schema.categories[stats.tables[i].feature].smoothing - stats.tables[i].cells[row.label]
-            )
+            (<f64x2*>stats.divisors)[i] = divisor_of(stats.tables + i, context.schema)
     leaf.bayes_lead += weight * ((bayes == row.label) - (majority == row.label))
     keep_densities(context, stats, bayes != row.label, is_first)
     return bayes if trusts else majority
@@ -128,7 +126,7 @@ cdef inline int32_t bayes_learn_pair(
 ) noexcept nogil:
     """`bayes_learn` in one pass, with the same bits, where `is_usual_pair` holds."""
     cdef Statistics* stats = leaf.statistics
-    cdef Lesson lesson = Lesson(True, has_groups, row.label, 2, weight, 0, one_of_pair(row.label, weight))
+    cdef Lesson lesson = Lesson(True, has_groups, row.label, 2, weight, 0, unit_pairs(row.label) * weight)
     cdef const double* prior = leaf.counts
     cdef double* totals = stats.totals
     if has_groups and row.group_cell >= 0:
@@ -137,14 +135,12 @@ cdef inline int32_t bayes_learn_pair(
     cdef int32_t bayes = decide_pair(
         weigh_row(stats, context.schema, prior, row, <const f64x4*>row.numbers, True, lesson), prior, probabilities
     )
-    cdef int32_t majority = prior[1] > prior[0], best
-    cdef bint is_first = not totals[row.label] > 0
-    cdef bint trusts = trusts_bayes(context, leaf)
+    cdef int32_t majority = prior[1] > prior[0]
+    cdef bint is_first = not totals[row.label] > 0, trusts = trusts_bayes(context, leaf)
     if probabilities != NULL and not trusts:
-        (<f64x2*>probabilities)[0] = (<const f64x2*>prior)[0] / splat2(prior[0] + prior[1])
-    best = majority ^ (trusts & (majority ^ bayes))
+        shares(prior, 2, probabilities)
     leaf.bayes_lead += weight * ((majority ^ row.label) - (bayes ^ row.label))
-    count_pair(leaf, row, weight, lesson.added)
-    (<f64x2*>totals)[0] = (<f64x2*>totals)[0] + lesson.added
+    count_row(leaf, 2, row, weight)
+    (<f64x2*>totals)[0] = (<f64x2*>totals)[0] + narrow(lesson.added)
     keep_densities(context, stats, bayes ^ row.label, is_first)
-    return best
+    return majority ^ (trusts & (majority ^ bayes))

@@ -6,13 +6,13 @@ four numeric features. The statistics describe themselves, so a leaf that has no
 still predict.
 """
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from feat_core._common.memory cimport Account
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    all_lanes, choose, f64x2, f64x4, greater, is_known, keep, larger, pack, smaller, splat, unit_pair, unlikely
+    all_lanes, choose, f64x2, f64x4, greater, is_known, keep, larger, pack, smaller, splat, splat2, unit_pair, unlikely
 )
 from feat_core._leaves.sparse_groups cimport SparseGroups, cells_of_category, has_group, place_of_group
 
@@ -53,19 +53,21 @@ cdef struct Schedule:   # when naive Bayes next refreshes its densities
     int64_t was_wrong
 
 
-cdef struct Statistics:
+cdef struct Statistics:        # what every row reads comes first
     double* totals             # [cell]
-    Table* tables
+    double* cells              # of all the tables
+    uint32_t* starts           # [table]: where its cells start among those
     double* divisors           # [table][class], for two: Laplace's divisor, less the class's total
     Moments* moments           # [cell][block]
     f64x4* terms               # [block]: the centre, NaN until a value comes. Then each output's a and b
     double* biases             # [output]: the sum of its constants
     int32_t n_blocks
     int32_t width              # the cells that a table has for each code
-    bint complete              # no feature was removed
-    int32_t n_cells
     Schedule schedule
+    bint complete              # no feature was removed, and `starts` can reach every cell
+    int32_t n_cells
     Shape shape
+    Table* tables
     f64x4* constants           # [block][output]. At a distance d, the log density is (a·d + b)·d + constant
     int32_t* numeric           # the features that the lanes hold
     int32_t numeric_known      # the schema's counts at the last fit. Features below them that are
@@ -111,6 +113,11 @@ cdef inline double* lane_of(const void* vector, Py_ssize_t position) noexcept no
 
 cdef inline Moments* moments_of(const Statistics* stats, Py_ssize_t cell, Py_ssize_t block) noexcept nogil:
     return stats.moments + cell * stats.n_blocks + block
+
+
+cdef inline f64x2 divisor_of(const Table* table, const Schema* schema) noexcept nogil:
+    """What `divisors` is to hold for it."""
+    return splat2(schema.categories[table.feature].smoothing) - (<const f64x2*>table.cells)[0]
 
 
 cdef inline f64x4 deviation_squares(const Moments* m, f64x4 shift) noexcept nogil:

@@ -1,4 +1,5 @@
 from libc.math cimport INFINITY, NAN
+from libc.stdint cimport UINT32_MAX
 from libc.string cimport memcpy
 
 from feat_core._common.memory cimport allocate
@@ -20,21 +21,22 @@ cdef inline int32_t spare_doubles(Shape shape) noexcept nogil:
     return 2 if shape.n_outputs > 1 else 0
 
 
+cdef inline int64_t n_divisors(Shape shape) noexcept nogil:
+    return 2 * shape.n_tables if shape.n_outputs == 1 else 0
+
+
 cdef inline int64_t n_leading_doubles(Shape shape) noexcept nogil:
-    """The totals, biases, tables and divisors, up to where a vector may start."""
-    cdef int64_t per_table = sizeof(Table) // sizeof(double) + (2 if shape.n_outputs == 1 else 0)
-    return (shape.n_classes + 2 * shape.n_groups + round_up(shape.n_outputs, 2) + shape.n_tables * per_table + 3) & -4
+    """The totals, biases, divisors and starts, up to where a vector may start."""
+    cdef int64_t n_counts = shape.n_classes + 2 * shape.n_groups + round_up(shape.n_outputs, 2)
+    return (n_counts + n_divisors(shape) + round_up(shape.n_tables, 8) // 2 + 3) & -4
 
 
 cdef int64_t statistics_bytes(Shape shape) noexcept nogil:
     cdef int64_t n_cells = shape.n_classes + 2 * shape.n_groups, n_blocks = (shape.n_numeric + 3) // 4
     cdef int64_t per_block = n_cells * sizeof(Moments) + (1 + 3 * shape.n_outputs) * sizeof(f64x4) + 4 * sizeof(int32_t)
     cdef int64_t n_doubles = n_leading_doubles(shape) + shape.n_codes * table_width(shape) + spare_doubles(shape)
-    return HEADER_BYTES + n_blocks * per_block + n_doubles * sizeof(double) + sparse_bytes(shape.sparse_room)
-
-
-cdef inline double* first_cells(const Statistics* stats) noexcept nogil:
-    return <double*>(stats.constants + stats.n_blocks * stats.shape.n_outputs)
+    cdef int64_t in_tables = shape.n_tables * sizeof(Table) + sparse_bytes(shape.sparse_room)
+    return HEADER_BYTES + n_blocks * per_block + n_doubles * sizeof(double) + in_tables
 
 
 cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
@@ -46,12 +48,14 @@ cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
     stats.n_cells, stats.width = shape.n_classes + 2 * shape.n_groups, table_width(shape)
     stats.totals = <double*>(<char*>stats + HEADER_BYTES)  # what every row reads comes first
     stats.biases = stats.totals + stats.n_cells
-    stats.tables = <Table*>(stats.biases + round_up(shape.n_outputs, 2))
-    stats.divisors = <double*>(stats.tables + shape.n_tables)
+    stats.divisors = stats.biases + round_up(shape.n_outputs, 2)
+    stats.starts = <uint32_t*>(stats.divisors + n_divisors(shape))
     stats.terms = <f64x4*>(stats.totals + n_leading_doubles(shape))
     stats.moments = <Moments*>terms_of(stats, n_blocks)
     stats.constants = <f64x4*>moments_of(stats, stats.n_cells, 0)
-    stats.sparse.entries = <Entry*>(first_cells(stats) + shape.n_codes * stats.width + spare_doubles(shape))
+    stats.cells = <double*>(stats.constants + n_blocks * shape.n_outputs)
+    stats.tables = <Table*>(stats.cells + shape.n_codes * stats.width + spare_doubles(shape))
+    stats.sparse.entries = <Entry*>(stats.tables + shape.n_tables)
     stats.sparse.index = <int32_t*>(stats.sparse.entries + shape.sparse_room)
     stats.sparse.room = shape.sparse_room
     stats.numeric = stats.sparse.index + 2 * <int64_t>shape.sparse_room
@@ -67,22 +71,21 @@ cdef void statistics_add_table(Statistics* stats, int32_t index, int32_t feature
     table.feature = feature
     table.room = room
     if index == 0:
-        table.cells = first_cells(stats)
+        table.cells = stats.cells
     else:
         table.cells = (table - 1).cells + <Py_ssize_t>((table - 1).room + 1) * stats.width
+    stats.starts[index] = <uint32_t>(table.cells - stats.cells)
 
 
 cdef void derive_divisors(Statistics* stats, const Schema* schema) noexcept nogil:
-    cdef Py_ssize_t label, i
-    cdef const Table* table
+    cdef Py_ssize_t i
     for i in range(stats.shape.n_tables if stats.shape.n_outputs == 1 else 0):
-        table = stats.tables + i
-        for label in range(2):
-            stats.divisors[2 * i + label] = schema.categories[table.feature].smoothing - table.cells[label]
+        (<f64x2*>stats.divisors)[i] = divisor_of(stats.tables + i, schema)
 
 
 cdef void statistics_derive(Statistics* stats, const Schema* schema) noexcept nogil:
     stats.complete = stats.shape.n_numeric == stats.numeric_known and stats.shape.n_tables == stats.categorical_known
+    stats.complete &= stats.shape.n_codes * stats.width <= UINT32_MAX
     derive_divisors(stats, schema)
     sum_constants(stats)
 
@@ -117,7 +120,7 @@ cdef inline int32_t moved_cell(const Statistics* old, const Statistics* new, int
 cdef int64_t count_dense_entries(const Statistics* old) noexcept nogil:
     """How many entries, at most, the groups' counts in full tables would need."""
     cdef int64_t count = old.shape.n_groups, code, cell
-    cdef const double* cells = first_cells(old)
+    cdef const double* cells = old.cells
     for code in range(old.shape.n_codes):
         for cell in range(old.shape.n_classes, old.width):
             count += 2 * (cells[code * old.width + cell] > 0)

@@ -5,7 +5,7 @@ from feat_core._common.rows cimport Job, Row, Rows, learning_job, read_row, rows
 from feat_core._common.schema cimport n_feature_ids
 from feat_core._drift.adwin_window cimport CHECK_PERIOD, MAX_LEVELS
 from feat_core._drift.error_adwin cimport (
-    ROSE, STEADY, detector_add, detector_check, detector_free, detector_new, detector_width
+    ROSE, STEADY, detector_add, detector_check, detector_free, detector_new, detector_width, n_waiting
 )
 from feat_core._fairness.fei cimport held_free, reserve_held
 from feat_core._methods.turn cimport NO_SIDE, count_towards_sides, job_for, side_of
@@ -94,7 +94,7 @@ cdef void follow_stream(Oversampling* state, int32_t side, bint positive) noexce
     cdef double width = min(detector_width(state.detectors[LABELS]), detector_width(state.detectors[GROUPS]))
     if changed:
         keep_periods(&state.window, (<int64_t>width + CHECK_PERIOD - 1) // CHECK_PERIOD)
-    if state.detectors[LABELS].n_waiting == 0:
+    if n_waiting(state.detectors[LABELS]) == 0:
         next_period(&state.window)
 
 

@@ -6,6 +6,7 @@ from feat_core._common.rows cimport Rows, rows_from
 from feat_core._common.schema cimport Schema
 from feat_core._common.settings cimport BOOSTING, OVERSAMPLING
 from feat_core._drift.adwin_window cimport CHECK_PERIOD
+from feat_core._drift.error_adwin cimport n_waiting
 from feat_core._methods.boosting cimport Boosting, boosting_reserve, keep_score
 from feat_core._methods.method cimport Method
 from feat_core._methods.oversampling cimport (
@@ -131,7 +132,7 @@ cdef int transfer_oversampling(Archive archive, Oversampling* state, const Schem
     for i in range(N_DETECTORS):
         transfer_detector(archive, &state.account, state.detectors + i)
         archive.check(state.detectors[i] != NULL)
-    archive.check(state.detectors[LABELS].n_waiting == state.detectors[GROUPS].n_waiting)
+    archive.check(n_waiting(state.detectors[LABELS]) == n_waiting(state.detectors[GROUPS]))
     for i in range(2):
         state.has_met[i], latest = archive.whole(state.has_met[i], 0, 1), rows_from(&state.rows.rows, i)
         transfer_features(archive, schema, latest.numbers, latest.codes, 1)

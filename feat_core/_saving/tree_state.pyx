@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 from feat_core._common.memory cimport allocate, require
 from feat_core._common.schema cimport Schema
 from feat_core._drift.adwin_window cimport BUCKETS_PER_LEVEL, CHECK_PERIOD, MAX_LEVELS, Level
-from feat_core._drift.error_adwin cimport detector_free, detector_new
+from feat_core._drift.error_adwin cimport detector_free, detector_new, n_waiting
 from feat_core._saving.leaf_state cimport MOST_VALUE, MOST_WEIGHT, transfer_counts, transfer_leaf
 from feat_core._tree.nodes cimport (
     ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, THRESHOLD, Node, find_heaviest, next_node, node_new
@@ -20,9 +20,8 @@ cdef int transfer_detector(Archive archive, Account* account, Detector** slot) e
     if room == 0:
         return 0
     cdef Detector* detector = slot[0]
-    detector.n_waiting = archive.whole(detector.n_waiting, 0, CHECK_PERIOD - 1)
-    detector.bits = archive.whole(detector.bits, 0, (<int64_t>1 << detector.n_waiting) - 1)
-    detector.errors_waiting = int(detector.bits).bit_count()
+    cdef int64_t marker = <int64_t>1 << archive.whole(n_waiting(detector), 0, CHECK_PERIOD - 1)
+    detector.waiting = marker | archive.whole(detector.waiting & (marker - 1), 0, marker - 1)
     detector.window.n_levels = archive.whole(detector.window.n_levels, 0, room)
     for k in range(detector.window.n_levels):
         level = detector.window.levels + k

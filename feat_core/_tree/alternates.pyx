@@ -1,7 +1,7 @@
 from feat_core._common.settings cimport SWAP_AT_ALARMS, SWAP_EAGERLY, WATCH_NONE
 from feat_core._drift.adwin_window cimport CHECK_PERIOD
 from feat_core._drift.error_adwin cimport (
-    ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width
+    ROSE, STEADY, Detector, detector_check, detector_errors, detector_new, detector_width, n_waiting
 )
 from feat_core._drift.events cimport ALARM, PROMOTED, PRUNED, STARTED
 from feat_core._tree.memory_cap cimport max_detector_levels
@@ -34,10 +34,11 @@ cdef inline int compare(const Detector* main, const Detector* alternate) noexcep
     cdef double n = detector_width(main), n_alternate = detector_width(alternate)
     if n <= MIN_WIDTH or n_alternate <= MIN_WIDTH:
         return UNDECIDED
-    cdef double error = detector_errors(main) / n
-    cdef double lead = error - detector_errors(alternate) / n_alternate
-    error = min(max(error, 1 / n), 1 - 1 / n)  # or the bound would be 0, and one row would decide
-    if lead * lead <= 2 * error * (1 - error) * LOG_40 * (1 / n + 1 / n_alternate):
+    # Rates are kept as counts over `n` and `n_alternate`, since this runs at every row and a division is slow.
+    cdef double errors = detector_errors(main)
+    cdef double lead = errors * n_alternate - detector_errors(alternate) * n
+    errors = min(max(errors, 1), n - 1)  # or the bound would be 0, and one row would decide
+    if lead * lead * n <= 2 * errors * (n - errors) * LOG_40 * n_alternate * (n + n_alternate):
         return UNDECIDED
     return ALTERNATE_WINS if lead > 0 else ALTERNATE_LOSES
 
@@ -82,7 +83,7 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil:
     cdef Node* node = tree.nodes + current
     cdef int32_t alternate = node.alternate
     cdef int change = STEADY, verdict = UNDECIDED
-    if node.detector.n_waiting == CHECK_PERIOD:
+    if n_waiting(node.detector) == CHECK_PERIOD:
         change = detector_check(&tree.account, node.detector, max_detector_levels(tree))
     if change != STEADY:
         tree.counters.alarms += 1

@@ -6,7 +6,7 @@ from feat_core._tree.nodes cimport Tree
 
 
 cdef enum:
-    REVIEW_PERIOD = 65536  # rows between chances for a resting leaf to take another's statistics
+    REVIEW_PERIOD = 65536  # rows between chances for a resting leaf to take another's statistics. A power of two
 
 
 cdef bint has_room_for_leaves(const Tree* tree, int32_t parent, int64_t n_leaves) noexcept nogil

@@ -1,13 +1,15 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """A tree: nodes in one array, named by their index, with a free list."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from feat_core._common.memory cimport Account
 from feat_core._common.random cimport Poisson
 from feat_core._common.rows cimport Job, Row
 from feat_core._common.schema cimport Schema, feature_id
-from feat_core._common.settings cimport Settings
+from feat_core._common.settings cimport BAYES, Settings
+from feat_core._common.simd cimport unlikely
 from feat_core._drift.error_adwin cimport Detector
 from feat_core._drift.events cimport KEPT_EVENTS, Event, Events
 from feat_core._leaves.leaf cimport Context, Leaf, Parameters
@@ -60,6 +62,14 @@ cdef struct Kernel:  # the code that is compiled for each instruction set
     void (*refresh)(Statistics*, int64_t) noexcept nogil
 
 
+cdef struct Routes:     # `routes` explains them
+    void* steps
+    int64_t capacity
+    int64_t n_nodes     # that the tree had when they were packed, or 0 if some of those are gone
+    int64_t n_detours   # rows that they have since left short of a leaf
+    bint tests_codes
+
+
 cdef struct Tree:
     const Settings* settings
     const Schema* schema
@@ -86,6 +96,7 @@ cdef struct Tree:
     double* work
     int64_t scores_capacity
     int64_t work_capacity
+    Routes routes
     Events events
     char padding[64]          # two threads' trees do not share a cache line
 
@@ -113,7 +124,8 @@ cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil
 
 
 cdef inline Context context_of(const Tree* tree) noexcept nogil:
-    return Context(tree.settings, tree.schema, &tree.bagging, tree.scores, tree.work, tree.kernel.refresh)
+    cdef double least_lead = -INFINITY if tree.settings.leaf_model == BAYES else 0
+    return Context(tree.settings, tree.schema, &tree.bagging, tree.scores, tree.work, least_lead, tree.kernel.refresh)
 
 
 cdef inline int32_t next_child(const Node* node, const double* numbers, const int32_t* codes) noexcept nogil:
@@ -131,14 +143,25 @@ cdef inline int32_t next_child(const Node* node, const double* numbers, const in
     return node.children[code != node.point]
 
 
-cdef inline int32_t find_leaf(const Tree* tree, int32_t current, const Row* row) noexcept nogil:
-    cdef const Node* node = tree.nodes + current
-    while node.kind != LEAF:
-        current = next_child(node, row.numbers, row.codes)
-        if current == NO_NODE:
-            current = node.heaviest
-        node = tree.nodes + current
+cdef inline int32_t descend(
+    const Tree* tree, int32_t current, const double* numbers, const int32_t* codes
+) noexcept nogil:
+    """To the row's leaf, or to a node that has no branch for it."""
+    cdef int32_t child
+    while tree.nodes[current].kind != LEAF:
+        child = next_child(tree.nodes + current, numbers, codes)
+        if unlikely(child == NO_NODE):
+            break
+        current = child
     return current
+
+
+cdef inline int32_t find_leaf(const Tree* tree, int32_t current, const Row* row) noexcept nogil:
+    while True:
+        current = descend(tree, current, row.numbers, row.codes)
+        if not unlikely(tree.nodes[current].kind != LEAF):
+            return current
+        current = tree.nodes[current].heaviest
 
 
 cdef inline void note_event(Tree* tree, int32_t current, int kind) noexcept nogil:

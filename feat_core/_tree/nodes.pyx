@@ -35,6 +35,8 @@ cdef int32_t node_new(Tree* tree, int32_t parent, int32_t position) noexcept nog
 cdef void free_subtree(Tree* tree, int32_t top) noexcept nogil:
     cdef int32_t pending = top, current, child, i
     cdef Node* node
+    if tree.nodes[top].position != ALTERNATE or tree.nodes[top].parent == NO_NODE:
+        tree.routes.n_nodes = 0
     tree.nodes[top].next = NO_NODE
     while pending != NO_NODE:
         current = pending

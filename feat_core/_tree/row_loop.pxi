@@ -1,26 +1,30 @@
 # One tree's test-then-train loop. It is compiled once for each instruction set.
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
 
+from feat_core._common.lookahead cimport fetch_piece
 from feat_core._common.random cimport draw_poisson
-from feat_core._common.rows cimport Job, Row, Rows, read_row
+from feat_core._common.rows cimport Job, Row, Rows, read_row, rows_from
 from feat_core._common.settings cimport WATCH_NONE
 from feat_core._common.simd cimport unlikely
 from feat_core._leaves.densities cimport plan_refresh, refresh_densities
 from feat_core._leaves.leaf cimport Context, Leaf
 from feat_core._leaves.models cimport (
-    LOGISTIC_PAIR, MIXTURE_PAIR, NO_SHORT_CUT, N_SHORT_CUTS, learn_by_short_cut, learn_leaf, score_leaf, short_cut_for,
-    takes_short_cut
+    BAYES_PAIR, FAIR_BAYES_PAIR, LOGISTIC_PAIR, MIXTURE_PAIR, NO_SHORT_CUT, learn_by_short_cut, learn_leaf, score_leaf,
+    short_cut_for, takes_short_cut
 )
 from feat_core._leaves.statistics cimport Statistics, has_room_for_row
 from feat_core._tree.alternates cimport watch_path
 from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.growth cimport add_category_branch, end_of_grace, revisit_split
 from feat_core._tree.memory_cap cimport REVIEW_PERIOD, enforce_limit
-from feat_core._tree.nodes cimport LEAF, NO_NODE, Kernel, Tree, context_of, find_leaf, fit_leaf, next_child
+from feat_core._tree.nodes cimport LEAF, NO_NODE, Kernel, Tree, context_of, descend, find_leaf, fit_leaf, next_child
 from feat_core._tree.revisits cimport teach_inner_nodes
-from feat_core._tree.routing cimport LEAVES_AHEAD, ROWS_AHEAD, Touched, prefetch_leaf, route_ahead, touched_by_a_row
+from feat_core._tree.routing cimport (
+    ABREAST, LEAVES_AHEAD, ROWS_AHEAD, Touched, prefetch_leaf, route_ahead, touched_by_a_row
+)
 from feat_core._tree.splitter cimport Candidate, rate_features
 
 
@@ -87,59 +91,67 @@ cdef inline int32_t learn_row(
             return best
         top = tree.waiting
         tree.waiting, probabilities = tree.nodes[top].next, NULL
-        current = descend(tree, top, row)
-
-
-cdef inline int32_t descend(const Tree* tree, int32_t current, const Row* row) noexcept nogil:
-    """To the row's leaf, or to a node that has no branch for it."""
-    cdef int32_t child
-    while tree.nodes[current].kind != LEAF:
-        child = next_child(tree.nodes + current, row.numbers, row.codes)
-        if unlikely(child == NO_NODE):
-            break
-        current = child
-    return current
+        current = descend(tree, top, row.numbers, row.codes)
 
 
 cdef int32_t teach_path(Tree* tree, int32_t reached, const Row* row, double weight) noexcept nogil:
     """Not inline, so that the loops do not each hold a copy."""
-    return teach_inner_nodes(tree, descend(tree, reached, row), row, weight)
+    return teach_inner_nodes(tree, descend(tree, reached, row.numbers, row.codes), row, weight)
 
 
-cdef inline Py_ssize_t learn_routed(
-    Tree* tree, int short_cut, bint watches, bint plain, const Job* job, Py_ssize_t first, Py_ssize_t count,
-    const int32_t* reached, int32_t* predictions, double* probabilities,
+cdef struct Stretch:  # some rows of a job that have been routed, and where their answers go
+    Rows to_learn
+    Rows to_predict   # if they are other rows
+    bint apart
+    bint predicts
+    Py_ssize_t count
+    const int32_t* reached
+    int32_t* predictions
+    double* probabilities
+    const char** pieces  # of the `Lookahead`, one to fetch at each row
+    Py_ssize_t n_pieces
+
+
+ctypedef Py_ssize_t (*Loop)(Tree*, const Stretch*) noexcept nogil
+
+
+cdef inline Py_ssize_t learn_stretch(
+    Tree* tree, const Stretch* stretch, int short_cut, bint watches, bint plain, bint scores
 ) noexcept nogil:
     """Returns how many rows it dealt with before the tree's routes changed.
 
-    The first three arguments are constants, so that each use gets its own loop. A `plain` job has no
-    bagging, and predicts the rows that it learns.
+    The last four arguments are constants, so that each use gets its own loop. A `plain` stretch has no bagging, and
+    predicts the rows that it learns, each of weight 1.
     """
-    cdef Rows rows = job.to_learn[0]
+    cdef Rows rows = stretch.to_learn
     cdef Context context = context_of(tree)
-    cdef bint apart = not plain and job.to_predict != NULL and job.to_predict != job.to_learn, changed
+    cdef bint apart = not plain and stretch.apart, changed
     cdef bint bags = not plain and tree.settings.bagging_rate > 0 and not tree.schema.mixture  # whose leaves draw
     cdef bint revisits = not plain and tree.settings.revisit_period > 0
-    cdef int32_t due = NO_NODE
-    cdef int32_t positive = tree.schema.positive, version = tree.schema.version, best
+    cdef const int32_t* reached = stretch.reached
+    cdef int32_t* predictions = stretch.predictions
+    cdef int32_t positive = tree.schema.positive, version = tree.schema.version, due = NO_NODE, best
+    cdef Py_ssize_t count = stretch.count, i
     cdef bint fetches = count > LEAVES_AHEAD and short_cut != MIXTURE_PAIR  # which keeps no statistics
     cdef Touched touched = touched_by_a_row(tree, reached[0]) if fetches else Touched(0, 0)
-    cdef Py_ssize_t n_ahead = count - LEAVES_AHEAD if touched.head else 0, i
+    cdef Py_ssize_t n_ahead = count - LEAVES_AHEAD if touched.head else 0
     cdef double weight
     cdef double* found = NULL
     cdef Row row, other
     for i in range(count):
+        if i < stretch.n_pieces:
+            fetch_piece(stretch.pieces[i])
         if i < n_ahead:
-            prefetch_leaf(tree.nodes + reached[i + LEAVES_AHEAD], touched, rows.labels[first + i + LEAVES_AHEAD])
-        read_row(&rows, first + i, positive, &row)
-        weight = row.weight
+            prefetch_leaf(tree.nodes + reached[i + LEAVES_AHEAD], touched, rows.labels[i + LEAVES_AHEAD])
+        read_row(&rows, i, positive, &row)
+        weight = 1 if plain else row.weight
         if bags and weight > 0:
             weight *= draw_poisson(&tree.bagging, &tree.random)
-        if probabilities != NULL:
-            found = probabilities + (first + i) * (2 if plain else tree.schema.n_classes)
+        if scores and stretch.probabilities != NULL:
+            found = stretch.probabilities + i * (2 if plain else tree.schema.n_classes)
         if apart or unlikely(not weight > 0):
-            if job.to_predict != NULL:
-                read_row(job.to_predict, first + i, positive, &other)
+            if stretch.predicts:
+                read_row(&stretch.to_predict, i, positive, &other)
                 predictions[i] = tree.kernel.predict(tree, tree.root if apart else reached[i], &other, found)
             if not weight > 0:
                 tree.events.n_passed += bags and row.weight > 0
@@ -156,82 +168,129 @@ cdef inline Py_ssize_t learn_routed(
         if not apart:
             predictions[i] = best
         tree.n_rows += 1
-        if unlikely(changed or tree.n_rows % REVIEW_PERIOD == 0):
-            if tree.account.bytes > tree.limit or (tree.n_resting > 0 and tree.n_rows % REVIEW_PERIOD == 0):
+        if unlikely(changed):
+            if tree.account.bytes > tree.limit:
                 enforce_limit(tree)
             if tree.rerouted:
                 return i + 1
     return count
 
 
-cdef inline Py_ssize_t learn_with_short_cut(
-    Tree* tree, int short_cut, const Job* job, Py_ssize_t first, Py_ssize_t count, const int32_t* reached,
-    int32_t* predictions, double* probabilities,
-) noexcept nogil:
+cdef Py_ssize_t learn_any(Tree* tree, const Stretch* stretch) noexcept nogil:
+    cdef int short_cut = short_cut_for(tree.settings, tree.schema)
     cdef bint watches = tree.settings.watch != WATCH_NONE
-    cdef bint same = job.to_predict == NULL or job.to_predict == job.to_learn
+    if short_cut == BAYES_PAIR:
+        return learn_stretch(tree, stretch, BAYES_PAIR, watches, False, True)
+    if short_cut == FAIR_BAYES_PAIR:
+        return learn_stretch(tree, stretch, FAIR_BAYES_PAIR, watches, False, True)
+    if short_cut == LOGISTIC_PAIR:
+        return learn_stretch(tree, stretch, LOGISTIC_PAIR, watches, False, True)
+    if short_cut == MIXTURE_PAIR:
+        return learn_stretch(tree, stretch, MIXTURE_PAIR, watches, False, True)
+    return learn_stretch(tree, stretch, NO_SHORT_CUT, watches, False, True)
+
+
+cdef Py_ssize_t learn_ht(Tree* tree, const Stretch* stretch) noexcept nogil:
+    return learn_stretch(tree, stretch, BAYES_PAIR, False, True, False)
+
+
+cdef Py_ssize_t learn_hat(Tree* tree, const Stretch* stretch) noexcept nogil:
+    return learn_stretch(tree, stretch, BAYES_PAIR, True, True, False)
+
+
+cdef Py_ssize_t learn_faht(Tree* tree, const Stretch* stretch) noexcept nogil:
+    return learn_stretch(tree, stretch, FAIR_BAYES_PAIR, False, True, False)
+
+
+cdef Py_ssize_t learn_feat(Tree* tree, const Stretch* stretch) noexcept nogil:
+    return learn_stretch(tree, stretch, FAIR_BAYES_PAIR, True, True, False)
+
+
+cdef Py_ssize_t learn_logistic(Tree* tree, const Stretch* stretch) noexcept nogil:
+    return learn_stretch(tree, stretch, LOGISTIC_PAIR, True, True, True)
+
+
+cdef Py_ssize_t learn_mixture(Tree* tree, const Stretch* stretch) noexcept nogil:
+    return learn_stretch(tree, stretch, MIXTURE_PAIR, True, True, True)
+
+
+cdef inline bint all_weigh_one(const double* weights, Py_ssize_t count) noexcept nogil:
+    cdef uint64_t difference = 0, bits
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(&bits, weights + i, sizeof(double))
+        difference |= bits ^ 0x3FF0000000000000ULL
+    return difference == 0
+
+
+cdef inline Loop loop_for(const Tree* tree, const Job* job, bint scores) noexcept nogil:
+    cdef int short_cut = short_cut_for(tree.settings, tree.schema)
+    cdef bint watches = tree.settings.watch != WATCH_NONE
     cdef bint bags = short_cut != MIXTURE_PAIR and tree.settings.bagging_rate > 0
-    cdef bint plain = short_cut != NO_SHORT_CUT and same and not bags and tree.settings.revisit_period == 0
-    cdef bint regresses = short_cut == LOGISTIC_PAIR or short_cut == MIXTURE_PAIR  # so parity usually wants its scores
-    if not plain or (not watches if regresses else probabilities != NULL):
-        return learn_routed(tree, short_cut, watches, False, job, first, count, reached, predictions, probabilities)
-    if regresses:
-        return learn_routed(tree, short_cut, True, True, job, first, count, reached, predictions, probabilities)
-    if watches:
-        return learn_routed(tree, short_cut, True, True, job, first, count, reached, predictions, NULL)
-    return learn_routed(tree, short_cut, False, True, job, first, count, reached, predictions, NULL)
+    if bags or tree.settings.revisit_period > 0 or (job.to_predict != NULL and job.to_predict != job.to_learn):
+        return learn_any
+    if not all_weigh_one(job.to_learn.weights, job.n_rows):
+        return learn_any
+    if short_cut == BAYES_PAIR and not scores:
+        return learn_hat if watches else learn_ht
+    if short_cut == FAIR_BAYES_PAIR and not scores:
+        return learn_feat if watches else learn_faht
+    if short_cut == LOGISTIC_PAIR and watches:
+        return learn_logistic
+    return learn_mixture if short_cut == MIXTURE_PAIR and watches else learn_any
 
 
-cdef void route_many(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t count, int32_t* reached
-) noexcept nogil:
-    route_ahead(tree, rows, first, count, reached)
+cdef void route_many(Tree* tree, const Rows* rows, Py_ssize_t count, int32_t* reached) noexcept nogil:
+    route_ahead(tree, rows, count, reached)
 
 
-cdef inline Py_ssize_t route(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, Py_ssize_t n_left, int32_t* reached
-) noexcept nogil:
-    """Returns how many rows it has routed."""
-    cdef Py_ssize_t count = min(n_left, <Py_ssize_t>ROWS_AHEAD)
-    cdef Row row
-    if count == 1:
-        row.numbers, row.codes = rows.numbers + first * rows.n_numbers, rows.codes + first * rows.n_codes
-        reached[0] = descend(tree, tree.root, &row)
-    else:
-        route_many(tree, rows, first, count, reached)
-    return count
+cdef inline void route(Tree* tree, const Rows* rows, Py_ssize_t count, int32_t* reached) noexcept nogil:
+    cdef Py_ssize_t i
+    if count >= ABREAST:
+        route_many(tree, rows, count, reached)
+        return
+    for i in range(count):
+        reached[i] = descend(tree, tree.root, rows.numbers + i * rows.n_numbers, rows.codes + i * rows.n_codes)
 
 
 cdef void learn_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
     cdef int32_t reached[ROWS_AHEAD]
     cdef int32_t unwanted[ROWS_AHEAD]
-    cdef int cut = short_cut_for(tree.settings, tree.schema)
-    cdef Py_ssize_t first = 0, count
-    cdef int32_t* found
+    cdef Loop loop = loop_for(tree, job, probabilities != NULL)
+    cdef Py_ssize_t first = 0
+    cdef int64_t review_row
+    cdef Stretch stretch
+    stretch.reached, stretch.predicts, stretch.n_pieces = reached, job.to_predict != NULL, 0
+    stretch.apart = stretch.predicts and job.to_predict != job.to_learn
     while first < job.n_rows:
-        count, tree.rerouted = route(tree, job.to_learn, first, job.n_rows - first, reached), False
-        found = predictions + first if job.to_predict != NULL else unwanted
-        if cut == 1:
-            first += learn_with_short_cut(tree, 1, job, first, count, reached, found, probabilities)
-        elif cut == 2:
-            first += learn_with_short_cut(tree, 2, job, first, count, reached, found, probabilities)
-        elif cut == 3:
-            first += learn_with_short_cut(tree, 3, job, first, count, reached, found, probabilities)
-        elif cut == 4 and cut < N_SHORT_CUTS:
-            first += learn_with_short_cut(tree, 4, job, first, count, reached, found, probabilities)
-        else:
-            first += learn_with_short_cut(tree, NO_SHORT_CUT, job, first, count, reached, found, probabilities)
+        review_row = (tree.n_rows | (REVIEW_PERIOD - 1)) + 1
+        stretch.count = min(job.n_rows - first, <Py_ssize_t>ROWS_AHEAD, review_row - tree.n_rows)
+        stretch.to_learn = rows_from(job.to_learn, first)
+        stretch.to_predict = rows_from(job.to_predict, first) if stretch.apart else stretch.to_learn
+        stretch.predictions = predictions + first if stretch.predicts else unwanted
+        stretch.probabilities = NULL if probabilities == NULL else probabilities + first * tree.schema.n_classes
+        if job.ahead != NULL:
+            stretch.n_pieces = min(job.ahead.count, stretch.count)
+            job.ahead.count -= stretch.n_pieces
+            stretch.pieces = job.ahead.pieces + job.ahead.count
+        route(tree, &stretch.to_learn, stretch.count, reached)
+        tree.rerouted = False
+        first += loop(tree, &stretch)
+        if tree.n_rows == review_row and (tree.n_resting > 0 or tree.account.bytes > tree.limit):
+            enforce_limit(tree)
 
 
 cdef void predict_rows(Tree* tree, const Job* job, int32_t* predictions, double* probabilities) noexcept nogil:
     cdef int32_t reached[ROWS_AHEAD]
-    cdef Py_ssize_t first = 0, end = 0, i
+    cdef Py_ssize_t i
+    cdef Rows rest
     cdef Row row
     for i in range(job.n_rows):
-        if i == end:
-            first, end = i, i + route(tree, job.to_predict, i, job.n_rows - i, reached)
+        if i % ROWS_AHEAD == 0:
+            rest = rows_from(job.to_predict, i)
+            route(tree, &rest, min(job.n_rows - i, <Py_ssize_t>ROWS_AHEAD), reached)
         read_row(job.to_predict, i, -1, &row)
-        predictions[i] = tree.kernel.predict(tree, reached[i - first], &row, probabilities)
+        predictions[i] = tree.kernel.predict(tree, reached[i % ROWS_AHEAD], &row, probabilities)
         if probabilities != NULL:
             probabilities += tree.schema.n_classes
 

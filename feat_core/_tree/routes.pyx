@@ -1,0 +1,75 @@
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+
+from feat_core._common.memory cimport reserve
+from feat_core._tree.nodes cimport EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, next_node
+
+cdef double LAST_CODE_SET_APART = 126  # it takes a way for every code before it
+
+
+cdef inline int64_t step_bytes(int64_t n_ways) noexcept nogil:
+    return sizeof(Step) + n_ways * sizeof(Step*)
+
+
+cdef int64_t count_ways(const Node* node) noexcept nogil:
+    """1 for a node at which the table ends."""
+    if node.kind == LEAF or (node.kind == ONE_CATEGORY and node.point > LAST_CODE_SET_APART):
+        return 1
+    return 2 if node.kind == THRESHOLD else 2 + (node.n_children if node.kind == EACH_CATEGORY else <int64_t>node.point)
+
+
+cdef const Step* add_step(const Tree* tree, char** end, int32_t current, bint is_end) noexcept nogil:
+    cdef const Node* node = tree.nodes + current
+    cdef int64_t n_ways = 1 if is_end else count_ways(node)
+    cdef Step* step = <Step*>end[0]
+    end[0] += step_bytes(n_ways)
+    if n_ways == 1:
+        step[0], ways_of(step)[0] = Step(INFINITY, 0, 0, 0, current), step
+    elif node.kind == THRESHOLD:
+        step[0] = Step(node.point, node.feature, 0, 0, ~current)
+    else:
+        step[0] = Step(INFINITY, 0, node.feature, n_ways - 1, ~current)
+    return step
+
+
+cdef void add_ways(const Tree* tree, char** end, const Step* step) noexcept nogil:
+    """A missing category ends the table, since the heaviest branch changes. So does one with no branch."""
+    cdef const Node* node = tree.nodes + ~step.node
+    cdef const Step** ways = ways_of(step)
+    cdef int32_t last = step.last_code, code, child
+    if node.kind == THRESHOLD:
+        ways[0] = add_step(tree, end, node.children[0], False)
+        ways[1] = add_step(tree, end, node.children[1], False)
+    elif node.kind == EACH_CATEGORY:
+        ways[0] = ways[last] = add_step(tree, end, ~step.node, True)
+        for code in range(1, last):
+            child = node.children[code - 1]
+            ways[code] = ways[0] if child == NO_NODE else add_step(tree, end, child, False)
+    else:
+        ways[0] = add_step(tree, end, ~step.node, True)
+        ways[last - 1] = add_step(tree, end, node.children[0], False)
+        ways[last] = add_step(tree, end, node.children[1], False)
+        for code in range(1, last - 1):
+            ways[code] = ways[last]
+
+
+cdef void pack_routes(Tree* tree) noexcept nogil:
+    """A level at a time, so that the top of the tree is in few cache lines."""
+    cdef int64_t n_bytes = 0
+    cdef int32_t current = tree.root
+    cdef const Node* node
+    tree.routes.n_nodes, tree.routes.n_detours, tree.routes.tests_codes = 0, 0, False
+    while current != NO_NODE:
+        node = tree.nodes + current
+        n_bytes += step_bytes(count_ways(node)) + (step_bytes(1) if node.kind > THRESHOLD else 0)
+        current = next_node(tree, current, False)
+    if not reserve(&tree.routes.steps, &tree.routes.capacity, n_bytes, 1):
+        return
+    cdef char* end = <char*>tree.routes.steps
+    cdef const Step* step = add_step(tree, &end, tree.root, False)
+    while <const char*>step < end:
+        if step.node < 0:
+            add_ways(tree, &end, step)
+            tree.routes.tests_codes |= step.last_code > 0
+        step = <const Step*>(<const char*>step + step_bytes(1 if step.node >= 0 else max(step.last_code + 1, 2)))
+    tree.routes.n_nodes = tree.n_nodes
