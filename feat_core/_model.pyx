@@ -13,6 +13,7 @@ from feat_core._fairness.books cimport STATISTICAL, Rule, books_add_group, books
 from feat_core._fairness.fei cimport correct_and_learn, held_free, hold_rows, reserve_held
 from feat_core._fairness.parity_loop cimport keep_books, reserve_parity
 from feat_core._leaves.logistic cimport n_outputs_for, weights_bytes
+from feat_core._leaves.models cimport learns_by_leaves
 from feat_core._methods.method cimport Method, method_free, run_method
 from feat_core._mixture.experts cimport experts_bytes, experts_fit, experts_free
 from feat_core._mixture.reviews cimport next_tuning, review_grids, tune_priors
@@ -26,6 +27,10 @@ from feat_core._tree.rebinning cimport assign_slots, next_review, remember_numbe
 # A tree's chunk stays in the first-level cache. A forest's is larger, so that each tree stays there instead.
 cdef int64_t TREE_CHUNK_BYTES = 24 * 1024
 cdef int64_t FOREST_CHUNK_BYTES = 1024 * 1024
+import os
+cdef int64_t ROWS_PER_NODE = int(os.environ.get("RPN", 4))
+cdef int64_t LEAST_ROUND = int(os.environ.get("LR", 400))
+cdef int64_t MOST_ROUND_BYTES = int(os.environ.get("MRB", 2 * 1024 * 1024))
 cdef int64_t LEAST_ROWS_TO_SHARE = 8
 cdef int64_t MOST_VOTES = 1 << 22
 
@@ -68,6 +73,7 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.nodes)
         free(tree.scores)
         free(tree.work)
+        free(tree.round)
         free(tree.routes.steps)
     free(model.trees)
     method_free(<Method*>model.method)
@@ -189,14 +195,22 @@ cdef bint take_failure(Model* model) noexcept nogil:
     return failed
 
 
+cdef int64_t chunk_rows(const Model* model) noexcept nogil:
+    cdef int64_t room = TREE_CHUNK_BYTES if model.settings.n_trees == 1 else FOREST_CHUNK_BYTES
+    cdef int64_t each = row_bytes(&model.schema), n_rows = max(room // each & -32, 16)
+    if model.settings.n_trees == 1 and learns_by_leaves(&model.settings, &model.schema):
+        while n_rows < min(ROWS_PER_NODE * model.trees.n_nodes + LEAST_ROUND, MOST_ROUND_BYTES // each):
+            n_rows *= 2
+    return n_rows
+
+
 cdef bint fit_chunk(const Model* model, Chunk* chunk, int64_t wanted_rows) noexcept nogil:
     """A new layout starts with every value missing, so a caller writes only the features that it has."""
     cdef const Schema* schema = &model.schema
     cdef int32_t n_features = schema.n_numeric + schema.n_categorical
-    if chunk.block != NULL and chunk.n_features == n_features:
+    cdef int64_t n_rows = 1 if wanted_rows <= 1 else min(chunk_rows(model), wanted_rows)
+    if chunk.block != NULL and chunk.n_features == n_features and chunk.capacity >= n_rows:
         return True
-    cdef int64_t room = TREE_CHUNK_BYTES if model.settings.n_trees == 1 else FOREST_CHUNK_BYTES
-    cdef int64_t n_rows = min(max(room // row_bytes(schema) & -32, 16), max(wanted_rows, 1))
     cdef Rows rows
     if not rows_new(&rows, schema, n_rows):
         return False

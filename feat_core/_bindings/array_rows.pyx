@@ -9,6 +9,8 @@ from feat_core._common.lookahead cimport expect_bytes
 from feat_core._common.rows cimport rows_from
 from feat_core._common.simd cimport f64x2, pack2, unlikely
 
+cdef int32_t BLOCK_BYTES = 16 * 1024  # of rows that stay in the nearest cache while each column is written
+
 
 cdef inline Py_ssize_t position(element value, int64_t first, int64_t n_values) noexcept nogil:
     """Where a value's code is kept. Anything out of range is missing, so no array can mislead the engine."""
@@ -161,18 +163,14 @@ cdef int32_t copy_roles(
 cdef int32_t copy_features(
     Source source, const Matrix* matrix, Rows* rows, Py_ssize_t start, int32_t count, bint learning
 ) noexcept nogil:
-    """Returns the first row that learns a new feature or category, or `count`.
-
-    With a `matrix`, another block follows.
-    """
+    """Returns the first row that learns a new feature or category, or `count`."""
     cdef int32_t first_new = count, i
     cdef Py_ssize_t k
     cdef const Column* column
     cdef const Column* waiting = NULL  # doubles, for a neighbour to be copied with
     for k in range(source.n_columns):
         column = source.columns + k
-        if matrix != NULL:
-            prefetch_next(matrix, column, start, count)
+        prefetch_next(matrix, column, start, count)
         if column.feature == UNLEARNED:
             for i in range(first_new if learning else 0):
                 if rows.weights[i] > 0 and source.has_value(column, start + i):
@@ -191,7 +189,7 @@ cdef inline void expect_column(
 ) noexcept nogil:
     cdef const char* share = share_of_rows(matrix, column, start, count)
     if share != NULL:
-        expect_bytes(ahead, share + 63, count * column.itemsize)  # the line that it starts in is at hand
+        expect_bytes(ahead, share, count * column.itemsize)
 
 
 cdef class Source:
@@ -223,11 +221,12 @@ cdef class Source:
     ) noexcept nogil:
         cdef Matrix matrix = find_matrix(self.columns, self.n_columns)
         cdef int32_t first_new = copy_roles(self, rows, start, count, learning, recording), done = 0, size, n_plain
+        cdef int32_t block_rows = max(BLOCK_BYTES // (8 * rows.n_numbers + 4 * rows.n_codes + 1) & -32, 32)
         cdef Rows block
         count = min(count, first_new + 1)
         while done < count:
-            size, block = min(count - done, matrix.block_rows), rows_from(rows, done)
-            n_plain = copy_features(self, &matrix if done + size < count else NULL, &block, start + done, size, learning)
+            size, block = min(count - done, matrix.block_rows, block_rows), rows_from(rows, done)
+            n_plain = copy_features(self, &matrix, &block, start + done, size, learning)
             if n_plain < size:
                 return done + n_plain
             done += size
@@ -236,6 +235,7 @@ cdef class Source:
     cdef void expect(self, Lookahead* ahead, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         cdef Matrix matrix = find_matrix(self.columns, self.n_columns)
         cdef Py_ssize_t k
+        ahead.n_spans = 0
         for k in range(self.n_columns):
             expect_column(ahead, &matrix, self.columns + k, start, count)
         expect_column(ahead, &matrix, &self.labels, start, count)

@@ -8,7 +8,7 @@ from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 from feat_core._bindings.array_rows cimport Source
 from feat_core._bindings.engine cimport Engine
 from feat_core._bindings.vocabulary cimport Vocabulary
-from feat_core._common.lookahead cimport Lookahead, fetch_the_rest
+from feat_core._common.lookahead cimport Lookahead
 from feat_core._common.memory cimport require
 from feat_core._common.rows cimport Job
 from feat_core._common.thread_pool cimport Crew, crew_start, crew_stop
@@ -151,7 +151,6 @@ cdef int64_t step_chunk(Run* run, Source source, int64_t row, int64_t stop) exce
         source.expect(&run.ahead, row + count, min(count, source.n_rows - row - count))
     if n_plain > 0:
         step(run, to_predict, to_learn, row, n_plain)
-    fetch_the_rest(&run.ahead)
     if n_plain == count:
         run.stride = min(2 * run.stride, 1 << 20)
         return count

@@ -13,7 +13,7 @@ cdef struct Row:
     const int32_t* codes   # categories count from 1, and 0 is missing
     const int32_t* slots   # the logistic weights that this row uses, or a mixture's `Reading` of it
     int32_t label
-    int32_t group_cell     # 2·group + whether the label is positive, or −1 for an unknown group
+    int32_t group_cell     # 2·group + whether the label is positive, which is negative for an unknown group
     double weight
 
 
@@ -65,12 +65,16 @@ cdef inline Rows rows_from(const Rows* rows, Py_ssize_t first) noexcept nogil:
     )
 
 
+cdef inline int32_t group_cell_of(int32_t group, int32_t label, int32_t positive) noexcept nogil:
+    return 2 * group + (label == positive)
+
+
 cdef inline void read_row(const Rows* rows, Py_ssize_t i, int32_t positive, Row* row) noexcept nogil:
     row.numbers = rows.numbers + i * rows.n_numbers
     row.codes = rows.codes + i * rows.n_codes
     row.slots = rows.slots + i * rows.n_slots
     row.label = rows.labels[i]
-    row.group_cell = 2 * rows.groups[i] + (row.label == positive) if rows.groups[i] >= 0 else -1
+    row.group_cell = group_cell_of(rows.groups[i], row.label, positive)
     row.weight = rows.weights[i]
 
 

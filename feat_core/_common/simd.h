@@ -85,9 +85,11 @@ FEAT_OP f64x2 larger_size(f64x2 a, f64x2 b) {
 #ifdef __SSE2__
 FEAT_OP f64x2 larger2(f64x2 a, f64x2 b) { return _mm_max_pd(a, b); }
 FEAT_OP f64x2 smaller2(f64x2 a, f64x2 b) { return _mm_min_pd(a, b); }
+FEAT_OP unsigned positive_lanes(f64x2 x) { return _mm_movemask_pd(_mm_cmpgt_pd(x, _mm_setzero_pd())); }
 #else
 FEAT_OP f64x2 larger2(f64x2 a, f64x2 b) { return narrow(larger(widen(a), widen(b))); }
 FEAT_OP f64x2 smaller2(f64x2 a, f64x2 b) { return narrow(smaller(widen(a), widen(b))); }
+FEAT_OP unsigned positive_lanes(f64x2 x) { return (x[0] > 0) | (x[1] > 0) << 1; }
 #endif
 
 /* The sum of one vector's lanes, and of each of four vectors' lanes. */

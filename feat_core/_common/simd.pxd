@@ -39,6 +39,7 @@ cdef extern from "feat_core/_common/simd.h" nogil:
     bint all_lanes(mask4)
     f64x2 larger2(f64x2, f64x2)
     f64x2 smaller2(f64x2, f64x2)
+    unsigned positive_lanes(f64x2)
     f64x2 larger_size(f64x2, f64x2)
     double lane_sum(f64x4)
     f64x4 sums_of_four(f64x4, f64x4, f64x4, f64x4)

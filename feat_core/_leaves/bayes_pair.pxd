@@ -12,9 +12,9 @@ from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
     all_lanes, any_lane, exponential, f64x2, f64x4, is_known, is_missing, keep, lane, lane_sum, larger, log_pair, mask4,
-    pack2, rough_log_ratio, smaller, splat, splat2, unit_pair, unlikely
+    pack2, positive_lanes, rough_log_ratio, smaller, splat, splat2, unit_pair, unlikely
 )
-from feat_core._leaves.category_odds cimport Lesson, Run, factors_that_fit, weigh_run
+from feat_core._leaves.category_odds cimport Lesson, Span, factors_that_fit, weigh_span
 from feat_core._leaves.scores cimport TIE
 from feat_core._leaves.statistics cimport Moments, Statistics, add_value, settle_centre
 
@@ -22,24 +22,30 @@ from feat_core._leaves.statistics cimport Moments, Statistics, add_value, settle
 cdef struct Odds:  # for each class, exp(logs) · factors, where only the second class has `logs`
     double logs
     f64x2 factors
+    f64x2 prior    # which is among the factors
+
+
+cdef inline Odds start_odds(double logs, f64x2 prior) noexcept nogil:
+    return Odds(logs, prior * 1e-32 + 1e-70, prior)
 
 
 cdef inline void weigh_categories(
-    Statistics* stats, const Schema* schema, const int32_t* codes, bint usual, Lesson lesson, Odds* odds
+    Statistics* stats, Py_ssize_t n_tables, f64x2 totals, const Schema* schema, const int32_t* codes, bint usual,
+    Lesson lesson, Odds* odds,
 ) noexcept nogil:
-    cdef f64x2 totals = (<const f64x2*>stats.totals)[0], logs
-    cdef Py_ssize_t n_tables = stats.shape.n_tables, first = 0, longest
+    cdef Py_ssize_t first = 0, longest
+    cdef f64x2 logs
     if usual and (n_tables <= 16 or n_tables <= factors_that_fit(lane(totals, 0) + lane(totals, 1))):
         if n_tables > 0:
-            odds.factors *= weigh_run(Run(stats, schema, codes, 0, n_tables, usual, NULL), totals, lesson)
+            odds.factors *= weigh_span(Span(stats, schema, codes, 0, n_tables, usual, NULL), totals, lesson)
         return
     longest = factors_that_fit(lane(totals, 0) + lane(totals, 1))
     while first < n_tables:
         if first > 0 and min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-80:
             logs = log_pair(odds.factors)
             odds.logs, odds.factors = odds.logs + (lane(logs, 1) - lane(logs, 0)), splat2(1)
-        odds.factors *= weigh_run(
-            Run(stats, schema, codes, first, min(longest, n_tables - first), usual, NULL), totals, lesson
+        odds.factors *= weigh_span(
+            Span(stats, schema, codes, first, min(longest, n_tables - first), usual, NULL), totals, lesson
         )
         first += longest
 
@@ -94,30 +100,36 @@ cdef inline Odds weigh_row(
     Lesson lesson,
 ) noexcept nogil:
     cdef double logs = learn_numbers(stats, numbers, lesson) if lesson.learns else weigh_numbers(stats, numbers)
-    cdef Odds odds = Odds(logs + stats.biases[0], (<const f64x2*>prior)[0] * 1e-32 + 1e-70)
-    weigh_categories(stats, schema, row.codes, usual, lesson, &odds)
+    cdef Odds odds = start_odds(logs + stats.biases[0], (<const f64x2*>prior)[0])
+    cdef f64x2 totals = (<const f64x2*>stats.totals)[0]
+    weigh_categories(stats, stats.shape.n_tables, totals, schema, row.codes, usual, lesson, &odds)
     return odds
 
 
-cdef inline double exact_log_odds(Odds odds, const double* prior) noexcept nogil:
+cdef inline bint knows_both(Odds odds) noexcept nogil:
+    return min(lane(odds.prior, 0), lane(odds.prior, 1)) > 0
+
+
+cdef inline double exact_log_odds(Odds odds) noexcept nogil:
     cdef f64x2 logs = log_pair(odds.factors)
-    if not (prior[0] > 0 and prior[1] > 0):
-        return INFINITY if prior[1] > 0 else -INFINITY if prior[0] > 0 else 0
+    if not knows_both(odds):
+        return INFINITY if lane(odds.prior, 1) > 0 else -INFINITY if lane(odds.prior, 0) > 0 else 0
     return odds.logs + (lane(logs, 1) - lane(logs, 0))
 
 
-cdef inline size_t likelier_by_bayes(Odds odds, const double* prior) noexcept nogil:
+cdef inline size_t likelier_by_bayes(Odds odds) noexcept nogil:
     """A rough logarithm settles all but the closest rows. A class with no weight here never wins."""
     cdef double lead = odds.logs + rough_log_ratio(odds.factors)
+    cdef size_t present = positive_lanes(odds.prior)
     if unlikely(not fabs(lead) > 0.07):
-        return exact_log_odds(odds, prior) > TIE
-    return (<size_t>(lead > 0) | <size_t>(not prior[0] > 0)) & <size_t>(prior[1] > 0)
+        return exact_log_odds(odds) > TIE
+    return present >> 1 & (<size_t>(lead > 0) | ~present)
 
 
-cdef inline void write_probabilities(Odds odds, const double* prior, double* probabilities) noexcept nogil:
+cdef inline void write_probabilities(Odds odds, double* probabilities) noexcept nogil:
     """The side that `logs` speaks against is scaled down, so that nothing overflows."""
     cdef double scale = lane(exponential(splat(-fabs(odds.logs))), 0)
     cdef f64x2 sides = odds.factors * (unit_pair(odds.logs < 0) * scale + unit_pair(odds.logs >= 0))
-    if unlikely(not min(prior[0], prior[1]) > 0):
-        sides = pack2(prior[0] > 0 or prior[1] == 0, prior[1] > 0 or prior[0] == 0)
+    if unlikely(not knows_both(odds)):
+        sides = pack2(positive_lanes(odds.prior) != 2, positive_lanes(odds.prior) != 1)
     (<f64x2*>probabilities)[0] = sides / splat2(lane(sides, 0) + lane(sides, 1))

@@ -18,7 +18,7 @@ cdef extern from "feat_core/_leaves/places.h" nogil:
     uint64_t place_codes(const int32_t*, uint32_t, const uint32_t*, uint32_t*)
 
 cdef enum:
-    LONGEST_RUN = 40
+    MOST_FACTORS = 40
 
 
 cdef struct Lesson:          # what a pass is to count
@@ -31,7 +31,7 @@ cdef struct Lesson:          # what a pass is to count
     f64x4 added              # the weight in the label's lane, of each pair
 
 
-cdef struct Run:             # some neighbouring tables, and the row's codes
+cdef struct Span:            # some neighbouring tables, and the row's codes
     Statistics* stats
     const Schema* schema
     const int32_t* codes
@@ -43,38 +43,38 @@ cdef struct Run:             # some neighbouring tables, and the row's codes
 
 cdef inline Py_ssize_t factors_that_fit(double weight) noexcept nogil:
     """How many counts can be multiplied, and stay near 1e200."""
-    return LONGEST_RUN if weight < 1e5 else 16 if weight < 1e12 else 4
+    return MOST_FACTORS if weight < 1e5 else 16 if weight < 1e12 else 4
 
 
-cdef inline uint64_t find_cells(Run run, Py_ssize_t width) noexcept nogil:
+cdef inline uint64_t find_cells(Span span, Py_ssize_t width) noexcept nogil:
     """Returns a bit for each missing value."""
-    cdef const int32_t* codes = run.codes + run.first
-    cdef const uint32_t* starts = run.stats.starts + run.first
+    cdef const int32_t* codes = span.codes + span.first
+    cdef const uint32_t* starts = span.stats.starts + span.first
     cdef uint64_t missing = 0
     cdef Py_ssize_t k
-    if not run.usual:
-        for k in range(run.count):
-            missing |= <uint64_t>(run.codes[run.stats.tables[run.first + k].feature] == 0) << k
+    if not span.usual:
+        for k in range(span.count):
+            missing |= <uint64_t>(span.codes[span.stats.tables[span.first + k].feature] == 0) << k
         return missing
-    missing = place_codes(codes, width, starts, run.places)
-    for k in range(8, run.count, 8):
-        missing |= place_codes(codes + k, width, starts + k, run.places + k) << k
-    return missing & ~(~<uint64_t>0 << run.count)
+    missing = place_codes(codes, width, starts, span.places)
+    for k in range(8, span.count, 8):
+        missing |= place_codes(codes + k, width, starts + k, span.places + k) << k
+    return missing & ~(~<uint64_t>0 << span.count)
 
 
-cdef inline f64x2 count_in(Run run, Py_ssize_t k) noexcept nogil:
-    if run.usual:
-        return (<const f64x2*>(run.stats.cells + run.places[k]))[0]
-    cdef const Table* table = run.stats.tables + run.first + k
-    cdef Py_ssize_t code = run.codes[table.feature]
-    return (<const f64x2*>(table.cells + code * run.stats.width))[0] if code <= table.room else splat2(0)
+cdef inline f64x2 count_in(Span span, Py_ssize_t k) noexcept nogil:
+    if span.usual:
+        return (<const f64x2*>(span.stats.cells + span.places[k]))[0]
+    cdef const Table* table = span.stats.tables + span.first + k
+    cdef Py_ssize_t code = span.codes[table.feature]
+    return (<const f64x2*>(table.cells + code * span.stats.width))[0] if code <= table.room else splat2(0)
 
 
-cdef inline f64x2 divisor_in(Run run, Py_ssize_t k, f64x2 totals) noexcept nogil:
-    if run.usual:
-        return totals + (<const f64x2*>run.stats.divisors)[run.first + k]
+cdef inline f64x2 divisor_in(Span span, Py_ssize_t k, f64x2 totals) noexcept nogil:
+    if span.usual:
+        return totals + (<const f64x2*>span.stats.divisors)[span.first + k]
     # In a very heavy leaf, rounding can lose the rows that have the feature.
-    return larger2(totals + divisor_of(run.stats.tables + run.first + k, run.schema), splat2(0.5))
+    return larger2(totals + divisor_of(span.stats.tables + span.first + k, span.schema), splat2(0.5))
 
 
 cdef inline void count_category(double* cells, f64x2 counted, Lesson lesson) noexcept nogil:
@@ -83,29 +83,29 @@ cdef inline void count_category(double* cells, f64x2 counted, Lesson lesson) noe
         cells[lesson.group_cell] += lesson.group_weight
 
 
-cdef inline f64x2 weigh_tables(Run run, f64x2 totals, Lesson lesson) noexcept nogil:
+cdef inline f64x2 weigh_tables(Span span, f64x2 totals, Lesson lesson) noexcept nogil:
     """Takes a missing value for a category like any other."""
-    cdef double* cells = run.stats.cells
-    cdef const f64x2* divisors = <const f64x2*>run.stats.divisors + run.first
+    cdef double* cells = span.stats.cells
+    cdef const f64x2* divisors = <const f64x2*>span.stats.divisors + span.first
     cdef f64x4 above = splat(1), below = splat(1), counts
-    cdef Py_ssize_t k = run.count & -2
+    cdef Py_ssize_t k = span.count & -2
     cdef double* one
     cdef double* other
     cdef f64x2 count
-    if run.count & 1:
-        count = count_in(run, k)
-        above, below = join(count + 1.0, splat2(1)), join(divisor_in(run, k, totals), splat2(1))
+    if span.count & 1:
+        count = count_in(span, k)
+        above, below = join(count + 1.0, splat2(1)), join(divisor_in(span, k, totals), splat2(1))
         if lesson.learns:
-            count_category(cells + run.places[k], count + narrow(lesson.added), lesson)
+            count_category(cells + span.places[k], count + narrow(lesson.added), lesson)
     while k > 0:
         k -= 2
-        if run.usual:
-            one, other = cells + run.places[k], cells + run.places[k + 1]
+        if span.usual:
+            one, other = cells + span.places[k], cells + span.places[k + 1]
             counts = join((<f64x2*>one)[0], (<f64x2*>other)[0])
             below = below * (widen(totals) + (<const f64x4*>(divisors + k))[0])
         else:
-            counts = join(count_in(run, k), count_in(run, k + 1))
-            below = below * join(divisor_in(run, k, totals), divisor_in(run, k + 1, totals))
+            counts = join(count_in(span, k), count_in(span, k + 1))
+            below = below * join(divisor_in(span, k, totals), divisor_in(span, k + 1, totals))
         above = above * (counts + 1.0)
         if lesson.learns:
             counts = counts + lesson.added
@@ -115,28 +115,28 @@ cdef inline f64x2 weigh_tables(Run run, f64x2 totals, Lesson lesson) noexcept no
     return narrow(above) * upper_half(above)
 
 
-cdef inline f64x2 weigh_missing(Run run, uint64_t missing, f64x2 totals) noexcept nogil:
+cdef inline f64x2 weigh_missing(Span span, uint64_t missing, f64x2 totals) noexcept nogil:
     """What takes the missing values back out of `weigh_tables`. That costs less than a test at each table."""
     cdef f64x2 above = splat2(1), below = splat2(1)
     cdef Py_ssize_t k
     while missing:
         k, missing = lowest_bit(missing), missing & (missing - 1)
-        above, below = above * divisor_in(run, k, totals), below * (count_in(run, k) + 1.0)
+        above, below = above * divisor_in(span, k, totals), below * (count_in(span, k) + 1.0)
     return above / below
 
 
-cdef inline f64x2 weigh_run(Run run, f64x2 totals, Lesson lesson) noexcept nogil:
-    cdef uint32_t places[LONGEST_RUN]
+cdef inline f64x2 weigh_span(Span span, f64x2 totals, Lesson lesson) noexcept nogil:
+    cdef uint32_t places[MOST_FACTORS]
     cdef f64x2 taken_back = splat2(1)
     cdef Py_ssize_t k
-    run.places = places
-    cdef uint64_t missing = find_cells(run, 2 if lesson.learns and not lesson.has_groups else run.stats.width)
+    span.places = places
+    cdef uint64_t missing = find_cells(span, 2 if lesson.learns and not lesson.has_groups else span.stats.width)
     if unlikely(missing != 0):
-        taken_back = weigh_missing(run, missing, totals)
-    cdef f64x2 likelihood = weigh_tables(run, totals, lesson) * taken_back
+        taken_back = weigh_missing(span, missing, totals)
+    cdef f64x2 likelihood = weigh_tables(span, totals, lesson) * taken_back
     while lesson.learns and unlikely(missing != 0):
         k, missing = lowest_bit(missing), missing & (missing - 1)
-        (<f64x2*>run.stats.divisors)[run.first + k] = (
-            splat2(run.schema.categories[run.first + k].smoothing) - count_in(run, k)
+        (<f64x2*>span.stats.divisors)[span.first + k] = (
+            splat2(span.schema.categories[span.first + k].smoothing) - count_in(span, k)
         )
     return likelihood

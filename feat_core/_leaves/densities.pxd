@@ -8,7 +8,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from feat_core._common.simd cimport (
-    any_lane, choose, f64x4, greater, keep, lane_sum, larger, logarithm, mask4, smaller, splat
+    any_lane, choose, f64x4, greater, keep, lane_sum, larger, logarithm, mask4, smaller, splat, unlikely
 )
 from feat_core._leaves.statistics cimport Moments, Schedule, Statistics, deviation_squares, moments_of, terms_of
 
@@ -108,13 +108,17 @@ cdef inline void refresh_densities(Statistics* stats, bint as_version_1) noexcep
     sum_constants(stats)
 
 
-cdef inline bint note_row(Schedule* schedule, bint wrong) noexcept nogil:
-    """Returns whether a refresh is due."""
+cdef inline void note_row(Schedule* schedule, bint is_first) noexcept nogil:
+    """`is_first`: the row is the first of its class here, which has no densities until they are refreshed."""
+    schedule.n_rows += 1
+    if unlikely(is_first):
+        schedule.refresh_row = 0
+
+
+cdef inline void note_outcome(Schedule* schedule, int64_t wrong) noexcept nogil:
     schedule.n_mistakes += wrong
     schedule.n_repeats += wrong & schedule.was_wrong
     schedule.was_wrong = wrong
-    schedule.n_rows += 1
-    return schedule.n_rows >= schedule.refresh_row
 
 
 cdef inline void plan_refresh(Schedule* schedule, int64_t n_classes, int64_t longest) noexcept nogil:

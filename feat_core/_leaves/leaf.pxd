@@ -39,7 +39,6 @@ cdef struct Context:       # what a leaf model may use besides its leaf
     const Poisson* bagging
     double* scores         # one for each class, with padding
     double* work
-    double least_lead      # that naive Bayes needs to be trusted
     void (*refresh)(Statistics*, int64_t) noexcept nogil  # a pointer keeps it out of the row loop's body
 
 

@@ -65,6 +65,14 @@ cdef inline int short_cut_for(const Settings* settings, const Schema* schema) no
     return LOGISTIC_PAIR if schema.logistic else MIXTURE_PAIR if schema.mixture else NO_SHORT_CUT
 
 
+cdef inline bint learns_by_leaves(const Settings* settings, const Schema* schema) noexcept nogil:
+    """Whether a tree may take a large batch a leaf at a time."""
+    cdef int short_cut = short_cut_for(settings, schema)
+    if settings.max_features != 0 or settings.remove_poor_features or settings.revisit_period > 0:
+        return False
+    return short_cut == BAYES_PAIR or short_cut == FAIR_BAYES_PAIR
+
+
 cdef inline bint takes_short_cut(
     int short_cut, const Context* context, const Leaf* leaf, const Row* row
 ) noexcept nogil:

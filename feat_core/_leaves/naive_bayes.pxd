@@ -4,31 +4,37 @@
 Priors and categories are always exact. Numbers are scored from `densities`.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
-from feat_core._common.simd cimport f64x2, f64x4, narrow, splat, unit_pairs, unlikely
+from feat_core._common.settings cimport BAYES, Settings
+from feat_core._common.simd cimport f64x2, f64x4, lane, narrow, splat, splat2, unit_pairs, unlikely
 from feat_core._leaves.bayes_many cimport class_scores
 from feat_core._leaves.bayes_pair cimport Odds, exact_log_odds, likelier_by_bayes, weigh_row, write_probabilities
 from feat_core._leaves.category_odds cimport Lesson
-from feat_core._leaves.densities cimport note_row
+from feat_core._leaves.densities cimport note_outcome, note_row
 from feat_core._leaves.leaf cimport Context, Leaf, count_row, majority_score, pad_probabilities
-from feat_core._leaves.scores cimport shares, softmax
-from feat_core._leaves.statistics cimport Statistics, divisor_of, numbers_for, statistics_add
+from feat_core._leaves.scores cimport softmax
+from feat_core._leaves.statistics cimport Schedule, Statistics, divisor_of, numbers_for, statistics_add
 
 
 cdef inline Lesson no_lesson() noexcept nogil:
     return Lesson(False, False, 0, 0, 0, 0, splat(0))
 
 
+cdef inline double least_lead_for(const Settings* settings) noexcept nogil:
+    return -INFINITY if settings.leaf_model == BAYES else 0
+
+
 cdef inline bint trusts_bayes(const Context* context, const Leaf* leaf) noexcept nogil:
-    return leaf.bayes_lead >= context.least_lead
+    return leaf.bayes_lead >= least_lead_for(context.settings)
 
 
 cdef inline bint is_usual_pair(const Statistics* stats) noexcept nogil:
-    """Of an up-to-date leaf of two classes."""
-    return stats != NULL and stats.complete and stats.totals[0] + stats.totals[1] < 1e12
+    """Of an up-to-date leaf of two classes, for a whole run of rows."""
+    return stats != NULL and stats.complete and stats.totals[0] + stats.totals[1] < 1e12 - 100
 
 
 cdef inline Odds weigh_any_pair(
@@ -44,13 +50,13 @@ cdef inline void bayes_scores(
     if stats.shape.n_outputs > 1:
         class_scores(stats, schema.categories, prior, row, True, scores, work)
     else:
-        scores[0], scores[1] = 0, exact_log_odds(weigh_any_pair(stats, schema, prior, row, work), prior)
+        scores[0], scores[1] = 0, exact_log_odds(weigh_any_pair(stats, schema, prior, row, work))
 
 
-cdef inline int32_t decide_pair(Odds odds, const double* prior, double* probabilities) noexcept nogil:
+cdef inline int32_t decide_pair(Odds odds, double* probabilities) noexcept nogil:
     if probabilities != NULL:
-        write_probabilities(odds, prior, probabilities)
-    return likelier_by_bayes(odds, prior)
+        write_probabilities(odds, probabilities)
+    return likelier_by_bayes(odds)
 
 
 cdef inline int32_t predict_by_bayes(
@@ -62,7 +68,7 @@ cdef inline int32_t predict_by_bayes(
     cdef int32_t best
     if leaf.n_classes == 2:
         best = decide_pair(
-            weigh_any_pair(leaf.statistics, schema, leaf.counts, row, context.work), leaf.counts,
+            weigh_any_pair(leaf.statistics, schema, leaf.counts, row, context.work),
             NULL if probabilities == NULL else scores,
         )
     else:
@@ -87,15 +93,13 @@ cdef inline int32_t bayes_score(
         return majority_score(context, leaf, probabilities)
     if leaf.version == context.schema.version and context.schema.n_classes == 2 and is_usual_pair(stats):
         return decide_pair(
-            weigh_row(stats, schema, leaf.counts, row, <const f64x4*>row.numbers, True, no_lesson()),
-            leaf.counts, probabilities,
+            weigh_row(stats, schema, leaf.counts, row, <const f64x4*>row.numbers, True, no_lesson()), probabilities
         )
     return predict_by_bayes(context, leaf, row, probabilities)
 
 
-cdef inline void keep_densities(const Context* context, Statistics* stats, bint wrong, bint is_first) noexcept nogil:
-    """`is_first`: the row is the first of its class here, which has no densities until they are refreshed."""
-    if unlikely(note_row(&stats.schedule, wrong) or is_first):
+cdef inline void refresh_if_due(const Context* context, Statistics* stats) noexcept nogil:
+    if unlikely(stats.schedule.n_rows >= stats.schedule.refresh_row):
         context.refresh(stats, context.settings.refresh_period)
 
 
@@ -110,15 +114,29 @@ cdef inline int32_t bayes_learn(
     count_row(leaf, leaf.n_classes, row, weight)
     if stats == NULL:
         return majority
-    cdef bint is_first = stats.totals[row.label] == 0
     cdef Py_ssize_t n_classes = leaf.n_classes, i
+    note_row(&stats.schedule, stats.totals[row.label] == 0)
     statistics_add(stats, row, weight, context.work)
     for i in range(stats.shape.n_tables if n_classes == 2 else 0):
         if row.codes[stats.tables[i].feature] == 0:
             (<f64x2*>stats.divisors)[i] = divisor_of(stats.tables + i, context.schema)
     leaf.bayes_lead += weight * ((bayes == row.label) - (majority == row.label))
-    keep_densities(context, stats, bayes != row.label, is_first)
+    note_outcome(&stats.schedule, bayes != row.label)
+    refresh_if_due(context, stats)
     return bayes if trusts else majority
+
+
+cdef inline int32_t judge_pair(
+    Odds odds, size_t label, double weight, double least_lead, double* lead, Schedule* schedule, double* probabilities
+) noexcept nogil:
+    """Returns the leaf's prediction, and keeps the score between naive Bayes and the majority."""
+    cdef size_t bayes = decide_pair(odds, probabilities), majority = lane(odds.prior, 1) > lane(odds.prior, 0)
+    cdef size_t trusts = lead[0] >= least_lead, wrong = bayes ^ label
+    if probabilities != NULL and not trusts:
+        (<f64x2*>probabilities)[0] = odds.prior / splat2(lane(odds.prior, 0) + lane(odds.prior, 1))
+    lead[0] += weight * <Py_ssize_t>((majority ^ label) - wrong)
+    note_outcome(schedule, wrong)
+    return majority ^ (trusts & (majority ^ bayes))
 
 
 cdef inline int32_t bayes_learn_pair(
@@ -127,20 +145,16 @@ cdef inline int32_t bayes_learn_pair(
     """`bayes_learn` in one pass, with the same bits, where `is_usual_pair` holds."""
     cdef Statistics* stats = leaf.statistics
     cdef Lesson lesson = Lesson(True, has_groups, row.label, 2, weight, 0, unit_pairs(row.label) * weight)
-    cdef const double* prior = leaf.counts
     cdef double* totals = stats.totals
+    note_row(&stats.schedule, not totals[row.label] > 0)
     if has_groups and row.group_cell >= 0:
         lesson.group_cell, lesson.group_weight = 2 + row.group_cell, weight
         totals[lesson.group_cell] += weight
-    cdef int32_t bayes = decide_pair(
-        weigh_row(stats, context.schema, prior, row, <const f64x4*>row.numbers, True, lesson), prior, probabilities
-    )
-    cdef int32_t majority = prior[1] > prior[0]
-    cdef bint is_first = not totals[row.label] > 0, trusts = trusts_bayes(context, leaf)
-    if probabilities != NULL and not trusts:
-        shares(prior, 2, probabilities)
-    leaf.bayes_lead += weight * ((majority ^ row.label) - (bayes ^ row.label))
+    cdef Odds odds = weigh_row(stats, context.schema, leaf.counts, row, <const f64x4*>row.numbers, True, lesson)
     count_row(leaf, 2, row, weight)
     (<f64x2*>totals)[0] = (<f64x2*>totals)[0] + narrow(lesson.added)
-    keep_densities(context, stats, bayes ^ row.label, is_first)
-    return majority ^ (trusts & (majority ^ bayes))
+    cdef int32_t best = judge_pair(
+        odds, row.label, weight, least_lead_for(context.settings), &leaf.bayes_lead, &stats.schedule, probabilities
+    )
+    refresh_if_due(context, stats)
+    return best

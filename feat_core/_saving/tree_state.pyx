@@ -6,7 +6,7 @@ from feat_core._drift.adwin_window cimport BUCKETS_PER_LEVEL, CHECK_PERIOD, MAX_
 from feat_core._drift.error_adwin cimport detector_free, detector_new, n_waiting
 from feat_core._saving.leaf_state cimport MOST_VALUE, MOST_WEIGHT, transfer_counts, transfer_leaf
 from feat_core._tree.nodes cimport (
-    ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, THRESHOLD, Node, find_heaviest, next_node, node_new
+    ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, THRESHOLD, Node, next_node, node_new, review_heaviest
 )
 
 
@@ -65,10 +65,12 @@ cdef int transfer_split(Archive archive, Tree* tree, int32_t current) except -1:
         if archive.reading and present:
             child = new_child(tree, current, i)
             tree.nodes[current].children[i] = child
-    if schema.mixture:
-        node = tree.nodes + current
-        archive.check(not each)
-        node.heaviest = node.children[archive.whole(node.heaviest == node.children[1], 0, 1)]
+    node = tree.nodes + current
+    archive.check(not (each and schema.mixture))
+    if archive.version > 1:
+        i = 0 if archive.reading else tree.nodes[node.heaviest].position
+        node.heaviest = node.children[archive.whole(i, 0, n_children - 1)]
+        archive.check(node.heaviest != NO_NODE)
     return archive.check(n_present >= 2)
 
 
@@ -92,8 +94,6 @@ cdef int transfer_nodes(Archive archive, Tree* tree) except -1:
             archive.check(not tree.nodes[current].leaf.resting)
             transfer_split(archive, tree, current)
         current = next_node(tree, current, True)
-    current = NO_NODE if tree.schema.mixture else tree.root
-    while current != NO_NODE:
-        find_heaviest(tree, tree.nodes + current)
-        current = next_node(tree, current, True)
+    if archive.version == 1:
+        review_heaviest(tree)
     return 0

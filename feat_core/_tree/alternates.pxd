@@ -16,20 +16,25 @@ cdef bint adapt_node(Tree* tree, int32_t current) noexcept nogil
 cdef int32_t new_root(Tree* tree) noexcept nogil
 
 
-cdef inline bint watch_path(Tree* tree, int32_t top, int32_t leaf, bint error, bint* changed) noexcept nogil:
-    """Gives the leaf's error to the nodes above it. Returns False if the leaf is no longer in the tree."""
+cdef inline int32_t feed_path(Tree* tree, int32_t top, int32_t leaf, bint error) noexcept nogil:
+    """Gives the leaf's error to the nodes above it. Returns a list of those that need attention, from the top down."""
     cdef int32_t current = leaf if tree.settings.watch == WATCH_ALL else top, busy = NO_NODE
     cdef Node* nodes = tree.nodes
     cdef Node* node
     while True:
         node = nodes + current
-        if node.detector != NULL and unlikely(detector_add(node.detector, error) | (node.alternate != NO_NODE)):
+        if node.detector != NULL and (unlikely(detector_add(node.detector, error)) or unlikely(node.alternate >= 0)):
             node.next, busy = busy, current
         if current == top:
-            break
+            return busy
         current = node.parent
-    while unlikely(busy != NO_NODE):  # from the top down
-        current, busy, changed[0] = busy, tree.nodes[busy].next, True
+
+
+cdef inline bint adapt_path(Tree* tree, int32_t busy) noexcept nogil:
+    """Returns False if the row's leaf is no longer in the tree."""
+    cdef int32_t current
+    while busy != NO_NODE:
+        current, busy = busy, tree.nodes[busy].next
         if not adapt_node(tree, current):
             return False
     return True

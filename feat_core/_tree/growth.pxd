@@ -13,3 +13,6 @@ cdef void revisit_split(Tree* tree, int32_t inner) noexcept nogil
 
 # A new leaf for a category that has no branch at this node, or NO_NODE if there is no room for one.
 cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noexcept nogil
+
+# Whether `end_of_grace` may change the tree, for one that neither draws features nor removes them.
+cdef bint would_split(Tree* tree, int32_t leaf) noexcept nogil

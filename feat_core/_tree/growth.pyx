@@ -103,7 +103,8 @@ cdef inline bint is_capped_by_entropy(const Settings* settings) noexcept nogil:
     return settings.criterion <= IG_MINUS_IGS and settings.criterion != FEIG_EXP
 
 
-cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
+cdef bint attempt_split(Tree* tree, int32_t leaf, bint acts) noexcept nogil:
+    """Returns whether a leaf has found its split, and makes it if it `acts`."""
     cdef Node* node = tree.nodes + leaf
     cdef const Settings* settings = tree.settings
     cdef const Schema* schema = tree.schema
@@ -122,14 +123,14 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
         criterion.weight += stats.totals[i]
         n_present += stats.totals[i] > 0
     if n_present < 2 or node.depth >= settings.max_depth:
-        return
+        return False
     bound = hoeffding_bound(tree, node, criterion.weight)
     measure_leaf(criterion, work, &entropy, &gap)
     if settings.tau <= bound and entropy <= bound and is_capped_by_entropy(settings) and not inner:
         if not settings.remove_poor_features and not (draws and settings.leaf_model == LOGISTIC):
-            return  # no merit exceeds the entropy, so none can lead by the bound
+            return False  # no merit exceeds the entropy, so none can lead by the bound
     if not inner and not has_room_for_leaves(tree, leaf, 2):
-        return
+        return False
 
     for i in range(n_feature_ids(schema)):
         candidates[i].merit = -INFINITY
@@ -148,9 +149,17 @@ cdef void attempt_split(Tree* tree, int32_t leaf) noexcept nogil:
     if inner:
         replace_if_beaten(tree, leaf, candidates, best, best_merit, bound)
     elif best >= 0 and (best_merit - (null_merit if eager else second_merit) > bound or bound < settings.tau):
-        split_leaf(tree, leaf, best, candidates[best].point)
+        if acts:
+            split_leaf(tree, leaf, best, candidates[best].point)
+        return True
     elif settings.remove_poor_features:
         remove_poor_features(tree, node, candidates, best_merit - bound, <char*>work)
+    return False
+
+
+cdef bint would_split(Tree* tree, int32_t leaf) noexcept nogil:
+    cdef const Leaf* found = &tree.nodes[leaf].leaf
+    return found.resting or found.version != tree.schema.version or attempt_split(tree, leaf, False)
 
 
 cdef void replace_if_beaten(
@@ -171,7 +180,7 @@ cdef void replace_if_beaten(
 
 cdef void revisit_split(Tree* tree, int32_t inner) noexcept nogil:
     tree.nodes[inner].leaf.since_attempt = 0
-    attempt_split(tree, inner)
+    attempt_split(tree, inner, True)
 
 
 cdef void attempt_cut(Tree* tree, int32_t leaf) noexcept nogil:
@@ -229,13 +238,14 @@ cdef void finish_cut(Tree* tree, int32_t parent) noexcept nogil:
 
 
 cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil:
-    hand_weight_up(tree, leaf)
+    hand_weight_up(tree, leaf, tree.nodes[leaf].leaf.since_attempt)
+    tree.nodes[leaf].leaf.since_attempt = 0
     if tree.nodes[leaf].leaf.resting:
         wake_if_room(tree, leaf)
     elif tree.nodes[leaf].leaf.version == tree.schema.version and tree.schema.mixture:
         attempt_cut(tree, leaf)
     elif tree.nodes[leaf].leaf.version == tree.schema.version:
-        attempt_split(tree, leaf)
+        attempt_split(tree, leaf, True)
 
 
 cdef const Table* table_of(const Statistics* stats, int32_t feature) noexcept nogil:

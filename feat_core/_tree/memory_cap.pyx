@@ -43,6 +43,12 @@ cdef bint has_room_for_leaves(const Tree* tree, int32_t parent, int64_t n_leaves
     return wanted <= WITH_ALTERNATES_SHARE * tree.limit and in_alternate(tree, parent)
 
 
+cdef int64_t rows_far_from_limit(const Tree* tree) noexcept nogil:
+    """A row may bring new statistics to its leaf and an alternate's. A split's nodes take under 16 leaves' bytes."""
+    cdef double each = (fresh_statistics_bytes(tree) + sizeof(Node)) * (2 + 32 / max(tree.settings.grace_period, 1))
+    return 0 if tree.n_resting else <int64_t>((MAIN_TREE_SHARE * tree.limit - tree.account.bytes) / each)
+
+
 cdef int32_t max_detector_levels(const Tree* tree) noexcept nogil:
     return max(7, min(tree.limit // 1024, <int64_t>MAX_LEVELS))
 

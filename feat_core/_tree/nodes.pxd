@@ -1,15 +1,14 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """A tree: nodes in one array, named by their index, with a free list."""
 
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from feat_core._common.memory cimport Account
 from feat_core._common.random cimport Poisson
 from feat_core._common.rows cimport Job, Row
 from feat_core._common.schema cimport Schema, feature_id
-from feat_core._common.settings cimport BAYES, Settings
-from feat_core._common.simd cimport unlikely
+from feat_core._common.settings cimport Settings
+from feat_core._common.simd cimport leading_zeros, unlikely
 from feat_core._drift.error_adwin cimport Detector
 from feat_core._drift.events cimport KEPT_EVENTS, Event, Events
 from feat_core._leaves.leaf cimport Context, Leaf, Parameters
@@ -30,12 +29,13 @@ cdef enum:  # kinds of node
 
 
 cdef struct Node:
-    int32_t kind
+    int16_t kind
+    int16_t in_round       # it has learned in a round, and has not been freed since
     int32_t feature
     double point
     int32_t* children
     int32_t n_children
-    int32_t heaviest       # the child for a missing value. A mixture's split chooses it, once and for all
+    int32_t heaviest       # the child for a missing value, as of the last review. A mixture's split settles it
     Detector* detector
     int32_t alternate
     int32_t parent
@@ -44,6 +44,8 @@ cdef struct Node:
     double weight          # inherited, and learned up to the end of each leaf's last grace period
     Leaf leaf
     int32_t depth
+    uint16_t n_waiting     # rows of this round that the leaf has yet to learn
+    uint16_t last_waiting
 
 
 cdef struct Counters:
@@ -96,6 +98,8 @@ cdef struct Tree:
     double* work
     int64_t scores_capacity
     int64_t work_capacity
+    void* round               # room for its lists
+    int64_t round_capacity
     Routes routes
     Events events
     char padding[64]          # two threads' trees do not share a cache line
@@ -114,7 +118,8 @@ cdef bint in_alternate(const Tree* tree, int32_t current) noexcept nogil
 cdef void replace_node(Tree* tree, int32_t old, int32_t new) noexcept nogil
 
 cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil
-cdef void hand_weight_up(Tree* tree, int32_t leaf) noexcept nogil  # that of its last grace period, to the nodes above
+cdef void review_heaviest(Tree* tree) noexcept nogil
+cdef void hand_weight_up(Tree* tree, int32_t leaf, double weight) noexcept nogil  # that of a grace period
 
 cdef bint fit_counts(Tree* tree, Node* node) noexcept nogil
 cdef bint fit_leaf(Tree* tree, Node* node, const Row* row) noexcept nogil  # False for want of memory
@@ -124,8 +129,13 @@ cdef void set_resting(Tree* tree, Node* node, bint resting) noexcept nogil
 
 
 cdef inline Context context_of(const Tree* tree) noexcept nogil:
-    cdef double least_lead = -INFINITY if tree.settings.leaf_model == BAYES else 0
-    return Context(tree.settings, tree.schema, &tree.bagging, tree.scores, tree.work, least_lead, tree.kernel.refresh)
+    return Context(tree.settings, tree.schema, &tree.bagging, tree.scores, tree.work, tree.kernel.refresh)
+
+
+cdef inline int64_t next_tree_review(int64_t n_rows) noexcept nogil:
+    """Sixteen come while the rows double, from 256 to 65,536 rows apart."""
+    cdef int64_t gap = <int64_t>1 << min(63 - leading_zeros(n_rows | 4096) - 4, 16)
+    return (n_rows | (gap - 1)) + 1
 
 
 cdef inline int32_t next_child(const Node* node, const double* numbers, const int32_t* codes) noexcept nogil:

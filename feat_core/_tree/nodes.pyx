@@ -54,7 +54,7 @@ cdef void free_subtree(Tree* tree, int32_t top) noexcept nogil:
         release(&tree.account, node.children, node.n_children * sizeof(int32_t))
         release(&tree.account, node.leaf.counts, counts_bytes(node.leaf.n_classes, node.leaf.n_groups))
         tree.account.bytes -= sizeof(Node)
-        node.next = tree.free_list
+        node.next, node.in_round = tree.free_list, False
         tree.free_list = current
 
 
@@ -127,18 +127,23 @@ cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil:
                 node.heaviest = child
 
 
-cdef void hand_weight_up(Tree* tree, int32_t leaf) noexcept nogil:
+cdef void review_heaviest(Tree* tree) noexcept nogil:
+    cdef int32_t current = NO_NODE if tree.schema.mixture else tree.root, before
+    cdef Node* node
+    while current != NO_NODE:
+        node = tree.nodes + current
+        before = node.heaviest
+        find_heaviest(tree, node)
+        if node.kind > THRESHOLD and node.heaviest != before:
+            tree.routes.n_nodes = 0
+        current = next_node(tree, current, True)
+
+
+cdef void hand_weight_up(Tree* tree, int32_t leaf, double weight) noexcept nogil:
     cdef Node* node = tree.nodes + leaf
-    cdef Node* parent
-    cdef double weight = node.leaf.since_attempt
-    node.leaf.since_attempt = 0
     node.weight += weight
     while node.parent != NO_NODE and node.position != ALTERNATE:
-        parent = tree.nodes + node.parent
-        if not tree.schema.mixture and outweighs(node, tree.nodes + parent.heaviest):
-            parent.heaviest = node - tree.nodes
-            tree.rerouted = True
-        node = parent
+        node = tree.nodes + node.parent
         node.weight += weight
 
 

@@ -33,7 +33,7 @@ cdef const Step* add_step(const Tree* tree, char** end, int32_t current, bint is
 
 
 cdef void add_ways(const Tree* tree, char** end, const Step* step) noexcept nogil:
-    """A missing category ends the table, since the heaviest branch changes. So does one with no branch."""
+    """A category with no branch ends the table."""
     cdef const Node* node = tree.nodes + ~step.node
     cdef const Step** ways = ways_of(step)
     cdef int32_t last = step.last_code, code, child
@@ -41,16 +41,17 @@ cdef void add_ways(const Tree* tree, char** end, const Step* step) noexcept nogi
         ways[0] = add_step(tree, end, node.children[0], False)
         ways[1] = add_step(tree, end, node.children[1], False)
     elif node.kind == EACH_CATEGORY:
-        ways[0] = ways[last] = add_step(tree, end, ~step.node, True)
+        ways[last] = add_step(tree, end, ~step.node, True)
         for code in range(1, last):
             child = node.children[code - 1]
-            ways[code] = ways[0] if child == NO_NODE else add_step(tree, end, child, False)
+            ways[code] = ways[last] if child == NO_NODE else add_step(tree, end, child, False)
+        ways[0] = ways[1 + tree.nodes[node.heaviest].position]
     else:
-        ways[0] = add_step(tree, end, ~step.node, True)
         ways[last - 1] = add_step(tree, end, node.children[0], False)
         ways[last] = add_step(tree, end, node.children[1], False)
         for code in range(1, last - 1):
             ways[code] = ways[last]
+        ways[0] = ways[last - 1 + tree.nodes[node.heaviest].position]
 
 
 cdef void pack_routes(Tree* tree) noexcept nogil:
@@ -61,7 +62,7 @@ cdef void pack_routes(Tree* tree) noexcept nogil:
     tree.routes.n_nodes, tree.routes.n_detours, tree.routes.tests_codes = 0, 0, False
     while current != NO_NODE:
         node = tree.nodes + current
-        n_bytes += step_bytes(count_ways(node)) + (step_bytes(1) if node.kind > THRESHOLD else 0)
+        n_bytes += step_bytes(count_ways(node)) + (step_bytes(1) if node.kind == EACH_CATEGORY else 0)
         current = next_node(tree, current, False)
     if not reserve(&tree.routes.steps, &tree.routes.capacity, n_bytes, 1):
         return

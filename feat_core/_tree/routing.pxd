@@ -5,22 +5,16 @@ from libc.stdint cimport int32_t, uint32_t
 
 from feat_core._common.rows cimport Rows
 from feat_core._common.simd cimport prefetch, prefetch_lines, unlikely
-from feat_core._leaves.statistics cimport Moments, Statistics
+from feat_core._leaves.statistics cimport Statistics
 from feat_core._tree.nodes cimport Node, Tree, descend
 from feat_core._tree.routes cimport Step, pack_routes, ways_of
 
 
 cdef enum:
-    ABREAST = 8  # one row's steps wait on each other, and others' do not
     ROWS_AHEAD = 256
-    LEAVES_AHEAD = 3
     BYTES_IN_CACHE = 1024 * 1024  # a larger tree's leaves are fetched ahead
-    MOST_BLOCKS_AHEAD = 16
-
-
-cdef struct Touched:  # the bytes of a leaf's statistics that are worth fetching ahead
-    Py_ssize_t head
-    Py_ssize_t moments  # of each class
+    MOST_BYTES_AHEAD = 4096
+    ABREAST = 8  # one row's steps wait on each other, and others' do not
 
 
 cdef inline const Step* take_step(
@@ -80,18 +74,9 @@ cdef inline void route_ahead(Tree* tree, const Rows* rows, Py_ssize_t count, int
     tree.routes.n_detours += n_detours
 
 
-cdef inline Touched touched_by_a_row(const Tree* tree, int32_t leaf) noexcept nogil:
-    """Leaves are laid out nearly alike, so one of them says where to look in the others."""
-    cdef const Statistics* stats = tree.nodes[leaf].leaf.statistics
-    if tree.account.bytes < BYTES_IN_CACHE or stats == NULL:
-        return Touched(0, 0)
-    if stats.n_blocks > MOST_BLOCKS_AHEAD or stats.shape.n_outputs > 1:
-        return Touched(sizeof(Statistics) + 128, 0)
-    return Touched(<const char*>stats.moments - <const char*>stats, stats.n_blocks * sizeof(Moments))
-
-
-cdef inline void prefetch_leaf(const Node* node, Touched touched, int32_t label) noexcept nogil:
-    cdef const char* stats = <const char*>node.leaf.statistics
+cdef inline void prefetch_leaf(const Node* node) noexcept nogil:
+    """All but its tables, of which a row needs little."""
+    cdef const Statistics* stats = node.leaf.statistics
     prefetch(node.leaf.counts)
-    prefetch_lines(stats, touched.head)
-    prefetch_lines(stats + touched.head + label * touched.moments, touched.moments)
+    if stats != NULL:
+        prefetch_lines(stats, min(<const char*>stats.moments - <const char*>stats + 1600, <Py_ssize_t>MOST_BYTES_AHEAD))
