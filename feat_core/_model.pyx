@@ -28,8 +28,8 @@ from feat_core._tree.rebinning cimport assign_slots, next_review, remember_numbe
 cdef int64_t TREE_CHUNK_BYTES = 24 * 1024
 cdef int64_t FOREST_CHUNK_BYTES = 1024 * 1024
 import os
-cdef int64_t ROWS_PER_NODE = int(os.environ.get("RPN", 4))
-cdef int64_t LEAST_ROUND = int(os.environ.get("LR", 400))
+cdef int64_t ROWS_PER_NODE = int(os.environ.get("RPN", 2))
+cdef int64_t LEAST_ROUND = int(os.environ.get("LR", 200))
 cdef int64_t MOST_ROUND_BYTES = int(os.environ.get("MRB", 2 * 1024 * 1024))
 cdef int64_t LEAST_ROWS_TO_SHARE = 8
 cdef int64_t MOST_VOTES = 1 << 22

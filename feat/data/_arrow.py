@@ -32,8 +32,8 @@ _DTYPES = {
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
-def numbers_of(array: Any, missing: float) -> NDArray[Any]:
-    """A view of a numeric array, or a copy with `missing` in place of nulls.
+def numbers_of(array: Any, missing: float, narrower: type | None = None) -> NDArray[Any]:
+    """A view of a numeric array, or a copy with `missing` in place of nulls, which may be `narrower`.
 
     Arrow's own `to_numpy` imports pandas where that is installed, which costs more than reading most files.
     """
@@ -44,7 +44,7 @@ def numbers_of(array: Any, missing: float) -> NDArray[Any]:
     cells = np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
     if array.null_count == 0:
         return cells
-    cells = cells.astype(np.float64 if dtype.kind != "f" and missing != missing else dtype)
+    cells = cells.astype(np.float64 if dtype.kind != "f" and missing != missing else narrower or dtype)
     fill_nulls(cells, cells.dtype.type(missing).tobytes(), validity, array.offset)
     return cells
 
@@ -111,7 +111,7 @@ def _dictionary_categories(array: Any, what: str) -> Categorical:
         values = _extension_categories(values, what).decoded()
     else:
         values = values.to_pylist()
-    column = distinct(numbers_of(indices, -1), values)
+    column = distinct(numbers_of(indices, -1, np.int8 if len(values) < 128 else None), values)
     return replace(column, order=column.values) if array.type.ordered else column
 
 

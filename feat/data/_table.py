@@ -42,8 +42,12 @@ class Categorical:
         lookup[-1] = missing
         if lookup.dtype.char not in "Ob?ilqd":
             return lookup.take(self.codes)
-        cells = np.empty(len(self.codes), dtype)
-        take(lookup, np.require(self.codes, np.int32, ["C", "A"]), cells)
+        codes = np.require(self.codes, np.int32, ["C", "A"])
+        if lookup.dtype == object:  # np.empty would fill it with None, which takes longer than the rest
+            cells = np.nditer([codes, None], ["refs_ok", "zerosize_ok"], op_dtypes=[None, object]).operands[1]
+        else:
+            cells = np.empty(len(codes), dtype)
+        take(lookup, codes, cells)
         return cells
 
     def decoded(self) -> NDArray[np.object_]:

@@ -1,8 +1,9 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """A batch as the caller's own arrays, copied into rows a chunk at a time."""
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
+from feat_core._bindings.code_tiles cimport ByteColumn
 from feat_core._bindings.columns cimport Column
 from feat_core._common.lookahead cimport Lookahead
 from feat_core._common.rows cimport Rows
@@ -21,6 +22,8 @@ cdef class Source:
     cdef Column groups
     cdef const double* weights
     cdef list arrays
+    cdef ByteColumn* narrow  # for each categorical feature, while a chunk is gathered
+    cdef int64_t narrow_capacity
 
     cdef Column view(self, array) except *
     cdef Py_ssize_t value_at(self, const Column* column, Py_ssize_t row) noexcept nogil

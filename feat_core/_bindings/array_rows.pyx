@@ -2,14 +2,21 @@ from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
+from feat_core._bindings.code_tiles cimport TILE_COLUMNS, TILE_ROWS, copy_tiles, narrow_column
 from feat_core._bindings.columns cimport (
     ROUNDER, ROUNDER_BITS, Matrix, cell, element, find_matrix, prefetch_next, share_of_rows, view_of
 )
 from feat_core._common.lookahead cimport expect_bytes
+from feat_core._common.memory cimport reserve
 from feat_core._common.rows cimport rows_from
-from feat_core._common.simd cimport f64x2, pack2, unlikely
+from feat_core._common.simd cimport f64x2, lane, pack2, unlikely
 
-cdef int32_t BLOCK_BYTES = 16 * 1024  # of rows that stay in the nearest cache while each column is written
+from feat_core._bindings.engine import simd_path
+import os
+cdef bint PF = int(os.environ.get("PF", 1))
+
+cdef bint HAS_TILES = simd_path() == "avx2"
+cdef int32_t BLOCK_BYTES = int(os.environ.get("BB", 16384))  # of rows that stay in the nearest cache while each column is written
 
 
 cdef inline Py_ssize_t position(element value, int64_t first, int64_t n_values) noexcept nogil:
@@ -53,15 +60,18 @@ cdef void copy_two_doubles(
     const Column* one, const Column* other, Py_ssize_t start, Py_ssize_t count, double* out, Py_ssize_t step
 ) noexcept nogil:
     """Neighbouring features of one stride, with one store a row."""
-    cdef Py_ssize_t stride = one.stride, i
+    cdef Py_ssize_t stride = one.stride, n_paired = 0, i
+    cdef f64x2 x, y
     cdef const double* a = <const double*>(one.data + start * stride)
     cdef const double* b = <const double*>(other.data + start * stride)
     if stride == sizeof(double):
-        for i in range(count):
-            (<f64x2*>(out + i * step))[0] = pack2(a[i], b[i])
-    else:
-        for i in range(count):
-            (<f64x2*>(out + i * step))[0] = pack2(cell(a, stride, i), cell(b, stride, i))
+        n_paired = count & -2
+    for i in range(0, n_paired, 2):
+        x, y = (<const f64x2*>(a + i))[0], (<const f64x2*>(b + i))[0]
+        (<f64x2*>(out + i * step))[0] = pack2(lane(x, 0), lane(y, 0))
+        (<f64x2*>(out + (i + 1) * step))[0] = pack2(lane(x, 1), lane(y, 1))
+    for i in range(n_paired, count):
+        (<f64x2*>(out + i * step))[0] = pack2(cell(a, stride, i), cell(b, stride, i))
 
 
 cdef void copy_column(
@@ -160,17 +170,35 @@ cdef int32_t copy_roles(
     return first_new
 
 
+cdef bint narrow_columns(Source source, Py_ssize_t n_codes) noexcept nogil:
+    """Returns whether any column can be copied in tiles."""
+    cdef const Column* column
+    cdef bint found = False
+    cdef Py_ssize_t k
+    if not reserve(&source.narrow, &source.narrow_capacity, n_codes + TILE_COLUMNS, sizeof(ByteColumn)):
+        return False
+    for k in range(n_codes):
+        source.narrow[k].n_sixteens = 0
+    for k in range(source.n_columns):
+        column = source.columns + k
+        if column.feature >= 0 and column.codes != NULL:
+            found |= narrow_column(column, source.narrow + column.feature)
+    return found
+
+
 cdef int32_t copy_features(
-    Source source, const Matrix* matrix, Rows* rows, Py_ssize_t start, int32_t count, bint learning
+    Source source, const Matrix* matrix, Rows* rows, Py_ssize_t start, int32_t count, bint learning, bint tiled
 ) noexcept nogil:
     """Returns the first row that learns a new feature or category, or `count`."""
     cdef int32_t first_new = count, i
     cdef Py_ssize_t k
     cdef const Column* column
     cdef const Column* waiting = NULL  # doubles, for a neighbour to be copied with
+    cdef bint may_be_new = tiled and copy_tiles(source.narrow, start, count, rows.codes, rows.n_codes)
     for k in range(source.n_columns):
         column = source.columns + k
-        prefetch_next(matrix, column, start, count)
+        if PF or matrix.stride:
+            prefetch_next(matrix, column, start, count)
         if column.feature == UNLEARNED:
             for i in range(first_new if learning else 0):
                 if rows.weights[i] > 0 and source.has_value(column, start + i):
@@ -178,10 +206,11 @@ cdef int32_t copy_features(
                     break
         elif column.feature >= 0 and column.codes == NULL:
             waiting = copy_numbers(waiting, column, start, count, rows)
-        elif column.feature >= 0:
+        elif column.feature >= 0 and not (tiled and source.narrow[column.feature].n_sixteens):
             copy_column(column, start, count, rows.codes + column.feature, rows.n_codes)
+            may_be_new = True
     copy_numbers(waiting, NULL, start, count, rows)
-    return settle_unlearned(rows.codes, rows.n_codes, rows.weights, count, first_new)
+    return settle_unlearned(rows.codes, rows.n_codes, rows.weights, count, first_new) if may_be_new else first_new
 
 
 cdef inline void expect_column(
@@ -202,6 +231,7 @@ cdef class Source:
 
     def __dealloc__(self):
         free(self.columns)
+        free(self.narrow)
 
     cdef Column view(self, array) except *:
         self.arrays.append(memoryview(array))  # holds the memory in place
@@ -224,9 +254,12 @@ cdef class Source:
         cdef int32_t block_rows = max(BLOCK_BYTES // (8 * rows.n_numbers + 4 * rows.n_codes + 1) & -32, 32)
         cdef Rows block
         count = min(count, first_new + 1)
+        cdef bint has_tiles = HAS_TILES and count >= TILE_ROWS and narrow_columns(self, rows.n_codes), tiled
         while done < count:
             size, block = min(count - done, matrix.block_rows, block_rows), rows_from(rows, done)
-            n_plain = copy_features(self, &matrix, &block, start + done, size, learning)
+            tiled = has_tiles and size >= TILE_ROWS
+            size = size & -TILE_ROWS if tiled else size
+            n_plain = copy_features(self, &matrix, &block, start + done, size, learning, tiled)
             if n_plain < size:
                 return done + n_plain
             done += size

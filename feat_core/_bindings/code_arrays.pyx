@@ -5,9 +5,11 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from feat_core._common.simd cimport lowest_bit
+
 
 cdef extern from * nogil:
-    int trailing_zeros "__builtin_ctzll"(uint64_t)
+    const bint PY_LITTLE_ENDIAN
 
 
 cdef inline uint64_t nulls_from(const uint8_t* valid, Py_ssize_t byte, Py_ssize_t n_bytes) noexcept nogil:
@@ -26,7 +28,7 @@ cdef inline void fill(
     for byte in range(first >> 3, n_bytes, 8):
         nulls = nulls_from(valid, byte, n_bytes)
         while nulls:
-            row = 8 * byte + trailing_zeros(nulls) - first
+            row = 8 * byte + lowest_bit(nulls) - first
             nulls &= nulls - 1
             if <size_t>row < <size_t>count:
                 if size == 4:
@@ -37,10 +39,23 @@ cdef inline void fill(
                     memcpy(cells + size * row, value, size)
 
 
+cdef inline Py_ssize_t fill_bytes(char* cells, Py_ssize_t count, char value, const uint8_t* valid) noexcept nogil:
+    """Eight cells at a time, with no branch. Returns how many it has done."""
+    cdef uint64_t ones = 0x0101010101010101ULL, word, nulls
+    cdef Py_ssize_t byte
+    for byte in range(count >> 3):
+        nulls = (<uint8_t>~valid[byte] * ones & 0x8040201008040201ULL) + 0x7F * ones
+        nulls = (nulls >> 7 & ones) * 0xFF
+        memcpy(&word, cells + 8 * byte, 8)
+        word = word & ~nulls | <uint8_t>value * ones & nulls
+        memcpy(cells + 8 * byte, &word, 8)
+    return count & -8
+
+
 def fill_nulls(cells, bytes value not None, validity, Py_ssize_t first):
     """Writes `value` to each cell whose bit in Arrow's `validity` is 0. The first cell has bit `first`."""
     cdef Py_buffer out, bits
-    cdef Py_ssize_t count
+    cdef Py_ssize_t count, done = 0
     PyObject_GetBuffer(cells, &out, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE)
     try:
         PyObject_GetBuffer(validity, &bits, PyBUF_SIMPLE)
@@ -48,7 +63,9 @@ def fill_nulls(cells, bytes value not None, validity, Py_ssize_t first):
             count = out.len // max(len(value), 1)
             if len(value) != out.itemsize or not 0 <= first <= 8 * bits.len - count:
                 raise ValueError("The arrays do not fit each other.")
-            fill(<char*>out.buf, count, value, len(value), <const uint8_t*>bits.buf, first)
+            if out.itemsize == 1 and first % 8 == 0 and PY_LITTLE_ENDIAN:
+                done = fill_bytes(<char*>out.buf, count, (<const char*>value)[0], <uint8_t*>bits.buf + first // 8)
+            fill(<char*>out.buf + done, count - done, value, len(value), <const uint8_t*>bits.buf, first + done)
         finally:
             PyBuffer_Release(&bits)
     finally:

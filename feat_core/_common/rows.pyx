@@ -12,14 +12,14 @@ cdef int64_t row_bytes(const Schema* schema) noexcept nogil:
 cdef bint rows_new(Rows* rows, const Schema* schema, int64_t n_rows) noexcept nogil:
     cdef int64_t capacity = 0, i, feature
     rows.numbers = NULL
-    if not reserve(&rows.numbers, &capacity, n_rows * row_bytes(schema) + 32, 1):  # codes are read eight at a time
+    if not reserve(&rows.numbers, &capacity, n_rows * row_bytes(schema) + 32, 1):
         return False
     rows.n_numbers = round_up(schema.n_numeric, 4)
     rows.n_codes = schema.n_categorical
     rows.n_slots = slots_per_row(schema)
     rows.weights = rows.numbers + n_rows * rows.n_numbers
     rows.codes = <int32_t*>(rows.weights + n_rows)
-    rows.slots = rows.codes + n_rows * rows.n_codes
+    rows.slots = rows.codes + n_rows * rows.n_codes + 8  # codes are read and written eight at a time
     rows.labels = rows.slots + n_rows * rows.n_slots
     rows.groups = rows.labels + n_rows
     for i in range(n_rows):

@@ -6,7 +6,7 @@ the flags.
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
@@ -14,7 +14,7 @@ from feat_core._common.simd cimport (
     all_lanes, any_lane, exponential, f64x2, f64x4, is_known, is_missing, keep, lane, lane_sum, larger, log_pair, mask4,
     pack2, positive_lanes, rough_log_ratio, smaller, splat, splat2, unit_pair, unlikely
 )
-from feat_core._leaves.category_odds cimport Lesson, Span, factors_that_fit, weigh_span
+from feat_core._leaves.category_odds cimport MOST_FACTORS, Lesson, factors_that_fit, span_of, weigh_span
 from feat_core._leaves.scores cimport TIE
 from feat_core._leaves.statistics cimport Moments, Statistics, add_value, settle_centre
 
@@ -30,22 +30,18 @@ cdef inline Odds start_odds(double logs, f64x2 prior) noexcept nogil:
 
 
 cdef inline void weigh_categories(
-    Statistics* stats, Py_ssize_t n_tables, f64x2 totals, const Schema* schema, const int32_t* codes, bint usual,
-    Lesson lesson, Odds* odds,
+    Statistics* stats, f64x2 totals, const Schema* schema, const int32_t* codes, bint usual, Lesson lesson, Odds* odds
 ) noexcept nogil:
-    cdef Py_ssize_t first = 0, longest
+    cdef Py_ssize_t n_tables = stats.shape.n_tables, longest = factors_that_fit(lane(totals, 0) + lane(totals, 1))
+    cdef Py_ssize_t first = 0
+    cdef uint32_t places[MOST_FACTORS]
     cdef f64x2 logs
-    if usual and (n_tables <= 16 or n_tables <= factors_that_fit(lane(totals, 0) + lane(totals, 1))):
-        if n_tables > 0:
-            odds.factors *= weigh_span(Span(stats, schema, codes, 0, n_tables, usual, NULL), totals, lesson)
-        return
-    longest = factors_that_fit(lane(totals, 0) + lane(totals, 1))
     while first < n_tables:
-        if first > 0 and min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-80:
+        if unlikely(first > 0) and min(lane(odds.factors, 0), lane(odds.factors, 1)) < 1e-80:
             logs = log_pair(odds.factors)
             odds.logs, odds.factors = odds.logs + (lane(logs, 1) - lane(logs, 0)), splat2(1)
         odds.factors *= weigh_span(
-            Span(stats, schema, codes, first, min(longest, n_tables - first), usual, NULL), totals, lesson
+            span_of(stats, schema, codes, first, min(longest, n_tables - first), usual, places), totals, lesson
         )
         first += longest
 
@@ -102,7 +98,7 @@ cdef inline Odds weigh_row(
     cdef double logs = learn_numbers(stats, numbers, lesson) if lesson.learns else weigh_numbers(stats, numbers)
     cdef Odds odds = start_odds(logs + stats.biases[0], (<const f64x2*>prior)[0])
     cdef f64x2 totals = (<const f64x2*>stats.totals)[0]
-    weigh_categories(stats, stats.shape.n_tables, totals, schema, row.codes, usual, lesson, &odds)
+    weigh_categories(stats, totals, schema, row.codes, usual, lesson, &odds)
     return odds
 
 

@@ -1,11 +1,11 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Many rows of weight 1 at one leaf of two classes, with the same bits as `bayes_learn_pair` gives one at a time.
 
-A *run* is the rows up to the next refresh. It takes three short loops, which keep the leaf's state in registers:
-numbers, categories, and then verdicts.
+A *run* is the rows up to the next refresh. It takes a few short loops, which keep the leaf's state in registers,
+and in which no row waits long for the one before.
 """
 
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 
 from feat_core._common.lookahead cimport Lookahead, Pieces, fetch_piece, take_pieces
 from feat_core._common.rows cimport Rows, group_cell_of
@@ -14,7 +14,7 @@ from feat_core._common.simd cimport (
     all_lanes, f64x2, f64x4, greater, lane_sum, magnitude, narrow, splat, unit_pairs, unlikely
 )
 from feat_core._leaves.bayes_pair cimport Odds, learn_numbers, start_odds, weigh_categories
-from feat_core._leaves.category_odds cimport Lesson
+from feat_core._leaves.category_odds cimport MOST_FACTORS, Lesson, Span, factors_that_fit, find_cells, weigh_span
 from feat_core._leaves.leaf cimport Context, Leaf
 from feat_core._leaves.naive_bayes cimport judge_pair, least_lead_for, refresh_if_due
 from feat_core._leaves.statistics cimport Moments, Schedule, Statistics, add_value
@@ -36,6 +36,7 @@ cdef struct Pupil:   # one row of a run
     Odds odds
     Py_ssize_t label
     Py_ssize_t group_cell
+    uint64_t missing
 
 
 cdef inline Lesson lesson_of(const Pupil* pupil, bint has_groups) noexcept nogil:
@@ -95,19 +96,28 @@ cdef inline void hear_categories(
     const Schema* schema, Leaf* leaf, Py_ssize_t n_tables, const Rows* rows, const uint16_t* at, Py_ssize_t count,
     bint has_groups, Pupil* pupils,
 ) noexcept nogil:
-    """Also counts the rows."""
+    """Also counts the rows. `n_tables` is −1 if they are too many for one span."""
     cdef Statistics* stats = leaf.statistics
     cdef const int32_t* codes = rows.codes
+    cdef const uint32_t* starts = stats.starts
+    cdef uint32_t places[LONGEST_RUN * MOST_FACTORS]
     cdef f64x4 counts = (<f64x4*>leaf.counts)[0]
     cdef f64x2 totals = (<f64x2*>stats.totals)[0]
     cdef double* by_group = leaf.counts + 4
     cdef double bias = stats.biases[0]
-    cdef Py_ssize_t n_codes = rows.n_codes, k
+    cdef Py_ssize_t n_codes = rows.n_codes, width = stats.width if has_groups else 2, stride = (n_tables + 7) & -8, k
     cdef Lesson lesson
     cdef Odds odds
+    for k in range(count if n_tables > 0 else 0):
+        pupils[k].missing = find_cells(codes + at[k] * n_codes, n_tables, width, starts, places + k * stride)
     for k in range(count):
         lesson, odds = lesson_of(pupils + k, has_groups), start_odds(pupils[k].odds.logs + bias, narrow(counts))
-        weigh_categories(stats, n_tables, totals, schema, codes + at[k] * n_codes, True, lesson, &odds)
+        if n_tables > 0:
+            odds.factors *= weigh_span(
+                Span(stats, schema, NULL, 0, n_tables, True, &places[k * stride], pupils[k].missing), totals, lesson
+            )
+        elif n_tables < 0:
+            weigh_categories(stats, totals, schema, codes + at[k] * n_codes, True, lesson, &odds)
         pupils[k].odds, counts, totals = odds, counts + lesson.added, totals + narrow(lesson.added)
         if pupils[k].group_cell >= 0:
             by_group[pupils[k].group_cell] += 1
@@ -169,14 +179,14 @@ cdef inline Py_ssize_t learn_run(
         hear_numbers(stats, 6, course, at, count, schema.positive, has_groups, pupils)
     else:
         hear_numbers(stats, 0, course, at, count, schema.positive, has_groups, pupils)
-    if n_tables == 0:
-        hear_categories(schema, leaf, 0, &course.rows, at, count, has_groups, pupils)
-    elif n_tables == 1:
+    if n_tables == 1:
         hear_categories(schema, leaf, 1, &course.rows, at, count, has_groups, pupils)
-    elif 0 < n_tables <= 8:  # which tells the compiler that one vector holds the codes
+    elif 0 <= n_tables <= 8:  # which tells the compiler that one vector holds the codes
         hear_categories(schema, leaf, n_tables, &course.rows, at, count, has_groups, pupils)
+    elif n_tables <= factors_that_fit(stats.totals[0] + stats.totals[1] + 2 * LONGEST_RUN):
+        hear_categories(schema, leaf, max(n_tables, 9), &course.rows, at, count, has_groups, pupils)
     else:
-        hear_categories(schema, leaf, n_tables, &course.rows, at, count, has_groups, pupils)
+        hear_categories(schema, leaf, -1, &course.rows, at, count, has_groups, pupils)
     if course.probabilities == NULL:
         pass_verdicts(context, leaf, at, count, pupils, course.predictions, NULL)
     else:

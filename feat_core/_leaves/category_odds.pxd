@@ -38,28 +38,35 @@ cdef struct Span:            # some neighbouring tables, and the row's codes
     Py_ssize_t first
     Py_ssize_t count
     bint usual
-    uint32_t* places         # of the row's cells, if `usual`
+    const uint32_t* places   # of the row's cells, if `usual`
+    uint64_t missing         # a bit for each value that is
 
 
 cdef inline Py_ssize_t factors_that_fit(double weight) noexcept nogil:
     """How many counts can be multiplied, and stay near 1e200."""
-    return MOST_FACTORS if weight < 1e5 else 16 if weight < 1e12 else 4
+    return MOST_FACTORS if weight < 1e5 else 34 if weight < 1e6 else 16 if weight < 1e12 else 4
 
 
-cdef inline uint64_t find_cells(Span span, Py_ssize_t width) noexcept nogil:
-    """Returns a bit for each missing value."""
-    cdef const int32_t* codes = span.codes + span.first
-    cdef const uint32_t* starts = span.stats.starts + span.first
-    cdef uint64_t missing = 0
+cdef inline uint64_t find_cells(
+    const int32_t* codes, Py_ssize_t count, Py_ssize_t width, const uint32_t* starts, uint32_t* places
+) noexcept nogil:
+    """Of a usual leaf, for 1 to `MOST_FACTORS` tables. Returns a bit for each missing value."""
+    cdef uint64_t missing = place_codes(codes, width, starts, places)
     cdef Py_ssize_t k
-    if not span.usual:
-        for k in range(span.count):
-            missing |= <uint64_t>(span.codes[span.stats.tables[span.first + k].feature] == 0) << k
-        return missing
-    missing = place_codes(codes, width, starts, span.places)
-    for k in range(8, span.count, 8):
-        missing |= place_codes(codes + k, width, starts + k, span.places + k) << k
-    return missing & ~(~<uint64_t>0 << span.count)
+    for k in range(8, count, 8):
+        missing |= place_codes(codes + k, width, starts + k, places + k) << k
+    return missing & ~(~<uint64_t>0 << count)
+
+
+cdef inline Span span_of(
+    Statistics* stats, const Schema* schema, const int32_t* codes, Py_ssize_t first, Py_ssize_t count, bint usual,
+    uint32_t* places,
+) noexcept nogil:
+    cdef uint64_t missing = find_cells(codes + first, count, stats.width, stats.starts + first, places) if usual else 0
+    cdef Py_ssize_t k
+    for k in range(0 if usual else count):
+        missing |= <uint64_t>(codes[stats.tables[first + k].feature] == 0) << k
+    return Span(stats, schema, codes, first, count, usual, places, missing)
 
 
 cdef inline f64x2 count_in(Span span, Py_ssize_t k) noexcept nogil:
@@ -126,11 +133,9 @@ cdef inline f64x2 weigh_missing(Span span, uint64_t missing, f64x2 totals) noexc
 
 
 cdef inline f64x2 weigh_span(Span span, f64x2 totals, Lesson lesson) noexcept nogil:
-    cdef uint32_t places[MOST_FACTORS]
     cdef f64x2 taken_back = splat2(1)
+    cdef uint64_t missing = span.missing
     cdef Py_ssize_t k
-    span.places = places
-    cdef uint64_t missing = find_cells(span, 2 if lesson.learns and not lesson.has_groups else span.stats.width)
     if unlikely(missing != 0):
         taken_back = weigh_missing(span, missing, totals)
     cdef f64x2 likelihood = weigh_tables(span, totals, lesson) * taken_back

@@ -89,7 +89,8 @@ cdef inline void sum_constants(Statistics* stats) noexcept nogil:
 
 cdef inline void refresh_densities(Statistics* stats, bint as_version_1) noexcept nogil:
     """`as_version_1` gives the densities that models in that format were scored with."""
-    cdef Py_ssize_t n_classes = stats.shape.n_classes, n_outputs = stats.shape.n_outputs, block, label
+    cdef Py_ssize_t n_classes = stats.shape.n_classes, n_outputs = stats.shape.n_outputs, block, label, k
+    cdef f64x4 ratios[8]
     cdef Density first, each
     cdef f64x4* terms
     cdef Span span
@@ -98,7 +99,10 @@ cdef inline void refresh_densities(Statistics* stats, bint as_version_1) noexcep
         first = density(moments_of(stats, 0, block), &span, as_version_1)
         each = density(moments_of(stats, 1, block), &span, as_version_1)
         terms[1], terms[2] = each.a - first.a, each.b - first.b
-        stats.constants[block] = (each.c - first.c) + logarithm(each.sharpness / first.sharpness) * 0.5
+        stats.constants[block], ratios[block % 8] = each.c - first.c, each.sharpness / first.sharpness
+        if block % 8 == 7 or block == stats.n_blocks - 1:  # together, so that no logarithm waits for its division
+            for k in range(block & -8, block + 1):
+                stats.constants[k] = stats.constants[k] + logarithm(ratios[k % 8]) * 0.5
     for block in range(stats.n_blocks if n_outputs > 1 else 0):
         span, terms = measure_span(stats, block, n_classes), terms_of(stats, block)
         for label in range(n_classes):

@@ -3,12 +3,16 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from feat_core._common.rows cimport Rows
+from feat_core._common.rows cimport Rows, rows_from
 from feat_core._common.simd cimport prefetch, prefetch_lines, unlikely
 from feat_core._leaves.statistics cimport Statistics
 from feat_core._tree.nodes cimport Node, Tree, descend
 from feat_core._tree.routes cimport Step, pack_routes, ways_of
 
+
+cdef extern from * nogil:  # with these, one comparison answers both questions
+    bint is_unordered "__builtin_isunordered"(double, double)
+    size_t is_greater "__builtin_isgreater"(double, double)
 
 cdef enum:
     ROWS_AHEAD = 256
@@ -17,33 +21,46 @@ cdef enum:
     ABREAST = 8  # one row's steps wait on each other, and others' do not
 
 
+cdef inline size_t side_for_missing(const Node* nodes, int32_t current) noexcept nogil:
+    return nodes[nodes[current].heaviest].position
+
+
 cdef inline const Step* take_step(
     const Node* nodes, const Step* step, const double* numbers, const int32_t* codes, bint tests_codes
 ) noexcept nogil:
     cdef double x = numbers[step.number_at]
     cdef size_t way = min(<uint32_t>codes[step.code_at], step.last_code) if tests_codes else 0
-    if unlikely(x != x):
-        if step.node < 0 and step.last_code == 0:
-            way = nodes[nodes[~step.node].heaviest].position
-        return ways_of(step)[way]
-    return ways_of(step)[way + (x > step.point)]
+    cdef double point = step.point
+    if unlikely(is_unordered(x, point)):
+        return ways_of(step)[way if step.node >= 0 or step.last_code > 0 else side_for_missing(nodes, ~step.node)]
+    return ways_of(step)[way + is_greater(x, point)]
+
+
+cdef inline int32_t take_two_steps(
+    const Node* nodes, const Step** steps, const Rows* rows, Py_ssize_t k, bint tests_codes
+) noexcept nogil:
+    """Of rows `k` and the next. The result is negative if either has further to go."""
+    cdef const double* numbers = rows.numbers + k * rows.n_numbers
+    cdef const int32_t* codes = rows.codes + k * rows.n_codes
+    steps[k] = take_step(nodes, steps[k], numbers, codes, tests_codes)
+    steps[k + 1] = take_step(nodes, steps[k + 1], numbers + rows.n_numbers, codes + rows.n_codes, tests_codes)
+    return steps[k].node | steps[k + 1].node
 
 
 cdef inline void follow_steps(
     const Tree* tree, const Rows* rows, Py_ssize_t first, bint tests_codes, int32_t* reached
 ) noexcept nogil:
-    cdef const double* numbers = rows.numbers + first * rows.n_numbers
-    cdef const int32_t* codes = rows.codes + first * rows.n_codes
-    cdef Py_ssize_t n_numbers = rows.n_numbers, n_codes = rows.n_codes, k
+    cdef Rows rest = rows_from(rows, first)
+    cdef Py_ssize_t k
     cdef const Step* steps[ABREAST]
     cdef int32_t moving = -1
     for k in range(ABREAST):
         steps[k] = <const Step*>tree.routes.steps
     while moving < 0:
-        moving = 0
-        for k in range(ABREAST):
-            steps[k] = take_step(tree.nodes, steps[k], numbers + k * n_numbers, codes + k * n_codes, tests_codes)
-            moving |= steps[k].node
+        moving = take_two_steps(tree.nodes, steps, &rest, 0, tests_codes)  # written out, to keep them in registers
+        moving |= take_two_steps(tree.nodes, steps, &rest, 2, tests_codes)
+        moving |= take_two_steps(tree.nodes, steps, &rest, 4, tests_codes)
+        moving |= take_two_steps(tree.nodes, steps, &rest, 6, tests_codes)
     for k in range(ABREAST):
         reached[k] = steps[k].node
 

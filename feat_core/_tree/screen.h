@@ -7,10 +7,9 @@
 typedef int32_t mask8 __attribute__((vector_size(32)));
 
 FEAT_OP f32x8 join_quads(f32x4 a, f32x4 b) { return (f32x8){a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]}; }
-FEAT_OP f32x8 twice_over(f64x4 x) {
-    f32x4 narrowed = __builtin_convertvector(x, f32x4);
-    return join_quads(narrowed, narrowed);
-}
+FEAT_OP f32x4 to_floats(f64x4 x) { return __builtin_convertvector(x, f32x4); }
+FEAT_OP f32x8 twice_over(f64x4 x) { return join_quads(to_floats(x), to_floats(x)); }
+FEAT_OP f32x8 swap_pairs(f32x8 x) { return (f32x8){x[1], x[0], x[3], x[2], x[5], x[4], x[7], x[6]}; }
 FEAT_OP f64x4 larger_half(f32x8 x) { return to_doubles(larger4(feat_low(x), feat_high(x))); }
 
 /* a where x is negative, and b elsewhere. */

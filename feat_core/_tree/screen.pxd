@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""A first look at the information gain of four numeric features, in single precision.
+"""A first look at the information gain of four numeric features, or of a table, in single precision.
 
 Most attempts to split end with no feature far enough ahead, and the rest need only the leaders rated exactly.
 Lanes 0 to 3 hold the features at one threshold, and lanes 4 to 7 the same features at another.
@@ -7,16 +7,20 @@ Lanes 0 to 3 hold the features at one threshold, and lanes 4 to 7 the same featu
 
 from libc.math cimport INFINITY
 
-from feat_core._common.floats cimport f32x8, larger8, magnitude8, smaller8, splat8
-from feat_core._common.simd cimport choose, f32x4, f64x4, greater, larger, smaller, splat, splat_floats
-from feat_core._leaves.statistics cimport Moments, Statistics, terms_of
+from feat_core._common.floats cimport f32x8, float_lane, larger8, magnitude8, smaller8, splat8, sums_of_two_eights
+from feat_core._common.simd cimport (
+    choose, f32x4, f64x2, f64x4, greater, larger, larger2, smaller, splat, splat2, splat_floats, widen
+)
+from feat_core._leaves.statistics cimport Moments, Statistics, Table, terms_of
 from feat_core._tree.criteria cimport Criterion
 from feat_core._tree.normal cimport N_THRESHOLDS, Normal, normal_of, threshold_at
 
 
 cdef extern from "feat_core/_tree/screen.h" nogil:
     f32x8 join_quads(f32x4, f32x4)
+    f32x4 to_floats(f64x4)
     f32x8 twice_over(f64x4)
+    f32x8 swap_pairs(f32x8)
     f64x4 larger_half(f32x8)
     f32x8 if_negative8(f32x8, f32x8, f32x8)
     f32x8 split_exponent8(f32x8, f32x8*)
@@ -67,40 +71,75 @@ cdef inline f32x8 half_below(f64x4 value, f64x4 low, f64x4 high, f64x4 scale) no
     return twice_over(nearest + choose(greater(value, threshold_at(low, high, nearest)), splat(0.5), splat(-0.5)))
 
 
+cdef inline RoughNormal rough_normal(
+    const Moments* m, f64x4 centre, f64x4 low, f64x4 high, f64x4 to_share
+) noexcept nogil:
+    cdef f64x4 step = (high - low) * (1.0 / (N_THRESHOLDS + 1)), scale = splat(1) / step
+    cdef Normal normal = normal_of(m, centre)
+    return RoughNormal(
+        twice_over(m.weight * to_share), twice_over((normal.mean - low) * scale),
+        twice_over(smaller(normal.steepness * step, splat(1e30))), half_below(m.low, low, high, scale),
+        half_below(m.high, low, high, scale),
+    )
+
+
+cdef inline f32x8 two_thresholds(Py_ssize_t k) noexcept nogil:
+    return join_quads(splat_floats(k + 1), splat_floats(N_THRESHOLDS - k))
+
+
+cdef inline f32x8 share_below(const RoughNormal* cell, f32x8 at) noexcept nogil:
+    cdef f32x8 z = (at - cell.mean) * cell.steepness
+    cdef f32x8 tail = cell.share * rough_tail(magnitude8(z))
+    cdef f32x8 below = if_negative8(at - cell.last, if_negative8(z, tail, cell.share - tail), cell.share)
+    return if_negative8(at - cell.first, splat8(0), below)
+
+
+cdef inline f32x8 weighted_entropies(f32x8 pairs) noexcept nogil:
+    """Each pair of lanes adds up to the entropy of its two shares, times their sum."""
+    return rough_x_log2_x(pairs + swap_pairs(pairs)) * splat8(0.5) - rough_x_log2_x(pairs)
+
+
+cdef inline Range screen_table(const Statistics* stats, const Criterion* criterion, const Table* table) noexcept nogil:
+    """For two classes, no groups, and a branch for each category. The range is the same in every lane."""
+    cdef f64x4 to_share = splat(1 / criterion.weight)
+    cdef f64x2 known = larger2((<const f64x2*>stats.totals)[0] - (<const f64x2*>table.cells)[0], splat2(0))
+    cdef f32x8 whole = twice_over(widen(known) * to_share), shares
+    cdef f32x8 large = (whole + swap_pairs(whole)) * splat8(0.0101), n_large = splat8(0)
+    cdef f32x8 gain = weighted_entropies(whole) * splat8(0.25)
+    cdef const f64x4* cells = <const f64x4*>(table.cells + 2)
+    cdef Py_ssize_t k
+    for k in range(0, table.room // 2, 2):
+        shares = join_quads(to_floats(cells[k] * to_share), to_floats(cells[k + 1] * to_share))
+        gain = gain - weighted_entropies(shares)
+        n_large = n_large + if_negative8(large - (shares + swap_pairs(shares)), splat8(0.5), splat8(0))
+    cdef f32x4 sums = sums_of_two_eights(gain, n_large)
+    cdef double merit = float_lane(sums, 0), error = SCREEN_ERROR + 1e-7 * table.room
+    return Range(splat(merit - error if float_lane(sums, 1) > 1.5 else -INFINITY), splat(merit + error))
+
+
 cdef inline Range screen_block(
     const Statistics* stats, const Criterion* criterion, Py_ssize_t block, RoughNormal* classes
 ) noexcept nogil:
     cdef Py_ssize_t n_present = 0, label, k
     cdef const Moments* m
-    cdef Normal normal
     cdef f64x4 low = splat(INFINITY), high = splat(-INFINITY), to_share = splat(1 / criterion.weight)
     cdef f32x8 known = splat8(0), before = splat8(0), least = splat8(INFINITY), most = splat8(INFINITY)
-    cdef f32x8 at, z, tail, left, all_left, parts, smaller_side
+    cdef f32x8 at, left, all_left, parts, smaller_side
     for label in range(criterion.n_classes):
         m = stats.moments + label * stats.n_blocks + block
         low, high = smaller(m.low, low), larger(m.high, high)
-    cdef f64x4 step = (high - low) * (1.0 / (N_THRESHOLDS + 1)), scale = splat(1) / step
     for label in range(criterion.n_classes):
         m = stats.moments + label * stats.n_blocks + block
         if criterion.totals[label] > 0:
-            normal = normal_of(m, terms_of(stats, block)[0])
-            classes[n_present] = RoughNormal(
-                twice_over(m.weight * to_share), twice_over((normal.mean - low) * scale),
-                twice_over(smaller(normal.steepness * step, splat(1e30))), half_below(m.low, low, high, scale),
-                half_below(m.high, low, high, scale),
-            )
+            classes[n_present] = rough_normal(m, terms_of(stats, block)[0], low, high, to_share)
             known = known + classes[n_present].share
             before = before - rough_x_log2_x(classes[n_present].share)
             n_present += 1
     before = before + rough_x_log2_x(known)
     for k in range(N_THRESHOLDS // 2):
-        at, all_left, parts = join_quads(splat_floats(k + 1), splat_floats(N_THRESHOLDS - k)), splat8(0), splat8(0)
+        at, all_left, parts = two_thresholds(k), splat8(0), splat8(0)
         for label in range(n_present):
-            z = (at - classes[label].mean) * classes[label].steepness
-            tail = classes[label].share * rough_tail(magnitude8(z))
-            left = if_negative8(z, tail, classes[label].share - tail)
-            left = if_negative8(at - classes[label].last, left, classes[label].share)
-            left = if_negative8(at - classes[label].first, splat8(0), left)
+            left = share_below(classes + label, at)
             all_left = all_left + left
             parts = parts + (rough_x_log2_x(left) + rough_x_log2_x(classes[label].share - left))
         left = larger8(known - all_left, splat8(0))

@@ -2,7 +2,7 @@
 """The best split on each feature of a leaf."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from feat_core._common.schema cimport feature_id
 from feat_core._common.settings cimport FEIG, IG
@@ -11,10 +11,11 @@ from feat_core._common.simd cimport (
 )
 from feat_core._leaves.statistics cimport Moments, Statistics, Table, terms_of
 from feat_core._tree.criteria cimport (
-    Branches, Criterion, Groups, add_branch, add_branch_of_groups, groups_of, merit, no_branches
+    Branches, Criterion, Groups, add_branch, add_branch_of_groups, gap_between_groups, groups_of, merit, no_branches
 )
+from feat_core._tree.fair_screen cimport hopeful_thresholds
 from feat_core._tree.normal cimport N_THRESHOLDS, Normal, divide_cell, normal_of, threshold_at
-from feat_core._tree.screen cimport Range, RoughNormal, screen_block
+from feat_core._tree.screen cimport Range, RoughNormal, screen_block, screen_table
 from feat_core._tree.sparse_splits cimport KnownGroups, find_known_groups, groups_with_codes, groups_without_codes
 
 
@@ -27,6 +28,11 @@ cdef struct Leaders:
     double first   # the least that the best merit can be
     double second  # and the next best
     double most    # that the best can be
+
+
+cdef inline bint skips_unfair(const Criterion* criterion) noexcept nogil:
+    """Whether a split that widens the gap can be left unrated."""
+    return criterion.kind == FEIG and not criterion.needs_losses
 
 
 cdef inline void rate_block(
@@ -45,15 +51,21 @@ cdef inline void rate_block(
     cdef Branches parent = no_branches(), split
     for cell in range(n_cells):
         left[cell] = cells[cell * n_blocks].weight
-        normals[cell] = normal_of(cells + cell * n_blocks, terms_of(stats, block)[0])
         low, high = smaller(cells[cell * n_blocks].low, low), larger(cells[cell * n_blocks].high, high)
     add_branch(criterion, left, splat(0), &parent)
-    for k in range(N_THRESHOLDS if any_lane(greater(high, low)) else 0):
+    cdef uint32_t wanted = ~<uint32_t>0 if any_lane(greater(high, low)) else 0
+    if wanted and skips_unfair(criterion):
+        wanted = hopeful_thresholds(stats, criterion, block, low, high, parent.weight, parent.gap, <RoughNormal*>work)
+    for cell in range(n_cells if wanted else 0):
+        normals[cell] = normal_of(cells + cell * n_blocks, terms_of(stats, block)[0])
+    for k in range(N_THRESHOLDS):
+        if not wanted >> k & 1:
+            continue
         threshold = threshold_at(low, high, splat(k + 1))
         for cell in range(n_classes, n_cells):
             divide_cell(cells + cell * n_blocks, normals + cell, threshold, left + cell, right + cell)
         on_left, on_right = groups_of(criterion, left), groups_of(criterion, right)
-        if criterion.kind == FEIG and not criterion.needs_losses:
+        if skips_unfair(criterion):
             if not any_lane(at_least(parent.gap - (on_left.gap + on_right.gap), splat(-1e-12))):
                 continue
         for cell in range(n_classes):
@@ -87,6 +99,20 @@ cdef inline Branches across_lanes(const Branches* sums) noexcept nogil:
     return total
 
 
+cdef inline bint widens_gap(
+    const Statistics* stats, const Criterion* criterion, const Table* table, const f64x4* known, f64x4* cells
+) noexcept nogil:
+    """Whether a branch for each category does. The first few usually settle it."""
+    cdef double left = lane(gap_between_groups(criterion, known), 0) + 1e-9
+    cdef Py_ssize_t code
+    for code in range(1, table.room + 1, 4):
+        load_codes(table, stats.width, code, cells)
+        left -= lane_sum(gap_between_groups(criterion, cells))
+        if left < 0:
+            return True
+    return False
+
+
 cdef inline Candidate rate_table(
     const Statistics* stats, const Criterion* criterion, const Table* table, bint binary, f64x4* work
 ) noexcept nogil:
@@ -101,6 +127,8 @@ cdef inline Candidate rate_table(
     cdef Candidate best = Candidate(-INFINITY, 0)
     for cell in range(width):
         known[cell] = splat(max(stats.totals[cell] - table.cells[cell], 0.0))
+    if skips_unfair(criterion) and not binary and not sparse and widens_gap(stats, criterion, table, known, cells):
+        return best
     if sparse:
         find_known_groups(&stats.sparse, criterion, table.feature, <double*>(work + 2 * width), &known_groups, &groups)
     add_branch_of_groups(criterion, known, groups if sparse else groups_of(criterion, known), splat(0), &parent)
@@ -134,17 +162,21 @@ cdef inline void note_leader(Leaders* leaders, double least, double most) noexce
     leaders.first, leaders.most = max(leaders.first, least), max(leaders.most, most)
 
 
-cdef inline double screen_numbers(
-    const Statistics* stats, const Criterion* criterion, Candidate* candidates, double* work
+cdef inline double screen_features(
+    const Statistics* stats, const Criterion* criterion, bint with_tables, Candidate* candidates, double* work
 ) noexcept nogil:
-    """Gives each numeric feature the most that its merit can be. Returns the merit from which it must be exact."""
+    """Gives each feature the most that its merit can be. Returns the merit from which it must be exact."""
     cdef Leaders leaders = Leaders(0, 0, 0)  # not splitting has merit 0
+    cdef Candidate* candidate
     cdef Py_ssize_t i, k
-    cdef double exact
     cdef Range found
     for i in range(stats.shape.n_tables):
-        exact = candidates[feature_id(stats.tables[i].feature, True)].merit
-        note_leader(&leaders, exact, exact)
+        candidate = candidates + feature_id(stats.tables[i].feature, True)
+        found.least = found.most = splat(candidate.merit)
+        if with_tables:
+            found = screen_table(stats, criterion, stats.tables + i)
+        candidate.merit = lane(found.most, 0)
+        note_leader(&leaders, lane(found.least, 0), candidate.merit)
     for i in range(stats.n_blocks):
         found = screen_block(stats, criterion, i, <RoughNormal*>work)
         for k in range(min(4, stats.shape.n_numeric - 4 * i)):
@@ -159,14 +191,18 @@ cdef inline void rate_features(
     const Statistics* stats, const Criterion* criterion, bint binary, Candidate* candidates, double* work
 ) noexcept nogil:
     """Fills in `candidates`, by feature id. `work` holds twenty doubles a cell."""
-    cdef double exact_from = -INFINITY, most
+    cdef bint screens = criterion.kind == IG and not criterion.needs_losses
+    cdef bint tables_too = screens and stats.width == 2 and not binary
+    cdef double exact_from = screen_features(stats, criterion, True, candidates, work) if tables_too else -INFINITY
+    cdef double most
+    cdef Candidate* candidate
     cdef Py_ssize_t i, k
     for i in range(stats.shape.n_tables):
-        candidates[feature_id(stats.tables[i].feature, True)] = rate_table(
-            stats, criterion, stats.tables + i, binary, <f64x4*>work
-        )
-    if criterion.kind == IG and not criterion.needs_losses:
-        exact_from = screen_numbers(stats, criterion, candidates, work)
+        candidate = candidates + feature_id(stats.tables[i].feature, True)
+        if candidate.merit >= exact_from:
+            candidate[0] = rate_table(stats, criterion, stats.tables + i, binary, <f64x4*>work)
+    if screens and not tables_too:
+        exact_from = screen_features(stats, criterion, False, candidates, work)
     for i in range(stats.n_blocks):
         most = -INFINITY
         for k in range(4 * i, min(4 * i + 4, stats.shape.n_numeric)):
