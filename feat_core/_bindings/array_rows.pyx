@@ -12,11 +12,9 @@ from feat_core._common.rows cimport rows_from
 from feat_core._common.simd cimport f64x2, lane, pack2, unlikely
 
 from feat_core._bindings.engine import simd_path
-import os
-cdef bint PF = int(os.environ.get("PF", 1))
 
 cdef bint HAS_TILES = simd_path() == "avx2"
-cdef int32_t BLOCK_BYTES = int(os.environ.get("BB", 16384))  # of rows that stay in the nearest cache while each column is written
+cdef int32_t BLOCK_BYTES = 24 * 1024  # of rows that stay in the nearest cache while each column is written
 
 
 cdef inline Py_ssize_t position(element value, int64_t first, int64_t n_values) noexcept nogil:
@@ -197,8 +195,7 @@ cdef int32_t copy_features(
     cdef bint may_be_new = tiled and copy_tiles(source.narrow, start, count, rows.codes, rows.n_codes)
     for k in range(source.n_columns):
         column = source.columns + k
-        if PF or matrix.stride:
-            prefetch_next(matrix, column, start, count)
+        prefetch_next(matrix, column, start, count)
         if column.feature == UNLEARNED:
             for i in range(first_new if learning else 0):
                 if rows.weights[i] > 0 and source.has_value(column, start + i):

@@ -62,6 +62,7 @@ FEAT_OP f64x4 choose(mask4 m, f64x4 a, f64x4 b) { return (f64x4)((m & (mask4)a) 
 FEAT_OP f64x4 larger(f64x4 a, f64x4 b) { return _mm256_max_pd(a, b); }
 FEAT_OP f64x4 smaller(f64x4 a, f64x4 b) { return _mm256_min_pd(a, b); }
 FEAT_OP f64x4 square_root(f64x4 a) { return _mm256_sqrt_pd(a); }
+FEAT_OP uint64_t lane_bits(mask4 m) { return (unsigned)_mm256_movemask_pd((__m256d)m); }
 FEAT_OP int any_lane(mask4 m) { return _mm256_movemask_pd((__m256d)m); }
 FEAT_OP int all_lanes(mask4 m) { return _mm256_movemask_pd((__m256d)m) == 15; }
 #else
@@ -70,6 +71,7 @@ FEAT_OP f64x4 smaller(f64x4 a, f64x4 b) { return choose(greater(b, a), a, b); }
 FEAT_OP f64x4 square_root(f64x4 a) {
     return pack(__builtin_sqrt(a[0]), __builtin_sqrt(a[1]), __builtin_sqrt(a[2]), __builtin_sqrt(a[3]));
 }
+FEAT_OP uint64_t lane_bits(mask4 m) { return (m[0] & 1) | (m[1] & 2) | (m[2] & 4) | (m[3] & 8); }
 FEAT_OP int any_lane(mask4 m) { return (m[0] | m[1] | m[2] | m[3]) != 0; }
 FEAT_OP int all_lanes(mask4 m) { return (m[0] & m[1] & m[2] & m[3]) != 0; }
 #endif
@@ -114,6 +116,18 @@ FEAT_OP f64x4 split_exponent(f64x4 x, f64x4 *e) {
 FEAT_OP double rough_log_ratio(f64x2 x) {
     typedef int64_t i64x2 __attribute__((vector_size(16)));
     return (double)(((i64x2)x)[1] - ((i64x2)x)[0]) * (0.6931471805599453 / 4503599627370496.0);
+}
+
+FEAT_OP f64x4 rough_log_ratios(f64x4 below, f64x4 above) {
+    f64x4 a = (f64x4)((mask4)above >> 12 | 0x4330000000000000ULL), b = (f64x4)((mask4)below >> 12 | 0x4330000000000000ULL);
+    return (a - b) * (0.6931471805599453 / 1099511627776.0);
+}
+
+/* Four pairs' first members, and their second. */
+FEAT_OP void split_pairs(const f64x2 *pairs, f64x4 *firsts, f64x4 *seconds) {
+    f64x4 a = join(pairs[0], pairs[2]), b = join(pairs[1], pairs[3]);
+    *firsts = (f64x4){a[0], b[0], a[2], b[2]};
+    *seconds = (f64x4){a[1], b[1], a[3], b[3]};
 }
 
 /* 2^k, given k + 1.5 * 2^52. */

@@ -53,12 +53,11 @@ cdef inline bint has_cut(const Window* window, double variance, double delta, do
             n_old += size
             total_old += level.totals[i]
             n_new = width - n_old
-            excess = total_old - mean * n_old
             # A weaker form of the test, with no root or division, rules out nearly every boundary.
+            excess = max(fabs(total_old - mean * n_old) - 2 * least_d / 3, 0.0)
             if excess * excess > spread * n_old * n_new:
-                if fabs(excess) > 2 * least_d / 3:
-                    if sides_differ(width, window.total, n_old, total_old, variance, delta):
-                        return True
+                if sides_differ(width, window.total, n_old, total_old, variance, delta):
+                    return True
     return False
 
 

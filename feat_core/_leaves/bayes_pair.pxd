@@ -12,7 +12,7 @@ from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
     all_lanes, any_lane, exponential, f64x2, f64x4, is_known, is_missing, keep, lane, lane_sum, larger, log_pair, mask4,
-    pack2, positive_lanes, rough_log_ratio, smaller, splat, splat2, unit_pair, unlikely
+    pack2, positive_lanes, rough_log_ratio, smaller, splat, splat2, unit_pair, unlikely, widen
 )
 from feat_core._leaves.category_odds cimport MOST_FACTORS, Lesson, factors_that_fit, span_of, weigh_span
 from feat_core._leaves.scores cimport TIE
@@ -41,7 +41,7 @@ cdef inline void weigh_categories(
             logs = log_pair(odds.factors)
             odds.logs, odds.factors = odds.logs + (lane(logs, 1) - lane(logs, 0)), splat2(1)
         odds.factors *= weigh_span(
-            span_of(stats, schema, codes, first, min(longest, n_tables - first), usual, places), totals, lesson
+            span_of(stats, schema, codes, first, min(longest, n_tables - first), usual, places), widen(totals), lesson
         )
         first += longest
 

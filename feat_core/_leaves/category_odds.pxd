@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    f64x2, f64x4, join, larger2, lowest_bit, narrow, splat, splat2, unlikely, upper_half, widen
+    f64x2, f64x4, join, larger2, lowest_bit, narrow, splat, splat2, unlikely, upper_half
 )
 from feat_core._leaves.statistics cimport Statistics, Table, divisor_of
 
@@ -35,6 +35,8 @@ cdef struct Span:            # some neighbouring tables, and the row's codes
     Statistics* stats
     const Schema* schema
     const int32_t* codes
+    double* cells            # the statistics' own, which the compiler would read again after every store
+    f64x2* divisors
     Py_ssize_t first
     Py_ssize_t count
     bint usual
@@ -66,12 +68,12 @@ cdef inline Span span_of(
     cdef Py_ssize_t k
     for k in range(0 if usual else count):
         missing |= <uint64_t>(codes[stats.tables[first + k].feature] == 0) << k
-    return Span(stats, schema, codes, first, count, usual, places, missing)
+    return Span(stats, schema, codes, stats.cells, <f64x2*>stats.divisors, first, count, usual, places, missing)
 
 
 cdef inline f64x2 count_in(Span span, Py_ssize_t k) noexcept nogil:
     if span.usual:
-        return (<const f64x2*>(span.stats.cells + span.places[k]))[0]
+        return (<const f64x2*>(span.cells + span.places[k]))[0]
     cdef const Table* table = span.stats.tables + span.first + k
     cdef Py_ssize_t code = span.codes[table.feature]
     return (<const f64x2*>(table.cells + code * span.stats.width))[0] if code <= table.room else splat2(0)
@@ -79,7 +81,7 @@ cdef inline f64x2 count_in(Span span, Py_ssize_t k) noexcept nogil:
 
 cdef inline f64x2 divisor_in(Span span, Py_ssize_t k, f64x2 totals) noexcept nogil:
     if span.usual:
-        return totals + (<const f64x2*>span.stats.divisors)[span.first + k]
+        return totals + span.divisors[span.first + k]
     # In a very heavy leaf, rounding can lose the rows that have the feature.
     return larger2(totals + divisor_of(span.stats.tables + span.first + k, span.schema), splat2(0.5))
 
@@ -90,10 +92,10 @@ cdef inline void count_category(double* cells, f64x2 counted, Lesson lesson) noe
         cells[lesson.group_cell] += lesson.group_weight
 
 
-cdef inline f64x2 weigh_tables(Span span, f64x2 totals, Lesson lesson) noexcept nogil:
-    """Takes a missing value for a category like any other."""
-    cdef double* cells = span.stats.cells
-    cdef const f64x2* divisors = <const f64x2*>span.stats.divisors + span.first
+cdef inline f64x4 weigh_tables(Span span, f64x4 totals, Lesson lesson) noexcept nogil:
+    """Of every other table in each half. Takes a missing value for a category like any other."""
+    cdef double* cells = span.cells
+    cdef const f64x2* divisors = span.divisors + span.first
     cdef f64x4 above = splat(1), below = splat(1), counts
     cdef Py_ssize_t k = span.count & -2
     cdef double* one
@@ -101,7 +103,7 @@ cdef inline f64x2 weigh_tables(Span span, f64x2 totals, Lesson lesson) noexcept 
     cdef f64x2 count
     if span.count & 1:
         count = count_in(span, k)
-        above, below = join(count + 1.0, splat2(1)), join(divisor_in(span, k, totals), splat2(1))
+        above, below = join(count + 1.0, splat2(1)), join(divisor_in(span, k, narrow(totals)), splat2(1))
         if lesson.learns:
             count_category(cells + span.places[k], count + narrow(lesson.added), lesson)
     while k > 0:
@@ -109,17 +111,16 @@ cdef inline f64x2 weigh_tables(Span span, f64x2 totals, Lesson lesson) noexcept 
         if span.usual:
             one, other = cells + span.places[k], cells + span.places[k + 1]
             counts = join((<f64x2*>one)[0], (<f64x2*>other)[0])
-            below = below * (widen(totals) + (<const f64x4*>(divisors + k))[0])
+            below = below * (totals + (<const f64x4*>(divisors + k))[0])
         else:
             counts = join(count_in(span, k), count_in(span, k + 1))
-            below = below * join(divisor_in(span, k, totals), divisor_in(span, k + 1, totals))
+            below = below * join(divisor_in(span, k, narrow(totals)), divisor_in(span, k + 1, narrow(totals)))
         above = above * (counts + 1.0)
         if lesson.learns:
             counts = counts + lesson.added
             count_category(one, narrow(counts), lesson)
             count_category(other, upper_half(counts), lesson)
-    above = above / below
-    return narrow(above) * upper_half(above)
+    return above / below
 
 
 cdef inline f64x2 weigh_missing(Span span, uint64_t missing, f64x2 totals) noexcept nogil:
@@ -132,16 +133,17 @@ cdef inline f64x2 weigh_missing(Span span, uint64_t missing, f64x2 totals) noexc
     return above / below
 
 
-cdef inline f64x2 weigh_span(Span span, f64x2 totals, Lesson lesson) noexcept nogil:
+cdef inline f64x2 weigh_span(Span span, f64x4 totals, Lesson lesson) noexcept nogil:
+    """`totals` has the classes' weights in each half."""
     cdef f64x2 taken_back = splat2(1)
     cdef uint64_t missing = span.missing
     cdef Py_ssize_t k
     if unlikely(missing != 0):
-        taken_back = weigh_missing(span, missing, totals)
-    cdef f64x2 likelihood = weigh_tables(span, totals, lesson) * taken_back
-    while lesson.learns and unlikely(missing != 0):
+        taken_back = weigh_missing(span, missing, narrow(totals))
+    cdef f64x4 halves = weigh_tables(span, totals, lesson)
+    if not unlikely(missing != 0):
+        return narrow(halves) * upper_half(halves)
+    while lesson.learns and missing != 0:
         k, missing = lowest_bit(missing), missing & (missing - 1)
-        (<f64x2*>span.stats.divisors)[span.first + k] = (
-            splat2(span.schema.categories[span.first + k].smoothing) - count_in(span, k)
-        )
-    return likelihood
+        span.divisors[span.first + k] = splat2(span.schema.categories[span.first + k].smoothing) - count_in(span, k)
+    return narrow(halves) * upper_half(halves) * taken_back

@@ -17,7 +17,7 @@ from feat_core._leaves.category_odds cimport Lesson
 from feat_core._leaves.densities cimport note_outcome, note_row
 from feat_core._leaves.leaf cimport Context, Leaf, count_row, majority_score, pad_probabilities
 from feat_core._leaves.scores cimport softmax
-from feat_core._leaves.statistics cimport Schedule, Statistics, divisor_of, numbers_for, statistics_add
+from feat_core._leaves.statistics cimport Statistics, divisor_of, numbers_for, statistics_add
 
 
 cdef inline Lesson no_lesson() noexcept nogil:
@@ -127,15 +127,15 @@ cdef inline int32_t bayes_learn(
 
 
 cdef inline int32_t judge_pair(
-    Odds odds, size_t label, double weight, double least_lead, double* lead, Schedule* schedule, double* probabilities
+    const Context* context, Leaf* leaf, Odds odds, size_t label, double weight, double* probabilities
 ) noexcept nogil:
     """Returns the leaf's prediction, and keeps the score between naive Bayes and the majority."""
     cdef size_t bayes = decide_pair(odds, probabilities), majority = lane(odds.prior, 1) > lane(odds.prior, 0)
-    cdef size_t trusts = lead[0] >= least_lead, wrong = bayes ^ label
+    cdef size_t trusts = trusts_bayes(context, leaf), wrong = bayes ^ label
     if probabilities != NULL and not trusts:
         (<f64x2*>probabilities)[0] = odds.prior / splat2(lane(odds.prior, 0) + lane(odds.prior, 1))
-    lead[0] += weight * <Py_ssize_t>((majority ^ label) - wrong)
-    note_outcome(schedule, wrong)
+    leaf.bayes_lead += weight * <Py_ssize_t>((majority ^ label) - wrong)
+    note_outcome(&leaf.statistics.schedule, wrong)
     return majority ^ (trusts & (majority ^ bayes))
 
 
@@ -153,8 +153,6 @@ cdef inline int32_t bayes_learn_pair(
     cdef Odds odds = weigh_row(stats, context.schema, leaf.counts, row, <const f64x4*>row.numbers, True, lesson)
     count_row(leaf, 2, row, weight)
     (<f64x2*>totals)[0] = (<f64x2*>totals)[0] + narrow(lesson.added)
-    cdef int32_t best = judge_pair(
-        odds, row.label, weight, least_lead_for(context.settings), &leaf.bayes_lead, &stats.schedule, probabilities
-    )
+    cdef int32_t best = judge_pair(context, leaf, odds, row.label, weight, probabilities)
     refresh_if_due(context, stats)
     return best

@@ -11,8 +11,9 @@
 from libc.stdint cimport UINT16_MAX, uint16_t
 
 from feat_core._common.memory cimport reserve
-from feat_core._leaves.bayes_run cimport Course, learn_run
-from feat_core._leaves.naive_bayes cimport is_usual_pair
+from feat_core._common.simd cimport prefetch
+from feat_core._leaves.bayes_run cimport Course, learn_run, takes_runs
+from feat_core._leaves.category_odds cimport MOST_FACTORS
 from feat_core._tree.growth cimport would_split
 from feat_core._tree.memory_cap cimport rows_far_from_limit
 from feat_core._tree.nodes cimport Node, hand_weight_up
@@ -65,7 +66,7 @@ cdef void catch_up(Tree* tree, const Round* round, int32_t current) noexcept nog
         at[k], i = i, round.earlier[i]
     node.n_waiting, node.in_round = 0, True
     while done < count:
-        if unlikely(not is_usual_pair(node.leaf.statistics)):
+        if unlikely(not takes_runs(node.leaf.statistics)):
             learn_alone(tree, round, current, at[done])
             done += 1
         elif round.has_groups:
@@ -139,10 +140,11 @@ cdef inline Py_ssize_t learn_at_leaves(Tree* tree, Round* round, Py_ssize_t coun
 
 
 cdef inline void catch_up_all(Tree* tree, const Round* round) noexcept nogil:
-    cdef Py_ssize_t k
+    cdef Py_ssize_t n_bytes = bytes_to_fetch(tree, round.callers[0]) if round.n_callers else 0, k
     for k in range(round.n_callers):
-        if tree.account.bytes > BYTES_IN_CACHE and k + 1 < round.n_callers:
-            prefetch_leaf(tree.nodes + round.callers[k + 1])
+        if n_bytes and k + 4 < round.n_callers:
+            prefetch(&tree.nodes[round.callers[k + 4]].leaf)
+            prefetch_leaf(tree.nodes + round.callers[k + 1], n_bytes)
         catch_up(tree, round, round.callers[k])
 
 
@@ -202,7 +204,7 @@ cdef inline void forget_replaced(Tree* tree, const Round* round, Py_ssize_t star
 
 cdef inline Py_ssize_t longest_round(const Tree* tree, Py_ssize_t n_rows) noexcept nogil:
     """0 if the rows are better taken in order: leaves would have one each, or the memory cap might step in."""
-    if n_rows < SHORTEST_ROUND or n_rows < tree.n_nodes:
+    if n_rows < SHORTEST_ROUND or 2 * n_rows < tree.n_nodes or tree.schema.n_categorical > MOST_FACTORS:
         return 0
     n_rows = min(n_rows, <Py_ssize_t>UINT16_MAX, rows_far_from_limit(tree))
     return n_rows if n_rows >= SHORTEST_ROUND else 0

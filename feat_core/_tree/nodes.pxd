@@ -69,7 +69,7 @@ cdef struct Routes:     # `routes` explains them
     int64_t capacity
     int64_t n_nodes     # that the tree had when they were packed, or 0 if some of those are gone
     int64_t n_detours   # rows that they have since left short of a leaf
-    bint tests_codes
+    bint tests_codes    # at every step. If few rows meet such a test, it has NaN for a point and is a special case
 
 
 cdef struct Tree:

@@ -54,7 +54,7 @@ cdef void free_subtree(Tree* tree, int32_t top) noexcept nogil:
         release(&tree.account, node.children, node.n_children * sizeof(int32_t))
         release(&tree.account, node.leaf.counts, counts_bytes(node.leaf.n_classes, node.leaf.n_groups))
         tree.account.bytes -= sizeof(Node)
-        node.next, node.in_round = tree.free_list, False
+        node.kind, node.next, node.in_round = LEAF, tree.free_list, False
         tree.free_list = current
 
 
@@ -128,15 +128,15 @@ cdef void find_heaviest(Tree* tree, Node* node) noexcept nogil:
 
 
 cdef void review_heaviest(Tree* tree) noexcept nogil:
-    cdef int32_t current = NO_NODE if tree.schema.mixture else tree.root, before
+    cdef int32_t before, i
     cdef Node* node
-    while current != NO_NODE:
-        node = tree.nodes + current
-        before = node.heaviest
-        find_heaviest(tree, node)
-        if node.kind > THRESHOLD and node.heaviest != before:
-            tree.routes.n_nodes = 0
-        current = next_node(tree, current, True)
+    for i in range(0 if tree.schema.mixture else tree.n_used):
+        node = tree.nodes + i
+        if node.kind != LEAF:
+            before = node.heaviest
+            find_heaviest(tree, node)
+            if node.kind != THRESHOLD and node.heaviest != before:
+                tree.routes.n_nodes = 0
 
 
 cdef void hand_weight_up(Tree* tree, int32_t leaf, double weight) noexcept nogil:

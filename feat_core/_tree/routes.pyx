@@ -1,4 +1,4 @@
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 
 from feat_core._common.memory cimport reserve
@@ -28,7 +28,7 @@ cdef const Step* add_step(const Tree* tree, char** end, int32_t current, bint is
     elif node.kind == THRESHOLD:
         step[0] = Step(node.point, node.feature, 0, 0, ~current)
     else:
-        step[0] = Step(INFINITY, 0, node.feature, n_ways - 1, ~current)
+        step[0] = Step(INFINITY if tree.routes.tests_codes else NAN, 0, node.feature, n_ways - 1, ~current)
     return step
 
 
@@ -57,13 +57,17 @@ cdef void add_ways(const Tree* tree, char** end, const Step* step) noexcept nogi
 cdef void pack_routes(Tree* tree) noexcept nogil:
     """A level at a time, so that the top of the tree is in few cache lines."""
     cdef int64_t n_bytes = 0
+    cdef double at_numbers = 0, at_codes = 0
     cdef int32_t current = tree.root
     cdef const Node* node
-    tree.routes.n_nodes, tree.routes.n_detours, tree.routes.tests_codes = 0, 0, False
+    tree.routes.n_nodes = tree.routes.n_detours = 0
     while current != NO_NODE:
         node = tree.nodes + current
         n_bytes += step_bytes(count_ways(node)) + (step_bytes(1) if node.kind == EACH_CATEGORY else 0)
+        at_numbers += node.weight * (node.kind == THRESHOLD)
+        at_codes += node.weight * (node.kind > THRESHOLD)
         current = next_node(tree, current, False)
+    tree.routes.tests_codes = 16 * at_codes > at_numbers or tree.nodes[tree.root].kind > THRESHOLD
     if not reserve(&tree.routes.steps, &tree.routes.capacity, n_bytes, 1):
         return
     cdef char* end = <char*>tree.routes.steps
@@ -71,6 +75,5 @@ cdef void pack_routes(Tree* tree) noexcept nogil:
     while <const char*>step < end:
         if step.node < 0:
             add_ways(tree, &end, step)
-            tree.routes.tests_codes |= step.last_code > 0
         step = <const Step*>(<const char*>step + step_bytes(1 if step.node >= 0 else max(step.last_code + 1, 2)))
     tree.routes.n_nodes = tree.n_nodes

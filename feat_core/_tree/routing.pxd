@@ -18,21 +18,23 @@ cdef enum:
     ROWS_AHEAD = 256
     BYTES_IN_CACHE = 1024 * 1024  # a larger tree's leaves are fetched ahead
     MOST_BYTES_AHEAD = 4096
-    ABREAST = 8  # one row's steps wait on each other, and others' do not
+    ABREAST = 16  # one row's steps wait on each other, and others' do not
 
 
-cdef inline size_t side_for_missing(const Node* nodes, int32_t current) noexcept nogil:
-    return nodes[nodes[current].heaviest].position
+cdef inline size_t way_for_code(const Step* step, const int32_t* codes) noexcept nogil:
+    return min(<uint32_t>codes[step.code_at], step.last_code)
 
 
 cdef inline const Step* take_step(
     const Node* nodes, const Step* step, const double* numbers, const int32_t* codes, bint tests_codes
 ) noexcept nogil:
     cdef double x = numbers[step.number_at]
-    cdef size_t way = min(<uint32_t>codes[step.code_at], step.last_code) if tests_codes else 0
+    cdef size_t way = way_for_code(step, codes) if tests_codes else 0
     cdef double point = step.point
     if unlikely(is_unordered(x, point)):
-        return ways_of(step)[way if step.node >= 0 or step.last_code > 0 else side_for_missing(nodes, ~step.node)]
+        if step.node < 0 and step.last_code == 0:
+            return ways_of(step)[nodes[nodes[~step.node].heaviest].position]
+        return ways_of(step)[way_for_code(step, codes)]
     return ways_of(step)[way + is_greater(x, point)]
 
 
@@ -61,6 +63,10 @@ cdef inline void follow_steps(
         moving |= take_two_steps(tree.nodes, steps, &rest, 2, tests_codes)
         moving |= take_two_steps(tree.nodes, steps, &rest, 4, tests_codes)
         moving |= take_two_steps(tree.nodes, steps, &rest, 6, tests_codes)
+        moving |= take_two_steps(tree.nodes, steps, &rest, 8, tests_codes)
+        moving |= take_two_steps(tree.nodes, steps, &rest, 10, tests_codes)
+        moving |= take_two_steps(tree.nodes, steps, &rest, 12, tests_codes)
+        moving |= take_two_steps(tree.nodes, steps, &rest, 14, tests_codes)
     for k in range(ABREAST):
         reached[k] = steps[k].node
 
@@ -91,9 +97,15 @@ cdef inline void route_ahead(Tree* tree, const Rows* rows, Py_ssize_t count, int
     tree.routes.n_detours += n_detours
 
 
-cdef inline void prefetch_leaf(const Node* node) noexcept nogil:
-    """All but its tables, of which a row needs little."""
-    cdef const Statistics* stats = node.leaf.statistics
+cdef inline Py_ssize_t bytes_to_fetch(const Tree* tree, int32_t leaf) noexcept nogil:
+    """Of a leaf's statistics: all but the tables, of which a row needs little. One leaf speaks for the others."""
+    cdef const Statistics* stats = tree.nodes[leaf].leaf.statistics
+    if tree.account.bytes < BYTES_IN_CACHE or stats == NULL:
+        return 0
+    cdef Py_ssize_t n_bytes = <const char*>stats.cells - <const char*>stats
+    return n_bytes if n_bytes <= MOST_BYTES_AHEAD else <Py_ssize_t>sizeof(Statistics) + 128
+
+
+cdef inline void prefetch_leaf(const Node* node, Py_ssize_t n_bytes) noexcept nogil:
     prefetch(node.leaf.counts)
-    if stats != NULL:
-        prefetch_lines(stats, min(<const char*>stats.moments - <const char*>stats + 1600, <Py_ssize_t>MOST_BYTES_AHEAD))
+    prefetch_lines(node.leaf.statistics, n_bytes)

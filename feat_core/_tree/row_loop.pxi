@@ -23,7 +23,7 @@ from feat_core._tree.nodes cimport (
     LEAF, NO_NODE, Kernel, Tree, context_of, descend, find_leaf, fit_leaf, next_child, next_tree_review, review_heaviest
 )
 from feat_core._tree.revisits cimport teach_inner_nodes
-from feat_core._tree.routing cimport ABREAST, BYTES_IN_CACHE, ROWS_AHEAD, prefetch_leaf, route_ahead
+from feat_core._tree.routing cimport ABREAST, ROWS_AHEAD, bytes_to_fetch, prefetch_leaf, route_ahead
 from feat_core._tree.splitter cimport Candidate, rate_features
 
 include "leaf_loop.pxi"
@@ -152,13 +152,13 @@ cdef inline Py_ssize_t learn_stretch(
     cdef int32_t* predictions = stretch.course.predictions
     cdef int32_t positive = tree.schema.positive, version = tree.schema.version, due = NO_NODE, best
     cdef Py_ssize_t count = stretch.count, i
-    cdef Py_ssize_t n_fetched = count if short_cut != MIXTURE_PAIR and tree.account.bytes > BYTES_IN_CACHE else 0
+    cdef Py_ssize_t n_bytes = 0 if short_cut == MIXTURE_PAIR else bytes_to_fetch(tree, reached[0])
     cdef double weight
     cdef double* found = NULL
     cdef Row row, other
     for i in range(count):
-        if unlikely(i + 2 < n_fetched):
-            prefetch_leaf(tree.nodes + reached[i + 2])
+        if unlikely(n_bytes > 0) and i + 2 < count:
+            prefetch_leaf(tree.nodes + reached[i + 2], n_bytes)
         read_row(&rows, i, positive, &row)
         weight = 1 if plain else row.weight
         if bags and weight > 0:
