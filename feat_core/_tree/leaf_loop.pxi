@@ -53,6 +53,8 @@ cdef int32_t learn_alone(Tree* tree, const Round* round, int32_t current, Py_ssi
     """Returns the leaf that learned it."""
     cdef Row row
     read_row(&round.course.rows, i, tree.schema.positive, &row)
+    if tree.nodes[current].kind != LEAF:  # a category with no branch is predicted by another branch's leaf
+        catch_up(tree, round, find_leaf(tree, current, &row))
     round.course.predictions[i] = teach_leaf(tree, &current, &row, 1, probabilities_at(round, i))
     tree.nodes[current].in_round = True
     return current

@@ -4,9 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from support.reference_adwin import ReferenceAdwin
+from support.reference_adwin import ErrorWindow, ReferenceAdwin
 
 import feat
+from feat_core._bindings import inspection
 
 
 def alarms_agreed_with_reference(values, delta=0.002):
@@ -34,6 +35,33 @@ def test_real_numbers_whose_mean_wanders(delta, offset):
     rng = np.random.default_rng(0)
     values = offset + rng.normal(np.repeat(rng.random(8), 400), 0.2)
     assert alarms_agreed_with_reference(values.tolist(), delta)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("usual", [0, 0.002, 0.05, 0.3])
+def test_a_nodes_window_through_calm_spells_bursts_and_slow_changes(usual, seed):
+    """The engine skips the buckets while no cut is possible. The reference looks at them all."""
+    rng = np.random.default_rng(seed)
+    lengths = rng.choice([12, 40, 300, 2500], 16)
+    rates = np.repeat(usual + rng.choice([0, 0, 0.02, 0.1], 16) + 0.5 * (lengths < 50), lengths)
+    errors = np.concatenate([np.zeros(640, bool), rng.random(len(rates)) < rates])
+    model = feat.FEAT(criterion="ig", leaf_prediction="mc", max_depth=0, swap="paper", classes=[False, True])
+    with pytest.warns(feat.FeatWarning, match="weights"):
+        model.learn_many(np.zeros((32, 1)), [False] * 32, 1e6)  # so that True is always an error
+    reference, n_cuts = ErrorWindow(), 0
+    for _ in range(32):
+        reference.update(0)
+    for start in range(0, len(errors), 160):
+        part = errors[start : start + 160]
+        model.learn_many(np.zeros((len(part), 1)), part)
+        n_cuts += sum(reference.update(int(error)) != 0 for error in part)
+        if model.counters["promoted"]:
+            break
+        assert next(iter(inspection.nodes(model._core.engine, 0, True)))["window"] == (
+            reference.width,
+            reference.total,
+        )
+    assert n_cuts > 0
 
 
 def test_ten_million_steady_inputs():

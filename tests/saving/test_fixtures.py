@@ -44,7 +44,7 @@ def assert_holds(found, expected, where="model"):
         for i, value in enumerate(expected):
             assert_holds(found[i], value, f"{where}[{i}]")
     else:
-        assert found == (pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected), (
+        assert found == (pytest.approx(expected, rel=1e-9, nan_ok=True) if isinstance(expected, float) else expected), (
             where
         )
 

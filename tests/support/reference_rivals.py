@@ -23,9 +23,10 @@ class ReferenceEFDT(ReferenceTree):
                 due = node
             branch = node.branch_of(x)
             node = node.children.get(self._branch_taken(node, x) if branch is None else branch)
-        super().learn(x, y, weight)
+        self.root = self._teach_subtree(self.root, x, y, weight, is_root=True)
         if due:
             self._revisit(due)
+        self._finish_row()
 
     def _rate(self, node, inherited_too):
         """Each feature's best merit and split, and the Hoeffding bound."""
@@ -158,7 +159,7 @@ class ReferenceCFSMOTE:
         self.helper.learn(x, y, weight)
         protected, error = self.tree.group_of(x), self.tree.predict(x) != y
         if passes := self._passes(x, protected):
-            self.tree.learn(x, y, weight)
+            self._teach(x, y, weight)
         if protected is not None:
             self.latest[protected] = x[self.params["sensitive"]]
             cell = protected, y == self.params["positive"]
@@ -170,6 +171,10 @@ class ReferenceCFSMOTE:
             self.tree.start_again()
             self.errors = ErrorWindow()
             self.events["reset"] += 1
+
+    def _teach(self, x, y, weight):
+        self.tree.n_learned = self.n_rows - 1  # it goes by the stream's rows
+        self.tree.learn(x, y, weight)
 
     def _passes(self, x, protected):
         if protected is None or self.n_rows < self.params["test_from"] or (not protected) not in self.latest:
@@ -202,7 +207,7 @@ class ReferenceCFSMOTE:
             base.n_made += 1
             self.events["made"] += 1
             if self._passes(x, cell[0]):
-                self.tree.learn(x, base.y, base.weight)
+                self._teach(x, base.y, base.weight)
 
     def _make(self, rows):
         base = rows[int(self.random.uniform() * len(rows))]

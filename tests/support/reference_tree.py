@@ -24,6 +24,7 @@ class Node:
         self.bayes_lead = 0
         self.split = None
         self.children = {}
+        self.heaviest = None  # the branch, as of the split or the last review
         self.errors = ErrorWindow() if watched else None
         self.alternate = None
 
@@ -42,6 +43,7 @@ class ReferenceTree:
         self.classes = []
         self.categories = {}  # each column's, in the order in which they were met
         self.counters = dict.fromkeys(("splits", "alarms", "started", "promoted", "pruned"), 0)
+        self.n_learned = 0
         self.start_again()
 
     def start_again(self):
@@ -85,9 +87,10 @@ class ReferenceTree:
 
     def _branch_taken(self, node, x):
         branch = node.branch_of(x)
-        if branch in node.children:
-            return branch
-        return max(self._branches(node), key=lambda branch: node.children[branch].weight)
+        return branch if branch in node.children else node.heaviest
+
+    def _find_heaviest(self, node):
+        node.heaviest = max(self._branches(node), key=lambda branch: node.children[branch].weight)
 
     def _branches(self, node):
         if node.split.kind == "each_category":
@@ -121,6 +124,14 @@ class ReferenceTree:
         if weight > 0:
             self.meet(x, y)
             self.root = self._teach_subtree(self.root, x, y, weight, is_root=True)
+            self._finish_row()
+
+    def _finish_row(self):
+        self.n_learned += 1
+        gap = min(max(2 ** int(math.log2(self.n_learned)) // 16, 256), 65536)
+        for node in self.walk() if self.n_learned % gap == 0 else ():
+            if node.split:
+                self._find_heaviest(node)
 
     def _teach_subtree(self, top, x, y, weight, is_root=False):
         """Scores the leaf once, and gives that error to each node on the path."""
@@ -231,6 +242,7 @@ class ReferenceTree:
         node.children = {
             key: Node(node.depth + 1, class_weights(tally)) for key, tally in split.branches.items()
         }
+        self._find_heaviest(node)
         if self.params["adaptive"] and not node.errors:
             node.errors = ErrorWindow()
         self.counters["splits"] += 1
