@@ -73,7 +73,6 @@ cdef void model_free(Model* model) noexcept nogil:
         free(tree.nodes)
         free(tree.scores)
         free(tree.work)
-        free(tree.round)
         free(tree.routes.steps)
     free(model.trees)
     method_free(<Method*>model.method)

@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free
 
 from feat_core._bindings.columns cimport ROUNDER, Column, Matrix, cell, element, find_matrix, prefetch_next, view_of
-from feat_core._common.simd cimport f64x2, lane, larger2, larger_size, pack2, prefetch, smaller2, splat2
+from feat_core._common.simd cimport f64x2, lane, larger2, larger_size, pack2, smaller2, splat2
 
 
 cdef struct Range:
@@ -21,14 +21,17 @@ cdef inline f64x2 pair_at(const element* data, Py_ssize_t stride, Py_ssize_t i, 
 
 cdef inline void find_largest(const element* data, Py_ssize_t stride, Py_ssize_t count, Range* found) noexcept nogil:
     cdef f64x2 sizes[4]
+    cdef const f64x2* line
     cdef Py_ssize_t n_done = count & -8, i, k
     for k in range(4):
         sizes[k] = found.largest
     if element is double and stride == sizeof(double):
-        for i in range(0, n_done, 8):
-            prefetch(data + i + 256)
+        n_done = count & -32
+        for i in range(0, n_done // 4, 8):  # four quarters at once, which memory gives nearly twice as fast
             for k in range(4):
-                sizes[k] = larger_size((<const f64x2*>(data + i))[k], sizes[k])
+                line = <const f64x2*>(data + k * (n_done // 4) + i)
+                sizes[k] = larger_size(line[0], larger_size(line[1], sizes[k]))
+                sizes[k] = larger_size(line[2], larger_size(line[3], sizes[k]))
     else:
         for i in range(0, n_done, 8):
             for k in range(4):
@@ -52,9 +55,12 @@ cdef inline void widen_range(const element* data, Py_ssize_t stride, Py_ssize_t 
 
 
 cdef inline void survey_typed(const element* data, Py_ssize_t stride, Py_ssize_t count, Range* found) noexcept nogil:
-    if found.whole:
-        widen_range(data, stride, count, found)
-    elif element is double or element is float:
+    cdef Py_ssize_t size
+    while found.whole and count > 0:  # in parts, to stop at a fraction
+        size = min(count, <Py_ssize_t>16384)
+        widen_range(data, stride, size, found)
+        data, count = <const element*>(<const char*>data + size * stride), count - size
+    if element is double or element is float:
         find_largest(data, stride, count, found)
 
 
@@ -80,7 +86,7 @@ cdef void survey_all(const Column* columns, Range* ranges, Py_ssize_t n_columns,
     cdef Matrix matrix = find_matrix(columns, n_columns)
     cdef Py_ssize_t start = 0, count, k
     while start < n_rows:
-        count = min(n_rows - start, <Py_ssize_t>matrix.block_rows)
+        count = min(n_rows - start, <Py_ssize_t>matrix.block_rows) if matrix.stride else n_rows
         for k in range(n_columns):
             if matrix.stride:
                 prefetch_next(&matrix, columns + k, start, count)

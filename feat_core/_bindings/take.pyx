@@ -7,6 +7,11 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, Py
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
 from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.string cimport memset
+
+
+cdef enum:
+    FEW_OBJECTS = 16
 
 
 def take(values, codes, out):
@@ -24,6 +29,26 @@ def take(values, codes, out):
             PyBuffer_Release(&views[n_views])
 
 
+cdef void take_few_objects(
+    PyObject** values, size_t last, const int32_t* at, Py_ssize_t count, PyObject** target
+) noexcept:
+    """References are added at the end, since each addition to one object would wait for the one before."""
+    cdef Py_ssize_t uses[FEW_OBJECTS][4]
+    cdef Py_ssize_t i
+    cdef size_t code
+    cdef PyObject* value
+    memset(uses, 0, sizeof(uses))
+    for i in range(count):
+        code = min(<size_t>at[i], last)
+        Py_XDECREF(target[i])
+        target[i] = values[code]
+        uses[code][i & 3] += 1
+    for code in range(last + 1):
+        value = values[code]
+        for i in range(uses[code][0] + uses[code][1] + uses[code][2] + uses[code][3]):
+            Py_XINCREF(value)
+
+
 cdef int take_between(const Py_buffer* values, const Py_buffer* codes, const Py_buffer* out) except -1:
     cdef Py_ssize_t count = out.len // out.itemsize, i
     cdef size_t last = values.len // values.itemsize - 1
@@ -34,7 +59,9 @@ cdef int take_between(const Py_buffer* values, const Py_buffer* codes, const Py_
     cdef PyObject* old
     if values.len == 0 or codes.len != 4 * count or values.format[0] != out.format[0]:
         raise ValueError("The arrays do not fit each other.")
-    if out.format[0] == b"O":
+    if out.format[0] == b"O" and last < FEW_OBJECTS:
+        take_few_objects(<PyObject**>source, last, at, count, <PyObject**>target)
+    elif out.format[0] == b"O":
         for i in range(count):
             value, old = (<PyObject**>source)[min(<size_t>at[i], last)], (<PyObject**>target)[i]
             Py_XINCREF(value)

@@ -15,6 +15,9 @@ cdef enum:
 
 cdef struct Detector:
     uint64_t waiting       # a 1, and then a bit for each input since the last check
+    Detector* above        # this and the next two are set for a round, by `link_path`
+    uint32_t alert         # the bits of `waiting` that call for attention
+    int32_t node
     int32_t level_room
     Window window
     Calm calm

@@ -57,30 +57,6 @@ cdef inline Lesson lesson_at(const Run* run, Py_ssize_t k, bint has_groups) noex
     )
 
 
-cdef inline void count_run(Leaf* leaf, const Rows* rows, int32_t positive, bint has_groups, Run* run) noexcept nogil:
-    """All but the classes' totals, which the tables need as they go."""
-    cdef const int32_t* labels = rows.labels
-    cdef const int32_t* groups = rows.groups
-    cdef const uint16_t* at = run.at
-    cdef f64x4 counts = (<f64x4*>leaf.counts)[0]
-    cdef double* by_group = leaf.counts + 4
-    cdef double* totals = leaf.statistics.totals + 2
-    cdef Py_ssize_t count = run.count, label, cell, k
-    cdef uint64_t bits = 0
-    for k in range(count):
-        label = run.labels[k] = labels[at[k]]
-        bits |= <uint64_t>label << k
-        run.evidence.priors[k], counts = narrow(counts), counts + unit_pairs(label)
-        cell = group_cell_of(groups[at[k]], label, positive)
-        if has_groups:
-            run.group_cells[k] = cell
-        if cell >= 0:
-            by_group[cell] += 1
-            if has_groups:
-                totals[cell] += 1
-    (<f64x4*>leaf.counts)[0], run.evidence.labels = counts, bits
-
-
 cdef inline double learn_known_numbers(
     Statistics* stats, const f64x4* terms, Moments* moments, Py_ssize_t n_blocks, const f64x4* numbers,
     const Run* run, Py_ssize_t k, bint has_groups,
@@ -107,23 +83,39 @@ cdef inline double learn_known_numbers(
 
 
 cdef inline void hear_numbers(
-    Statistics* stats, Py_ssize_t n_blocks, const Course* course, bint has_groups, Run* run
+    Leaf* leaf, Py_ssize_t n_blocks, const Course* course, int32_t positive, bint has_groups, Run* run
 ) noexcept nogil:
-    """`n_blocks` is a constant, and 0 for any number."""
-    cdef Py_ssize_t count = run.count, n_numbers = 4 * n_blocks if n_blocks else course.rows.n_numbers, k
+    """`n_blocks` is a constant, and 0 for any number. Also counts the rows, but for the classes' totals."""
+    cdef Statistics* stats = leaf.statistics
+    cdef Py_ssize_t count = run.count, n_numbers = 4 * n_blocks if n_blocks else course.rows.n_numbers, cell, i, k
     cdef Pieces pieces = take_pieces(course.ahead, count, run)
-    cdef const double* all_numbers = course.rows.numbers
+    cdef Rows rows = course.rows
     cdef const uint16_t* at = run.at
     cdef const f64x4* terms = stats.terms
     cdef Moments* moments = stats.moments
+    cdef double* counts = leaf.counts
     cdef const f64x4* numbers
+    cdef uint64_t labels = 0
     for k in range(count):
         fetch_piece(&pieces)
-        numbers = <const f64x4*>(all_numbers + at[k] * n_numbers)
+        i = at[k]
+        run.labels[k] = rows.labels[i]
+        labels |= <uint64_t>run.labels[k] << k
+        run.evidence.priors[k] = (<f64x2*>counts)[0]
+        (<f64x4*>counts)[0] = (<f64x4*>counts)[0] + unit_pairs(run.labels[k])
+        cell = group_cell_of(rows.groups[i], rows.labels[i], positive)
+        if has_groups:
+            run.group_cells[k] = cell
+        if cell >= 0:
+            counts[4 + cell] += 1
+            if has_groups:
+                stats.totals[2 + cell] += 1
+        numbers = <const f64x4*>(rows.numbers + i * n_numbers)
         if n_blocks == 0:
             run.evidence.logs[k] = learn_numbers(stats, numbers, lesson_at(run, k, has_groups))
         else:
             run.evidence.logs[k] = learn_known_numbers(stats, terms, moments, n_blocks, numbers, run, k, has_groups)
+    run.evidence.labels = labels
 
 
 cdef inline void find_all_cells(
@@ -164,22 +156,25 @@ cdef inline Py_ssize_t measure_run(
     return count
 
 
-cdef inline void hear_any_numbers(Statistics* stats, const Course* course, bint has_groups, Run* run) noexcept nogil:
+cdef inline void hear_any_numbers(
+    Leaf* leaf, const Course* course, int32_t positive, bint has_groups, Run* run
+) noexcept nogil:
     """Narrow rows get unrolled loops."""
-    if stats.n_blocks == 1:
-        hear_numbers(stats, 1, course, has_groups, run)
-    elif stats.n_blocks == 2:
-        hear_numbers(stats, 2, course, has_groups, run)
-    elif stats.n_blocks == 3:
-        hear_numbers(stats, 3, course, has_groups, run)
-    elif stats.n_blocks == 4:
-        hear_numbers(stats, 4, course, has_groups, run)
-    elif stats.n_blocks == 5:
-        hear_numbers(stats, 5, course, has_groups, run)
-    elif stats.n_blocks == 6:
-        hear_numbers(stats, 6, course, has_groups, run)
+    cdef int32_t n_blocks = leaf.statistics.n_blocks
+    if n_blocks == 1:
+        hear_numbers(leaf, 1, course, positive, has_groups, run)
+    elif n_blocks == 2:
+        hear_numbers(leaf, 2, course, positive, has_groups, run)
+    elif n_blocks == 3:
+        hear_numbers(leaf, 3, course, positive, has_groups, run)
+    elif n_blocks == 4:
+        hear_numbers(leaf, 4, course, positive, has_groups, run)
+    elif n_blocks == 5:
+        hear_numbers(leaf, 5, course, positive, has_groups, run)
+    elif n_blocks == 6:
+        hear_numbers(leaf, 6, course, positive, has_groups, run)
     else:
-        hear_numbers(stats, 0, course, has_groups, run)
+        hear_numbers(leaf, 0, course, positive, has_groups, run)
 
 
 cdef inline void hear_any_categories(const Schema* schema, Statistics* stats, bint has_groups, Run* run) noexcept nogil:
@@ -215,8 +210,7 @@ cdef inline Py_ssize_t learn_run(
     run.at, run.count, run.evidence.bias = at, measure_run(stats, course.rows.labels, at, count), stats.biases[0]
     if stats.shape.n_tables > 0:
         find_all_cells(stats, stats.shape.n_tables, &course.rows, has_groups, &run)
-    count_run(leaf, &course.rows, context.schema.positive, has_groups, &run)
-    hear_any_numbers(stats, course, has_groups, &run)
+    hear_any_numbers(leaf, course, context.schema.positive, has_groups, &run)
     hear_any_categories(context.schema, stats, has_groups, &run)
     pass_verdicts(
         leaf, least_lead_for(context.settings), &run.evidence, at, run.count, course.predictions, course.probabilities

@@ -9,11 +9,13 @@
 # round ends where the tree grows, and its leaves hand their weight up only as the detectors pass.
 
 from libc.stdint cimport UINT16_MAX, uint16_t
+from libc.stdlib cimport free, malloc
 
-from feat_core._common.memory cimport reserve
 from feat_core._common.simd cimport prefetch
+from feat_core._drift.error_adwin cimport Detector
 from feat_core._leaves.bayes_run cimport Course, learn_run, takes_runs
 from feat_core._leaves.category_odds cimport MOST_FACTORS
+from feat_core._tree.alternates cimport feed_chain, link_path
 from feat_core._tree.growth cimport would_split
 from feat_core._tree.memory_cap cimport rows_far_from_limit
 from feat_core._tree.nodes cimport Node, hand_weight_up
@@ -21,6 +23,12 @@ from feat_core._tree.nodes cimport Node, hand_weight_up
 
 cdef enum:
     SHORTEST_ROUND = 16
+    LONGEST_QUEUE = 62
+
+
+cdef struct Queue:
+    int32_t leaf
+    uint16_t rows[LONGEST_QUEUE]
 
 
 cdef struct Round:
@@ -31,10 +39,11 @@ cdef struct Round:
     bint ends_in_split    # its last row's leaf has yet to end its grace period
     double* handed        # [row]: the weight of the grace period that it ended, or 0
     int32_t* reached      # [row]
-    int32_t* callers      # the leaves at which rows have waited
-    Py_ssize_t n_callers
-    uint16_t* earlier     # [row]: the one that waits before it
-    uint16_t* in_order    # one leaf's rows
+    Detector** watchers   # [row]: the first of the detectors above its leaf
+    Py_ssize_t longest_chain
+    Detector sink
+    Queue* queues         # a leaf takes the next when a row comes and none waits
+    Py_ssize_t n_queues
 
 
 cdef Py_ssize_t learn_plain_run(const Round* round, Leaf* leaf, const uint16_t* at, Py_ssize_t count) noexcept nogil:
@@ -49,7 +58,7 @@ cdef inline double* probabilities_at(const Round* round, Py_ssize_t i) noexcept 
     return NULL if round.course.probabilities == NULL else round.course.probabilities + 2 * i
 
 
-cdef int32_t learn_alone(Tree* tree, const Round* round, int32_t current, Py_ssize_t i) noexcept nogil:
+cdef int32_t learn_alone(Tree* tree, Round* round, int32_t current, Py_ssize_t i) noexcept nogil:
     """Returns the leaf that learned it."""
     cdef Row row
     read_row(&round.course.rows, i, tree.schema.positive, &row)
@@ -57,16 +66,21 @@ cdef int32_t learn_alone(Tree* tree, const Round* round, int32_t current, Py_ssi
         catch_up(tree, round, find_leaf(tree, current, &row))
     round.course.predictions[i] = teach_leaf(tree, &current, &row, 1, probabilities_at(round, i))
     tree.nodes[current].in_round = True
+    if round.watches:
+        round.watchers[i] = link_path(tree, current, &round.sink, &round.longest_chain)
     return current
 
 
-cdef void catch_up(Tree* tree, const Round* round, int32_t current) noexcept nogil:
+cdef void catch_up(Tree* tree, Round* round, int32_t current) noexcept nogil:
     cdef Node* node = tree.nodes + current
-    cdef uint16_t* at = round.in_order
-    cdef Py_ssize_t count = node.n_waiting, i = node.last_waiting, done = 0, k
-    for k in range(count - 1, -1, -1):
-        at[k], i = i, round.earlier[i]
+    cdef Py_ssize_t count = node.n_waiting, done = 0, k
+    if count == 0:
+        return
+    cdef const uint16_t* at = &round.queues[node.queue].rows[0]
+    cdef Detector* watcher = link_path(tree, current, &round.sink, &round.longest_chain) if round.watches else NULL
     node.n_waiting, node.in_round = 0, True
+    for k in range(count if round.watches else 0):
+        round.watchers[at[k]] = watcher
     while done < count:
         if unlikely(not takes_runs(node.leaf.statistics)):
             learn_alone(tree, round, current, at[done])
@@ -77,26 +91,35 @@ cdef void catch_up(Tree* tree, const Round* round, int32_t current) noexcept nog
             done += learn_plain_run(round, &node.leaf, at + done, count - done)
 
 
+cdef inline Py_ssize_t queue_row(
+    Queue* queues, Py_ssize_t n_queues, Node* node, int32_t leaf, Py_ssize_t i
+) noexcept nogil:
+    """Returns how many queues there now are."""
+    cdef Py_ssize_t n_waiting = node.n_waiting, is_new = n_waiting == 0
+    cdef Py_ssize_t queue = node.queue ^ ((node.queue ^ n_queues) & -is_new)
+    queues[queue].leaf, queues[queue].rows[n_waiting] = leaf, i
+    node.n_waiting, node.queue = n_waiting + 1, queue
+    return n_queues + is_new
+
+
 cdef inline Py_ssize_t queue_rows(const Tree* tree, Round* round, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    """Stops at a row whose leaf is not ready for it, or whose leaf's grace period it may end."""
+    """Stops at a row whose leaf is not ready for it, or that may end its grace period or fill its queue."""
     cdef Node* nodes = tree.nodes
     cdef const int32_t* reached = round.reached
-    cdef int32_t* caller = round.callers + round.n_callers
-    cdef uint16_t* earlier = round.earlier
+    cdef Queue* queues = round.queues
     cdef double nearly_over = tree.settings.grace_period - 1.5
-    cdef int32_t version = tree.schema.version, n_waiting
-    cdef Py_ssize_t i = start
+    cdef int32_t version = tree.schema.version
+    cdef Py_ssize_t n_queues = round.n_queues, i = start
     cdef Node* node
     while i < end:
         node = nodes + reached[i]
-        n_waiting = node.n_waiting
-        if unlikely(node.leaf.version != version or node.leaf.since_attempt + n_waiting > nearly_over):
+        if unlikely(node.leaf.version != version or node.n_waiting == LONGEST_QUEUE - 1):
             break
-        caller[0], earlier[i] = reached[i], node.last_waiting
-        caller += n_waiting == 0
-        node.n_waiting, node.last_waiting = n_waiting + 1, i
+        if unlikely(node.leaf.since_attempt + node.n_waiting > nearly_over):
+            break
+        n_queues = queue_row(queues, n_queues, node, reached[i], i)
         i += 1
-    round.n_callers = caller - round.callers
+    round.n_queues = n_queues
     return i
 
 
@@ -122,8 +145,7 @@ cdef inline Py_ssize_t learn_at_leaves(Tree* tree, Round* round, Py_ssize_t coun
         if node.kind != LEAF and round.watches:
             break
         if node.leaf.version == tree.schema.version:
-            round.earlier[i], node.last_waiting = node.last_waiting, i
-            node.n_waiting += 1
+            round.n_queues = queue_row(round.queues, round.n_queues, node, current, i)
             catch_up(tree, round, current)
         else:
             current = round.reached[i] = learn_alone(tree, round, current, i)
@@ -141,13 +163,14 @@ cdef inline Py_ssize_t learn_at_leaves(Tree* tree, Round* round, Py_ssize_t coun
     return i
 
 
-cdef inline void catch_up_all(Tree* tree, const Round* round) noexcept nogil:
-    cdef Py_ssize_t n_bytes = bytes_to_fetch(tree, round.callers[0]) if round.n_callers else 0, k
-    for k in range(round.n_callers):
-        if n_bytes and k + 4 < round.n_callers:
-            prefetch(&tree.nodes[round.callers[k + 4]].leaf)
-            prefetch_leaf(tree.nodes + round.callers[k + 1], n_bytes)
-        catch_up(tree, round, round.callers[k])
+cdef inline void catch_up_all(Tree* tree, Round* round) noexcept nogil:
+    cdef const Queue* queues = round.queues
+    cdef Py_ssize_t n_bytes = bytes_to_fetch(tree, queues[0].leaf) if round.n_queues else 0, k
+    for k in range(round.n_queues):
+        if n_bytes and k + 4 < round.n_queues:
+            prefetch(&tree.nodes[queues[k + 4].leaf].leaf)
+            prefetch_leaf(tree.nodes + queues[k + 1].leaf, n_bytes)
+        catch_up(tree, round, queues[k].leaf)
 
 
 cdef void learn_again(Tree* tree, const Round* round, int32_t top, Py_ssize_t i) noexcept nogil:
@@ -171,21 +194,20 @@ cdef inline void watch_round(Tree* tree, const Round* round, Py_ssize_t count) n
     cdef const int32_t* labels = round.course.rows.labels
     cdef const int32_t* predictions = round.course.predictions
     cdef int64_t n_before = tree.n_rows
+    cdef Py_ssize_t length = round.longest_chain, i
     cdef int32_t leaf, busy
-    cdef Py_ssize_t i
     tree.rerouted = False
     for i in range(count):
         leaf = round.reached[i]
-        if unlikely(tree.rerouted):
-            forget_replaced(tree, round, i, count)
-            leaf = round.reached[i]
-        tree.n_rows = n_before + i
         if unlikely(leaf == NO_NODE):
+            tree.n_rows = n_before + i
             learn_again(tree, round, NO_NODE, i)
+            forget_replaced(tree, round, i, count)
             continue
-        busy = feed_path(tree, tree.root, leaf, predictions[i] != labels[i])
+        busy = feed_chain(tree.nodes, round.watchers[i], length, predictions[i] != labels[i])
         if not unlikely(busy != NO_NODE or round.handed[i] > 0 or i == count - 1):
             continue
+        tree.n_rows = n_before + i
         if adapt_path(tree, busy):
             if round.handed[i] > 0:
                 hand_weight_up(tree, leaf, round.handed[i])
@@ -193,12 +215,13 @@ cdef inline void watch_round(Tree* tree, const Round* round, Py_ssize_t count) n
                 end_of_grace(tree, leaf)
         if tree.waiting != NO_NODE:
             learn_again(tree, round, next_waiting(tree), i)
+        forget_replaced(tree, round, i, count)
     tree.n_rows = n_before
 
 
 cdef inline void forget_replaced(Tree* tree, const Round* round, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(start, end):
+    for i in range(start, end if unlikely(tree.rerouted) else start):
         if round.reached[i] != NO_NODE and not tree.nodes[round.reached[i]].in_round:
             round.reached[i] = NO_NODE
     tree.rerouted = False
@@ -216,24 +239,25 @@ cdef Py_ssize_t learn_round(Tree* tree, const Course* course, Py_ssize_t count) 
     """Returns how many rows it dealt with, which may be none."""
     cdef Round round
     cdef Py_ssize_t i
-    if not reserve(&tree.round, &tree.round_capacity, count + 1, sizeof(double) + 3 * 4 + 2 * 2):
+    round.queues = <Queue*>malloc(count * (sizeof(Queue) + 2 * 8 + 2 * 4))  # most queues are never touched
+    if round.queues == NULL:
         return 0
-    round.course, round.context, round.n_callers, round.ends_in_split = course[0], context_of(tree), 0, False
+    round.course, round.context, round.n_queues, round.ends_in_split = course[0], context_of(tree), 0, False
     round.has_groups = short_cut_for(tree.settings, tree.schema) == FAIR_BAYES_PAIR
-    round.watches = tree.settings.watch != WATCH_NONE
-    round.handed = <double*>tree.round
-    round.reached = <int32_t*>(round.handed + count)
-    round.callers = round.reached + count
+    round.watches, round.longest_chain = tree.settings.watch != WATCH_NONE, 0
+    round.sink.waiting, round.sink.above, round.sink.alert = 0, &round.sink, 0
+    round.handed = <double*>(round.queues + count)
+    round.watchers = <Detector**>(round.handed + count)
+    round.reached = <int32_t*>(round.watchers + count)
     if course.predictions == NULL:
-        round.course.predictions = round.callers + count + 1
-    round.earlier = <uint16_t*>(round.callers + 2 * count + 1)
-    round.in_order = round.earlier + count
+        round.course.predictions = round.reached + count
     for i in range(count if round.watches else 0):
         round.handed[i] = 0
     count = learn_at_leaves(tree, &round, count)
     catch_up_all(tree, &round)
     if round.watches:
         watch_round(tree, &round, count)
+    free(round.queues)
     tree.n_rows += count
     must_route_again(tree)
     return count

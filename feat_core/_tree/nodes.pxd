@@ -45,7 +45,7 @@ cdef struct Node:
     Leaf leaf
     int32_t depth
     uint16_t n_waiting     # rows of this round that the leaf has yet to learn
-    uint16_t last_waiting
+    uint16_t queue         # where they wait
 
 
 cdef struct Counters:
@@ -69,7 +69,8 @@ cdef struct Routes:     # `routes` explains them
     int64_t capacity
     int64_t n_nodes     # that the tree had when they were packed, or 0 if some of those are gone
     int64_t n_detours   # rows that they have since left short of a leaf
-    bint tests_codes    # at every step. If few rows meet such a test, it has NaN for a point and is a special case
+    uint64_t code_levels    # a bit for each depth at which many rows meet a test of a category
+    uint64_t number_levels  # and of a number
 
 
 cdef struct Tree:
@@ -98,8 +99,6 @@ cdef struct Tree:
     double* work
     int64_t scores_capacity
     int64_t work_capacity
-    void* round               # room for its lists
-    int64_t round_capacity
     Routes routes
     Events events
     char padding[64]          # two threads' trees do not share a cache line

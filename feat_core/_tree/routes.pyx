@@ -1,5 +1,5 @@
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from feat_core._common.memory cimport reserve
 from feat_core._tree.nodes cimport EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, next_node
@@ -28,7 +28,7 @@ cdef const Step* add_step(const Tree* tree, char** end, int32_t current, bint is
     elif node.kind == THRESHOLD:
         step[0] = Step(node.point, node.feature, 0, 0, ~current)
     else:
-        step[0] = Step(INFINITY if tree.routes.tests_codes else NAN, 0, node.feature, n_ways - 1, ~current)
+        step[0] = Step(INFINITY, 0, node.feature, n_ways - 1, ~current)
     return step
 
 
@@ -54,26 +54,57 @@ cdef void add_ways(const Tree* tree, char** end, const Step* step) noexcept nogi
         ways[0] = ways[last - 1 + tree.nodes[node.heaviest].position]
 
 
+cdef inline Step* step_after(const Step* step) noexcept nogil:
+    return <Step*>(<char*>step + step_bytes(1 if step.node >= 0 else max(step.last_code + 1, 2)))
+
+
+cdef void simplify_level(Tree* tree, Step* first, const Step* end, int32_t depth) noexcept nogil:
+    """Rows need not look at both a number and a code. A rare test of a category gets NaN, so that it is a special
+    case as a missing number is.
+    """
+    cdef double at_numbers = 0, at_codes = 0
+    cdef bint has_numbers = False
+    cdef Step* step = first
+    while step < end:
+        if step.node < 0 and step.last_code > 0:
+            at_codes += tree.nodes[~step.node].weight + 1
+        elif step.node < 0:
+            at_numbers, has_numbers = at_numbers + tree.nodes[~step.node].weight, True
+        step = step_after(step)
+    if not has_numbers:
+        tree.routes.number_levels &= ~(<uint64_t>1 << depth)
+    elif 24 * at_codes <= at_numbers:
+        tree.routes.code_levels &= ~(<uint64_t>1 << depth)
+        while first < end:
+            first.point = NAN if first.last_code > 0 else first.point
+            first = step_after(first)
+
+
 cdef void pack_routes(Tree* tree) noexcept nogil:
     """A level at a time, so that the top of the tree is in few cache lines."""
     cdef int64_t n_bytes = 0
-    cdef double at_numbers = 0, at_codes = 0
     cdef int32_t current = tree.root
     cdef const Node* node
     tree.routes.n_nodes = tree.routes.n_detours = 0
     while current != NO_NODE:
         node = tree.nodes + current
         n_bytes += step_bytes(count_ways(node)) + (step_bytes(1) if node.kind == EACH_CATEGORY else 0)
-        at_numbers += node.weight * (node.kind == THRESHOLD)
-        at_codes += node.weight * (node.kind > THRESHOLD)
         current = next_node(tree, current, False)
-    tree.routes.tests_codes = 16 * at_codes > at_numbers or tree.nodes[tree.root].kind > THRESHOLD
     if not reserve(&tree.routes.steps, &tree.routes.capacity, n_bytes, 1):
         return
     cdef char* end = <char*>tree.routes.steps
-    cdef const Step* step = add_step(tree, &end, tree.root, False)
-    while <const char*>step < end:
-        if step.node < 0:
-            add_ways(tree, &end, step)
-        step = <const Step*>(<const char*>step + step_bytes(1 if step.node >= 0 else max(step.last_code + 1, 2)))
+    cdef Step* level = <Step*>add_step(tree, &end, tree.root, False)
+    cdef Step* next_level
+    cdef Step* step
+    cdef int32_t depth = 0
+    tree.routes.code_levels = tree.routes.number_levels = ~<uint64_t>0
+    while <char*>level < end:
+        step, next_level = level, <Step*>end
+        while step < next_level:
+            if step.node < 0:
+                add_ways(tree, &end, step)
+            step = step_after(step)
+        if depth < 63:
+            simplify_level(tree, level, next_level, depth)
+        level, depth = next_level, depth + 1
     tree.routes.n_nodes = tree.n_nodes

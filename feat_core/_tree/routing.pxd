@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Taking many rows to their leaves before any is learned."""
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from feat_core._common.rows cimport Rows, rows_from
 from feat_core._common.simd cimport prefetch, prefetch_lines, unlikely
@@ -14,11 +14,14 @@ cdef extern from * nogil:  # with these, one comparison answers both questions
     bint is_unordered "__builtin_isunordered"(double, double)
     size_t is_greater "__builtin_isgreater"(double, double)
 
+cdef enum:  # what a level tests
+    NUMBERS, CODES, BOTH
+
 cdef enum:
     ROWS_AHEAD = 256
     BYTES_IN_CACHE = 1024 * 1024  # a larger tree's leaves are fetched ahead
     MOST_BYTES_AHEAD = 4096
-    ABREAST = 16  # one row's steps wait on each other, and others' do not
+    ABREAST = 8  # one row's steps wait on each other, and others' do not
 
 
 cdef inline size_t way_for_code(const Step* step, const int32_t* codes) noexcept nogil:
@@ -26,11 +29,12 @@ cdef inline size_t way_for_code(const Step* step, const int32_t* codes) noexcept
 
 
 cdef inline const Step* take_step(
-    const Node* nodes, const Step* step, const double* numbers, const int32_t* codes, bint tests_codes
+    const Node* nodes, const Step* step, const double* numbers, const int32_t* codes, int tests
 ) noexcept nogil:
-    cdef double x = numbers[step.number_at]
-    cdef size_t way = way_for_code(step, codes) if tests_codes else 0
-    cdef double point = step.point
+    cdef size_t way = 0 if tests == NUMBERS else way_for_code(step, codes)
+    if tests == CODES:
+        return ways_of(step)[way]
+    cdef double x = numbers[step.number_at], point = step.point
     if unlikely(is_unordered(x, point)):
         if step.node < 0 and step.last_code == 0:
             return ways_of(step)[nodes[nodes[~step.node].heaviest].position]
@@ -39,34 +43,40 @@ cdef inline const Step* take_step(
 
 
 cdef inline int32_t take_two_steps(
-    const Node* nodes, const Step** steps, const Rows* rows, Py_ssize_t k, bint tests_codes
+    const Node* nodes, const Step** steps, const Rows* rows, Py_ssize_t k, int tests
 ) noexcept nogil:
     """Of rows `k` and the next. The result is negative if either has further to go."""
     cdef const double* numbers = rows.numbers + k * rows.n_numbers
     cdef const int32_t* codes = rows.codes + k * rows.n_codes
-    steps[k] = take_step(nodes, steps[k], numbers, codes, tests_codes)
-    steps[k + 1] = take_step(nodes, steps[k + 1], numbers + rows.n_numbers, codes + rows.n_codes, tests_codes)
+    steps[k] = take_step(nodes, steps[k], numbers, codes, tests)
+    steps[k + 1] = take_step(nodes, steps[k + 1], numbers + rows.n_numbers, codes + rows.n_codes, tests)
     return steps[k].node | steps[k + 1].node
 
 
-cdef inline void follow_steps(
-    const Tree* tree, const Rows* rows, Py_ssize_t first, bint tests_codes, int32_t* reached
-) noexcept nogil:
+cdef inline bint take_steps(const Node* nodes, const Step** steps, const Rows* rows, int tests) noexcept nogil:
+    """Written out, so that the steps stay in registers."""
+    cdef int32_t moving = take_two_steps(nodes, steps, rows, 0, tests) | take_two_steps(nodes, steps, rows, 2, tests)
+    return (moving | take_two_steps(nodes, steps, rows, 4, tests) | take_two_steps(nodes, steps, rows, 6, tests)) < 0
+
+
+cdef inline void follow_steps(const Tree* tree, const Rows* rows, Py_ssize_t first, int32_t* reached) noexcept nogil:
     cdef Rows rest = rows_from(rows, first)
-    cdef Py_ssize_t k
+    cdef int64_t code_levels = tree.routes.code_levels, number_levels = tree.routes.number_levels
     cdef const Step* steps[ABREAST]
-    cdef int32_t moving = -1
+    cdef bint moving = True
+    cdef Py_ssize_t k
+    if rest.n_numbers <= 32:
+        prefetch_lines(rest.numbers + ABREAST * rest.n_numbers, ABREAST * rest.n_numbers * sizeof(double))
     for k in range(ABREAST):
         steps[k] = <const Step*>tree.routes.steps
-    while moving < 0:
-        moving = take_two_steps(tree.nodes, steps, &rest, 0, tests_codes)  # written out, to keep them in registers
-        moving |= take_two_steps(tree.nodes, steps, &rest, 2, tests_codes)
-        moving |= take_two_steps(tree.nodes, steps, &rest, 4, tests_codes)
-        moving |= take_two_steps(tree.nodes, steps, &rest, 6, tests_codes)
-        moving |= take_two_steps(tree.nodes, steps, &rest, 8, tests_codes)
-        moving |= take_two_steps(tree.nodes, steps, &rest, 10, tests_codes)
-        moving |= take_two_steps(tree.nodes, steps, &rest, 12, tests_codes)
-        moving |= take_two_steps(tree.nodes, steps, &rest, 14, tests_codes)
+    while moving:
+        if not code_levels & 1:
+            moving = take_steps(tree.nodes, steps, &rest, NUMBERS)
+        elif not number_levels & 1:
+            moving = take_steps(tree.nodes, steps, &rest, CODES)
+        else:
+            moving = take_steps(tree.nodes, steps, &rest, BOTH)
+        code_levels, number_levels = code_levels >> 1, number_levels >> 1  # the top bit stays set
     for k in range(ABREAST):
         reached[k] = steps[k].node
 
@@ -85,10 +95,7 @@ cdef inline void route_ahead(Tree* tree, const Rows* rows, Py_ssize_t count, int
             return
     for i in range((count + ABREAST - 1) // ABREAST if tree.routes.n_nodes > 1 else 0):
         first = min(i * ABREAST, count - ABREAST)
-        if tree.routes.tests_codes:
-            follow_steps(tree, rows, first, True, reached + first)
-        else:
-            follow_steps(tree, rows, first, False, reached + first)
+        follow_steps(tree, rows, first, reached + first)
     for i in range(count):
         end = reached[i]
         if unlikely(nodes[end].leaf.version < 0):  # as every inner node's is. The leaf's learning reads it anyway
