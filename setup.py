@@ -48,7 +48,7 @@ def extension(source: Path) -> Extension:
     unrolling = ["-funroll-loops"] if source.stem in UNROLLED else []
     quickly = ["-O1"] if source.stem in SELDOM_RUN else []
     vectors = ["-mavx2"] if source.stem.endswith("avx2") and ON_X86 else []
-    # GCC would pair neighbouring scalar stores, and so make a quick one wait for a slow one.
+    # GCC would pair neighbouring scalar loads or stores, and so make a quick one wait for a slow one.
     unpaired = ["-fno-tree-slp-vectorize"] if source.stem.startswith(("row_loop", "error_adwin")) else []
     return Extension(
         ".".join(source.with_suffix("").parts),

@@ -24,13 +24,12 @@ from feat_core._tree.memory_cap cimport enforce_limit
 from feat_core._tree.nodes cimport NO_NODE, free_subtree
 from feat_core._tree.rebinning cimport assign_slots, next_review, remember_numbers, review_bins
 
-# A tree's chunk stays in the first-level cache. A forest's is larger, so that each tree stays there instead.
-cdef int64_t TREE_CHUNK_BYTES = 24 * 1024
-cdef int64_t FOREST_CHUNK_BYTES = 1024 * 1024
-import os
-cdef int64_t ROWS_PER_NODE = int(os.environ.get("RPN", 2))
-cdef int64_t LEAST_ROUND = int(os.environ.get("LR", 200))
-cdef int64_t MOST_ROUND_BYTES = int(os.environ.get("MRB", 2 * 1024 * 1024))
+# A tree's chunk stays in the first-level cache. It is larger where each of a forest's trees, or each leaf, takes
+# many rows in turn, and stays there instead.
+cdef int64_t SMALL_CHUNK_BYTES = 24 * 1024
+cdef int64_t LARGE_CHUNK_BYTES = 1024 * 1024
+cdef int64_t ROWS_PER_NODE = 8
+cdef int64_t LEAST_ROUND = 400
 cdef int64_t LEAST_ROWS_TO_SHARE = 8
 cdef int64_t MOST_VOTES = 1 << 22
 
@@ -195,10 +194,10 @@ cdef bint take_failure(Model* model) noexcept nogil:
 
 
 cdef int64_t chunk_rows(const Model* model) noexcept nogil:
-    cdef int64_t room = TREE_CHUNK_BYTES if model.settings.n_trees == 1 else FOREST_CHUNK_BYTES
+    cdef int64_t room = SMALL_CHUNK_BYTES if model.settings.n_trees == 1 else LARGE_CHUNK_BYTES
     cdef int64_t each = row_bytes(&model.schema), n_rows = max(room // each & -32, 16)
     if model.settings.n_trees == 1 and learns_by_leaves(&model.settings, &model.schema):
-        while n_rows < min(ROWS_PER_NODE * model.trees.n_nodes + LEAST_ROUND, MOST_ROUND_BYTES // each):
+        while n_rows < min(ROWS_PER_NODE * model.trees.n_nodes + LEAST_ROUND, LARGE_CHUNK_BYTES // (2 * each)):
             n_rows *= 2
     return n_rows
 

@@ -45,7 +45,7 @@ cdef void take_few_objects(
         uses[code][i & 3] += 1
     for code in range(last + 1):
         value = values[code]
-        for i in range(uses[code][0] + uses[code][1] + uses[code][2] + uses[code][3]):
+        for _ in range(uses[code][0] + uses[code][1] + uses[code][2] + uses[code][3]):
             Py_XINCREF(value)
 
 

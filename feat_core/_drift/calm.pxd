@@ -13,8 +13,8 @@ from feat_core._drift.adwin_window cimport Level, Window
 
 
 cdef extern from *:
-    const double CALM_D "8.4"          # ADWIN's d is more than this in a window of CALM_WIDTH or more
-    const double CALM_FLOOR "5.6"      # 2d/3
+    const double CALM_D "8.4"      # ADWIN's d is more than this in a window of CALM_WIDTH or more
+    const double CALM_FLOOR "5.6"  # 2d/3
 
 cdef enum:
     CALM_WIDTH = 128

@@ -87,7 +87,7 @@ cdef inline void hear_numbers(
 ) noexcept nogil:
     """`n_blocks` is a constant, and 0 for any number. Also counts the rows, but for the classes' totals."""
     cdef Statistics* stats = leaf.statistics
-    cdef Py_ssize_t count = run.count, n_numbers = 4 * n_blocks if n_blocks else course.rows.n_numbers, cell, i, k
+    cdef Py_ssize_t count = run.count, cell, i, k
     cdef Pieces pieces = take_pieces(course.ahead, count, run)
     cdef Rows rows = course.rows
     cdef const uint16_t* at = run.at
@@ -110,7 +110,7 @@ cdef inline void hear_numbers(
             counts[4 + cell] += 1
             if has_groups:
                 stats.totals[2 + cell] += 1
-        numbers = <const f64x4*>(rows.numbers + i * n_numbers)
+        numbers = <const f64x4*>(rows.numbers + i * rows.n_numbers)
         if n_blocks == 0:
             run.evidence.logs[k] = learn_numbers(stats, numbers, lesson_at(run, k, has_groups))
         else:
@@ -122,11 +122,12 @@ cdef inline void find_all_cells(
     const Statistics* stats, Py_ssize_t n_tables, const Rows* rows, bint has_groups, Run* run
 ) noexcept nogil:
     cdef Py_ssize_t count = run.count, width = stats.width if has_groups else 2, stride = (n_tables + 7) & -8, k
+    cdef Py_ssize_t n_codes = rows.n_codes
     cdef const int32_t* codes = rows.codes
     cdef const uint32_t* starts = stats.starts
     cdef const uint16_t* at = run.at
     for k in range(count):
-        run.missing[k] = find_cells(codes + at[k] * n_tables, n_tables, width, starts, &run.places[k * stride])
+        run.missing[k] = find_cells(codes + at[k] * n_codes, n_tables, width, starts, &run.places[k * stride])
 
 
 cdef inline void hear_categories(

@@ -1,5 +1,5 @@
-# The test-then-train loop of a tree of two-class naive Bayes leaves, a leaf at a time. It is part of `row_loop.pxi`,
-# and gives the same bits.
+# The test-then-train loop of a tree of two-class naive Bayes leaves, a leaf at a time. It gives the same bits as
+# `stretch_loop.pxi`.
 #
 # A leaf's answers depend on its own rows alone. So the rows of a *round* wait at their leaves, and a leaf catches up
 # only when its grace period ends, or the round does. Whatever changes the tree still happens in the order of the rows.
@@ -8,17 +8,23 @@
 # already learned later rows. Those rows are learned again, by the new one. So that this leaves no trace, such a tree's
 # round ends where the tree grows, and its leaves hand their weight up only as the detectors pass.
 
-from libc.stdint cimport UINT16_MAX, uint16_t
+from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint16_t
 from libc.stdlib cimport free, malloc
 
-from feat_core._common.simd cimport prefetch
+from feat_core._common.rows cimport Row, Rows, read_row, rows_from
+from feat_core._common.settings cimport WATCH_NONE
+from feat_core._common.simd cimport prefetch, unlikely
 from feat_core._drift.error_adwin cimport Detector
 from feat_core._leaves.bayes_run cimport Course, learn_run, takes_runs
 from feat_core._leaves.category_odds cimport MOST_FACTORS
-from feat_core._tree.alternates cimport feed_chain, link_path
-from feat_core._tree.growth cimport would_split
+from feat_core._leaves.leaf cimport Context, Leaf
+from feat_core._leaves.models cimport BAYES_PAIR, FAIR_BAYES_PAIR, short_cut_for
+from feat_core._leaves.naive_bayes cimport bayes_learn_pair, is_usual_pair
+from feat_core._tree.alternates cimport adapt_path, feed_chain, link_path
+from feat_core._tree.growth cimport end_of_grace, would_split
 from feat_core._tree.memory_cap cimport rows_far_from_limit
-from feat_core._tree.nodes cimport Node, hand_weight_up
+from feat_core._tree.nodes cimport LEAF, NO_NODE, Node, Tree, context_of, descend, find_leaf, hand_weight_up
+from feat_core._tree.routing cimport ROWS_AHEAD, bytes_to_fetch, prefetch_leaf
 
 
 cdef enum:
@@ -71,6 +77,19 @@ cdef int32_t learn_alone(Tree* tree, Round* round, int32_t current, Py_ssize_t i
     return current
 
 
+cdef void learn_without_run(Tree* tree, Round* round, int32_t current, Py_ssize_t i) noexcept nogil:
+    """At an up-to-date leaf that is very heavy, or has lost its statistics."""
+    cdef Leaf* leaf = &tree.nodes[current].leaf
+    cdef Row row
+    if not is_usual_pair(leaf.statistics):
+        learn_alone(tree, round, current, i)
+        return
+    read_row(&round.course.rows, i, tree.schema.positive, &row)
+    round.course.predictions[i] = bayes_learn_pair(
+        &round.context, leaf, &row, 1, probabilities_at(round, i), round.has_groups
+    )
+
+
 cdef void catch_up(Tree* tree, Round* round, int32_t current) noexcept nogil:
     cdef Node* node = tree.nodes + current
     cdef Py_ssize_t count = node.n_waiting, done = 0, k
@@ -83,7 +102,7 @@ cdef void catch_up(Tree* tree, Round* round, int32_t current) noexcept nogil:
         round.watchers[at[k]] = watcher
     while done < count:
         if unlikely(not takes_runs(node.leaf.statistics)):
-            learn_alone(tree, round, current, at[done])
+            learn_without_run(tree, round, current, at[done])
             done += 1
         elif round.has_groups:
             done += learn_fair_run(round, &node.leaf, at + done, count - done)
@@ -174,7 +193,7 @@ cdef inline void catch_up_all(Tree* tree, Round* round) noexcept nogil:
 
 
 cdef void learn_again(Tree* tree, const Round* round, int32_t top, Py_ssize_t i) noexcept nogil:
-    """The subtree at `top` learns the row, and then each alternate that waits."""
+    """The alternate `top` learns the row, and each that waits. With NO_NODE, the whole tree predicts and learns it."""
     cdef bint changed = False, answers = top == NO_NODE
     cdef int32_t version = tree.schema.version, best
     cdef Row row
@@ -220,6 +239,7 @@ cdef inline void watch_round(Tree* tree, const Round* round, Py_ssize_t count) n
 
 
 cdef inline void forget_replaced(Tree* tree, const Round* round, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    """Marks the rows whose leaves have left the tree."""
     cdef Py_ssize_t i
     for i in range(start, end if unlikely(tree.rerouted) else start):
         if round.reached[i] != NO_NODE and not tree.nodes[round.reached[i]].in_round:
@@ -239,7 +259,8 @@ cdef Py_ssize_t learn_round(Tree* tree, const Course* course, Py_ssize_t count) 
     """Returns how many rows it dealt with, which may be none."""
     cdef Round round
     cdef Py_ssize_t i
-    round.queues = <Queue*>malloc(count * (sizeof(Queue) + 2 * 8 + 2 * 4))  # most queues are never touched
+    cdef size_t per_row = sizeof(Queue) + sizeof(double) + sizeof(Detector*) + 2 * sizeof(int32_t)
+    round.queues = <Queue*>malloc(count * per_row)  # most queues are never touched
     if round.queues == NULL:
         return 0
     round.course, round.context, round.n_queues, round.ends_in_split = course[0], context_of(tree), 0, False

@@ -19,7 +19,7 @@ cdef enum:  # what a level tests
 
 cdef enum:
     ROWS_AHEAD = 256
-    BYTES_IN_CACHE = 1024 * 1024  # a larger tree's leaves are fetched ahead
+    BYTES_IN_CACHE = 256 * 1024  # a larger tree's leaves are fetched ahead
     MOST_BYTES_AHEAD = 4096
     ABREAST = 8  # one row's steps wait on each other, and others' do not
 

@@ -53,7 +53,8 @@ def assert_the_same_in_order(name, X, y, **params):
 
 @pytest.mark.parametrize("name", ["ht", "feat"])
 @pytest.mark.parametrize(
-    "widths", [(0, 2), (2, 0), (5, 1), (9, 3), (13, 4), (17, 5), (21, 6), (25, 7), (3, 8), (1, 9), (2, 40), (2, 41)]
+    "widths",
+    [(0, 2), (2, 0), (5, 1), (9, 3), (13, 4), (17, 5), (21, 6), (25, 7), (3, 8), (1, 9), (2, 40), (2, 41)],
 )
 def test_rows_of_any_width(name, widths):
     params = {"criterion": "ig+igs"} if name == "feat" else {}

@@ -23,6 +23,11 @@ for name in [name for name in feat.MODEL_NAMES if name not in BASELINES]:
         predictions = model.prequential(rows, labels, weights)
         state = repr((predictions.tolist(), model.counters, model.n_bytes)).encode()
         digests[f"{name} {i}"] = hashlib.sha256(state + model.predict_proba_many(rows).tobytes()).hexdigest()
+two_labels = [label == "yes" for label in labels]  # with no weights, these are learned a leaf at a time
+for name in ("ht", "hat", "faht", "feat"):
+    model = feat.make(name, **TASK | EAGER | {"positive": True})
+    state = repr((model.prequential(rows, two_labels).tolist(), model.counters)).encode()
+    digests[name] = hashlib.sha256(state + model.predict_proba_many(rows).tobytes()).hexdigest()
 print(json.dumps(digests))
 """
 

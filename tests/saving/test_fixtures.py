@@ -44,9 +44,9 @@ def assert_holds(found, expected, where="model"):
         for i, value in enumerate(expected):
             assert_holds(found[i], value, f"{where}[{i}]")
     else:
-        assert found == (pytest.approx(expected, rel=1e-9, nan_ok=True) if isinstance(expected, float) else expected), (
-            where
-        )
+        assert found == (
+            pytest.approx(expected, rel=1e-9, nan_ok=True) if isinstance(expected, float) else expected
+        ), where
 
 
 def test_every_kind_that_can_be_saved_has_a_fixture_of_the_newest_version():
