@@ -54,8 +54,8 @@ cdef inline bint has_cut(const Window* window, double variance, double delta, do
             total_old += level.totals[i]
             n_new = width - n_old
             # A weaker form of the test, with no root or division, rules out nearly every boundary.
-            excess = max(fabs(total_old - mean * n_old) - 2 * least_d / 3, 0.0)
-            if excess * excess > spread * n_old * n_new:
+            excess = fabs(total_old - mean * n_old) - 2 * least_d / 3
+            if excess * fabs(excess) > spread * n_old * n_new:
                 if sides_differ(width, window.total, n_old, total_old, variance, delta):
                     return True
     return False

@@ -112,10 +112,10 @@ cdef inline bint insert_waiting(Account* account, Detector* detector, int32_t ma
 cdef int detector_check(Account* account, Detector* detector, int32_t max_levels) noexcept nogil:
     cdef Window* window = &detector.window
     cdef uint32_t newest = <uint32_t>detector.waiting
-    if insert_waiting(account, detector, max_levels) and window.width >= CALM_WIDTH:
-        if stays_calm(&detector.calm, window, newest):
-            return STEADY
-    detector.calm = Calm(0, 0, 0)
+    if not insert_waiting(account, detector, max_levels) or window.width < CALM_WIDTH:
+        detector.calm = Calm(0, 0, 0)
+    elif stays_calm(&detector.calm, window, newest):
+        return STEADY
     cdef int64_t width = window.width
     cdef double before = window.total / window.width
     cdef double rate = before
@@ -124,4 +124,5 @@ cdef int detector_check(Account* account, Detector* detector, int32_t max_levels
         rate = window.total / window.width
     if window.width == width:
         return STEADY
+    detector.calm = Calm(0, 0, 0)
     return ROSE if rate > before else FELL

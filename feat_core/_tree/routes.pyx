@@ -2,7 +2,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
 
 from feat_core._common.memory cimport reserve
-from feat_core._tree.nodes cimport EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, next_node
+from feat_core._tree.nodes cimport EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node
 
 cdef double LAST_CODE_SET_APART = 126  # it takes a way for every code before it
 
@@ -83,13 +83,12 @@ cdef void simplify_level(Tree* tree, Step* first, const Step* end, int32_t depth
 cdef void pack_routes(Tree* tree) noexcept nogil:
     """A level at a time, so that the top of the tree is in few cache lines."""
     cdef int64_t n_bytes = 0
-    cdef int32_t current = tree.root
+    cdef int32_t i
     cdef const Node* node
     tree.routes.n_nodes = tree.routes.n_detours = 0
-    while current != NO_NODE:
-        node = tree.nodes + current
+    for i in range(tree.n_used):  # more than enough, with alternates and free nodes
+        node = tree.nodes + i
         n_bytes += step_bytes(count_ways(node)) + (step_bytes(1) if node.kind == EACH_CATEGORY else 0)
-        current = next_node(tree, current, False)
     if not reserve(&tree.routes.steps, &tree.routes.capacity, n_bytes, 1):
         return
     cdef char* end = <char*>tree.routes.steps

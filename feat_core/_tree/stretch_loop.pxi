@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t
 
+from feat_core._common.lookahead cimport Pieces, fetch_piece, take_pieces
 from feat_core._common.random cimport draw_poisson
 from feat_core._common.rows cimport Row, Rows, read_row
 from feat_core._common.settings cimport WATCH_NONE
@@ -52,12 +53,14 @@ cdef inline Py_ssize_t learn_stretch(
     cdef int32_t positive = tree.schema.positive, version = tree.schema.version, due = NO_NODE, best
     cdef Py_ssize_t count = stretch.count, i
     cdef Py_ssize_t n_bytes = 0 if short_cut == MIXTURE_PAIR else bytes_to_fetch(tree, reached[0])
+    cdef Pieces pieces = take_pieces(stretch.course.ahead if n_bytes else NULL, count, reached)
     cdef double weight
     cdef double* found = NULL
     cdef Row row, other
     for i in range(count):
         if unlikely(n_bytes > 0) and i + 2 < count:
             prefetch_leaf(tree.nodes + reached[i + 2], n_bytes)
+            fetch_piece(&pieces)
         read_row(&rows, i, positive, &row)
         weight = 1 if plain else row.weight
         if bags and weight > 0:
