@@ -35,6 +35,7 @@ SELDOM_RUN = (
     "engine",
     "inspection",
     "vocabulary",
+    "named_source",
 )
 UNROLLED = ("array_rows", "rebinning", "slot_loop_avx2", "slot_loop_portable")
 HEADERS = sorted(path.as_posix() for path in Path("feat_core").rglob("*.h"))

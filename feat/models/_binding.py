@@ -15,8 +15,9 @@ from feat.data._task import Task
 from feat.data._times import Moments, seconds
 from feat.data._values import USUAL, Reads, value_key
 from feat.models._dates import date_features, is_dated, source_columns
+from feat_core._bindings.named_source import NamedSource
 from feat_core._bindings.survey import survey
-from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS, NamedSource, Terms, Vocabulary, name_key
+from feat_core._bindings.vocabulary import MAX_CLASSES, MAX_GROUPS, Terms, Vocabulary, name_key
 
 _NATIVE_TYPES = "dfqlihbB"
 _FIRST_ROWS = 64  # they nearly always settle a column's type, and spare a pass over the rest

@@ -23,9 +23,10 @@ from feat_core._bindings.bookkeeper import PROXY_BYTES
 from feat_core._bindings.dict_rows import UNUSUAL, RowEncoder
 from feat_core._bindings.engine import Engine
 from feat_core._bindings.lock import Lock
+from feat_core._bindings.named_source import NamedSource
 from feat_core._bindings.options import RECORDING
 from feat_core._bindings.small_batches import SmallBatches
-from feat_core._bindings.vocabulary import MAX_CLASSES, NamedSource, Vocabulary
+from feat_core._bindings.vocabulary import MAX_CLASSES, Vocabulary
 
 # Not np.integer, which durations are too.
 _NUMBER_TYPES: tuple[type, ...] = (np.floating, *(np.dtype(code).type for code in "l?ibhqLIBHQ"))

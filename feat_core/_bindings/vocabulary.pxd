@@ -46,6 +46,7 @@ cdef class Vocabulary:
     cdef int32_t find_key(self, Terms terms, value, key) except -2
     cdef int announce(self) except -1
     cdef int32_t add_category(self, Feature feature, value) except -1
+    cdef int32_t add_new_category(self, Feature feature, value, key) except -1
     cdef int refuse(self, Feature feature) except -1
     cdef int sweep(self) except -1
     cdef int note_wide_split(self, int32_t index) except -1

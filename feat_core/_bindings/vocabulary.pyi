@@ -1,10 +1,6 @@
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from feat_core._bindings.array_rows import Source
 from feat_core._bindings.engine import Engine
 
 MAX_CLASSES: int
@@ -62,18 +58,3 @@ class Vocabulary:
     def add_class(self, label: Hashable, positive: bool) -> int: ...
     def add_group(self, group: Hashable) -> int: ...
     def restore(self, features: list[Any], classes: list[Any], groups: list[Any], full: bool) -> None: ...
-
-class NamedSource(Source):
-    def __init__(self, vocabulary: Vocabulary, n_rows: int, n_columns: int) -> None: ...
-    def add_column(
-        self, name: Hashable, array: Any, values: list[Any] | None = None, first: int = 0
-    ) -> None: ...
-    def set_labels(
-        self,
-        codes: NDArray[Any],
-        values: list[Any],
-        is_positive: list[bool],
-        weights: NDArray[np.float64] | None = None,
-    ) -> None: ...
-    def follow_sweep(self) -> None: ...
-    def set_groups(self, codes: NDArray[Any], values: list[Any]) -> None: ...

@@ -2,15 +2,12 @@ from bisect import bisect
 from enum import Enum
 
 from libc.stdint cimport uint16_t
-from libc.stdlib cimport free
-from libc.string cimport memcpy
 
 from feat_core cimport _model
-from feat_core._bindings.array_rows cimport REFUSED, UNLEARNED, Source
-from feat_core._bindings.columns cimport Column
+from feat_core._bindings.array_rows cimport UNLEARNED
 from feat_core._bindings.text_keys cimport word_key
 from feat_core._common cimport schema as _schema
-from feat_core._common.memory cimport require, reserve
+from feat_core._common.memory cimport require
 from feat_core._common.schema cimport feature_bytes, feature_id, schema_add_category, schema_add_feature
 from feat_core._common.usage cimport KEPT, NEWCOMER, plan_sweep, start_counting
 from feat_core._displacement cimport free_stale_codes
@@ -159,7 +156,36 @@ cdef class Vocabulary:
     cdef int32_t add_category(self, Feature feature, value) except -1:
         """Its code, or 0 if there is no room for it."""
         cdef int32_t code = self.find(feature, value)
-        return max(code, 0) if code >= 0 or feature.full else add_new_category(self, feature, value, None)
+        return max(code, 0) if code >= 0 or feature.full else self.add_new_category(feature, value, None)
+
+    cdef int32_t add_new_category(self, Feature feature, value, key) except -1:
+        """Its code, or 0 if there is no room for it. Its `key`, if that is at hand, need not be worked out again."""
+        cdef Model* model = &self.engine.model
+        cdef int32_t code
+        if type(value) is not str and type(value) is not int:
+            value, key = self.rules.category(value), None
+        cdef int64_t cost = entry_bytes(value)
+        cdef uint16_t* uses = model.schema.categories[feature.index].uses
+        if (
+            (len(feature.values) == model.settings.max_categories if uses == NULL else not feature.free_codes)
+            or feature.bytes + cost > model.settings.max_bytes // 8  # one column must not crowd out the rest
+            or not has_room_in_schema(model, cost, 1)
+        ):
+            return self.refuse(feature)
+        if uses == NULL:
+            require(schema_add_category(&model.schema, feature.index))
+            code = feature.append(value)
+            if key is not None and feature.n_keyed == code - 1:
+                feature.keys.setdefault(value if key == value else key, code)
+                feature.n_keyed = code
+        else:
+            code = feature.codes[value] = feature.free_codes.pop()
+            feature.values[code - 1], uses[code] = value, NEWCOMER
+            feature.bytes += cost
+            if code <= feature.n_keyed:
+                feature.keys.setdefault(self.rules.value_key(value), code)
+        charge_dictionary(model, cost)
+        return code
 
     cdef int refuse(self, Feature feature) except -1:
         cdef Model* model = &self.engine.model
@@ -259,36 +285,6 @@ cdef class Vocabulary:
         share_out_memory(&self.engine.model)  # it opens whole, even if this release's leaves are larger
 
 
-cdef int32_t add_new_category(Vocabulary vocabulary, Feature feature, value, key) except -1:
-    """Its code, or 0 if there is no room for it. Its `key`, if that is at hand, need not be worked out again."""
-    cdef Model* model = &vocabulary.engine.model
-    cdef int32_t code
-    if type(value) is not str and type(value) is not int:
-        value, key = vocabulary.rules.category(value), None
-    cdef int64_t cost = entry_bytes(value)
-    cdef uint16_t* uses = model.schema.categories[feature.index].uses
-    if (
-        (len(feature.values) == model.settings.max_categories if uses == NULL else not feature.free_codes)
-        or feature.bytes + cost > model.settings.max_bytes // 8  # one column must not crowd out the rest
-        or not has_room_in_schema(model, cost, 1)
-    ):
-        return vocabulary.refuse(feature)
-    if uses == NULL:
-        require(schema_add_category(&model.schema, feature.index))
-        code = feature.append(value)
-        if key is not None and feature.n_keyed == code - 1:
-            feature.keys.setdefault(value if key == value else key, code)
-            feature.n_keyed = code
-    else:
-        code = feature.codes[value] = feature.free_codes.pop()
-        feature.values[code - 1], uses[code] = value, NEWCOMER
-        feature.bytes += cost
-        if code <= feature.n_keyed:
-            feature.keys.setdefault(vocabulary.rules.value_key(value), code)
-    charge_dictionary(model, cost)
-    return code
-
-
 cdef int64_t fill(Terms terms, list values) except -1:
     cdef Py_ssize_t n_free = 0
     for value in values:
@@ -303,160 +299,3 @@ cdef int64_t fill(Terms terms, list values) except -1:
     if len(terms.codes) + n_free < len(values) or None in terms.codes:
         raise ValueError("a dictionary repeats a value")
     return terms.bytes
-
-
-cdef class NamedSource(Source):
-    """A batch whose columns and values the vocabulary names, and takes in at the row that first learns them."""
-
-    cdef Vocabulary vocabulary
-    cdef Py_ssize_t column_room
-    cdef list names
-    cdef list values         # for each column
-    cdef list twins          # for each column, what `look_up` returned
-    cdef dict unrefused      # by column, while it is full: its codes before the new values were made missing
-    cdef dict new_keys       # of the plain text and whole numbers that were new when they were looked up
-    cdef dict label_twins
-    cdef list label_values
-    cdef list label_is_positive
-    cdef list group_values
-
-    def __init__(self, Vocabulary vocabulary not None, Py_ssize_t n_rows, Py_ssize_t n_columns):
-        super().__init__(n_rows, n_columns)
-        self.vocabulary, self.column_room, self.names, self.values = vocabulary, n_columns, [], []
-        self.twins, self.unrefused, self.new_keys = [], {}, {}
-
-    def __dealloc__(self):
-        cdef Py_ssize_t i
-        for i in range(self.n_columns):
-            free(self.columns[i].codes)
-        free(self.labels.codes)
-        free(self.groups.codes)
-
-    def add_column(self, name, array, list values=None, int64_t first=0):
-        """Numbers, or else categories: `first` in `array` stands for `values[0]`. Add them in name order."""
-        cdef Feature feature = self.vocabulary.features.get(name)
-        if self.n_columns == self.column_room or (feature is not None and feature.categorical != (values is not None)):
-            raise ValueError(f"Column {name!r} does not fit the model.")
-        cdef Column* column = self.columns + self.n_columns
-        column[0] = self.view(array)
-        column.feature = feature.index if feature is not None else REFUSED if self.vocabulary.full else UNLEARNED
-        self.n_columns += 1
-        self.names.append(name)
-        self.values.append(values)
-        terms = Feature() if feature is None and values is not None else feature
-        self.twins.append(None if values is None else self.look_up(column, terms, values, first))
-        if values is not None and terms.full:
-            self.refuse_new(self.n_columns - 1)
-
-    def set_labels(self, codes, list values, list is_positive, const double[::1] weights=None):
-        self.labels, self.label_values, self.label_is_positive = self.view(codes), values, is_positive
-        self.label_twins = self.look_up(&self.labels, self.vocabulary.classes, values, 0)
-        self.vocabulary.announce()
-        if weights is not None:
-            self.weights = <const double*>self.view(weights).data
-
-    def set_groups(self, codes, list values):
-        self.groups, self.group_values = self.view(codes), values
-        self.look_up(&self.groups, self.vocabulary.groups, values, 0)
-
-    cdef int admit_group(self, Py_ssize_t row) except -1:
-        cdef Py_ssize_t at = self.value_at(&self.groups, row) if self.groups.codes != NULL else 0
-        if at > 0:
-            self.groups.codes[at] = self.vocabulary.add_group(self.group_values[at - 1])
-        return 0
-
-    cdef int admit(self, Py_ssize_t row) except -1:
-        cdef Py_ssize_t at = self.value_at(&self.labels, row), i
-        if at == 0 or (self.weights != NULL and self.weights[row] == 0):
-            return 0
-        self.labels.codes[at] = self.vocabulary.add_class(self.label_values[at - 1], self.label_is_positive[at - 1])
-        self.share_code(&self.labels, at, self.vocabulary.classes, self.label_values, self.label_twins)
-        self.admit_group(row)
-        for i in range(self.n_columns):
-            self.admit_cell(i, row)
-        return 0
-
-    cdef int admit_cell(self, Py_ssize_t i, Py_ssize_t row) except -1:
-        cdef Column* column = self.columns + i
-        cdef Feature feature
-        cdef Py_ssize_t at
-        if column.feature == UNLEARNED and self.has_value(column, row):
-            feature = self.vocabulary.add_feature(self.names[i], column.codes != NULL)
-            fits = feature is not None and feature.categorical == (column.codes != NULL)
-            column.feature = feature.index if fits else REFUSED
-        if column.feature < 0 or column.codes == NULL:
-            return 0
-        at = self.value_at(column, row)
-        if column.codes[at] == UNLEARNED:
-            feature = self.vocabulary.features[self.names[i]]
-            column.codes[at] = self.admit_category(feature, self.values[i][at - 1])
-            self.share_code(column, at, feature, self.values[i], self.twins[i])
-            if feature.full:
-                column.codes[at] = UNLEARNED
-                for at in self.twins[i].get(at, ()):
-                    column.codes[at] = UNLEARNED
-                self.refuse_new(i)
-        return 0
-
-    cdef int32_t admit_category(self, Feature feature, value) except -1:
-        key = self.new_keys.get(value) if type(value) is str or type(value) is int else None
-        if key is None or feature.full or value in feature.codes:
-            return self.vocabulary.add_category(feature, value)
-        cdef int32_t code = self.vocabulary.find_key(feature, value, key)
-        return code if code >= 0 else add_new_category(self.vocabulary, feature, value, key)
-
-    cdef int refuse_new(self, Py_ssize_t i) except -1:
-        cdef Column* column = self.columns + i
-        cdef Py_ssize_t at
-        self.unrefused[i] = (<char*>column.codes)[:(column.n_values + 1) * sizeof(int32_t)]
-        for at in range(column.n_values + 1):
-            column.codes[at] = max(column.codes[at], 0)
-        return 0
-
-    def follow_sweep(self):
-        """The values that lost their codes are new again, and so are those that found no room."""
-        cdef Column* column
-        cdef Feature feature
-        cdef Py_ssize_t i, at
-        cdef dict freed
-        for i in range(self.n_columns):
-            column, feature, freed = self.columns + i, self.vocabulary.features.get(self.names[i]), {}
-            if column.codes == NULL or feature is None or not feature.free_codes or feature.full:
-                continue
-            if i in self.unrefused:
-                before = self.unrefused.pop(i)
-                memcpy(column.codes, <const char*>before, len(before))
-            for at in range(1, column.n_values + 1):
-                if column.codes[at] > 0 and feature.values[column.codes[at] - 1] is None:
-                    freed.setdefault(column.codes[at], []).append(at)
-                    column.codes[at] = UNLEARNED
-            self.twins[i].update({at: places for places in freed.values() if len(places) > 1 for at in places})
-
-    cdef dict look_up(self, Column* column, Terms terms, list values, int64_t first):
-        """Gives each value its code. Returns, for a new value that has several spellings, the places of all."""
-        cdef int64_t capacity = 0
-        cdef Py_ssize_t at
-        cdef dict firsts = {}, twins = {}
-        require(reserve(&column.codes, &capacity, len(values) + 1, sizeof(int32_t)))
-        column.first, column.n_values = first, len(values)
-        for at in range(1, len(values) + 1):
-            value = values[at - 1]
-            code = terms.codes.get(value)
-            if code is None:
-                key = self.vocabulary.key_of(terms, value)
-                code = self.vocabulary.find_key(terms, value, key)
-                if code == UNLEARNED and (type(value) is str or type(value) is int):
-                    self.new_keys[value] = key
-            if code == UNLEARNED and firsts.setdefault(key, at) != at:
-                twins[at] = twins.setdefault(firsts[key], [firsts[key]])
-                twins[at].append(at)
-            column.codes[at] = code
-        return twins
-
-    cdef int share_code(self, Column* column, Py_ssize_t at, Terms terms, list values, dict twins) except -1:
-        """From the row that learns a value, its other spellings are known too."""
-        cdef Py_ssize_t other
-        for other in twins.get(at, ()):
-            column.codes[other] = self.vocabulary.find(terms, values[other - 1])
-            self.vocabulary.announce()
-        return 0
