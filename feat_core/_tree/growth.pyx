@@ -1,33 +1,26 @@
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
-from feat_core._common.memory cimport allocate, enlarge, release
 from feat_core._common.random cimport is_drawn, next_random, subset_size
 from feat_core._common.schema cimport Schema, feature_id, n_feature_ids
-from feat_core._common.settings cimport FEIG, FEIG_EXP, IG_MINUS_IGS, LOGISTIC, WATCH_ALL, Settings
+from feat_core._common.settings cimport FEIG, FEIG_EXP, IG_MINUS_IGS, LOGISTIC, Settings
 from feat_core._common.simd cimport f64x4, lane, scalar_log, splat
-from feat_core._drift.error_adwin cimport detector_new
 from feat_core._drift.events cimport PRUNED
-from feat_core._leaves.leaf cimport UNFITTED, Leaf, Parameters
+from feat_core._leaves.leaf cimport Leaf
 from feat_core._leaves.mixture cimport LeafExpert
 from feat_core._leaves.models cimport parameters_fit, purpose_of
-from feat_core._leaves.statistics cimport Moments, Statistics, Table, moments_of, statistics_fit, terms_of
+from feat_core._leaves.statistics cimport Statistics, statistics_fit
+from feat_core._tree.branches cimport split_leaf, undo_split
 from feat_core._tree.criteria cimport Branches, Criterion, add_branch, no_branches
-from feat_core._tree.histogram_splits cimport find_cut, first_branch_share
+from feat_core._tree.histogram_splits cimport find_cut
 from feat_core._tree.memory_cap cimport has_room_for_leaves, wake_if_room
-from feat_core._tree.nodes cimport (
-    ALTERNATE, EACH_CATEGORY, LEAF, NO_NODE, ONE_CATEGORY, THRESHOLD, Node, find_heaviest, find_leaf, fit_counts,
-    free_subtree, hand_weight_up, in_alternate, next_node, node_new, note_event, set_parameters, set_statistics
-)
-from feat_core._tree.normal cimport Normal, divide_cell, normal_of
+from feat_core._tree.nodes cimport LEAF, THRESHOLD, Node, hand_weight_up, note_event, set_parameters, set_statistics
 from feat_core._tree.revisits cimport take_over_subtree
 from feat_core._tree.splitter cimport Candidate
 
 cdef double TIE = 1e-12
 cdef double LOG2_E = 1.4426950408889634
 cdef double OVERDUE = 2.5  # over τ²: 1,000 rows by default
-cdef int32_t LEAVES_PER_STRIDE = 32
-cdef int32_t WIDE_SPLIT = 1000  # branches
 
 
 cdef double hoeffding_bound(const Tree* tree, const Node* node, double seen) noexcept nogil:
@@ -223,20 +216,6 @@ cdef bint is_pure(const Leaf* leaf) noexcept nogil:
     return n_present < 2
 
 
-cdef void finish_cut(Tree* tree, int32_t parent) noexcept nogil:
-    """The larger the tree, or the alternate, the fewer rows its new leaves count."""
-    cdef Node* node = tree.nodes + parent
-    cdef int32_t current = parent, n_leaves = 0, branch
-    node.heaviest = node.children[(<LeafExpert*>node.leaf.parameters).cut.missing_branch]
-    while tree.nodes[current].parent != NO_NODE and tree.nodes[current].position != ALTERNATE:
-        current = tree.nodes[current].parent
-    while current != NO_NODE:
-        n_leaves += tree.nodes[current].kind == LEAF
-        current = next_node(tree, current, False)
-    for branch in range(2):
-        (<LeafExpert*>tree.nodes[node.children[branch]].leaf.parameters).stride = 1 + n_leaves // LEAVES_PER_STRIDE
-
-
 cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil:
     hand_weight_up(tree, leaf, tree.nodes[leaf].leaf.since_attempt)
     tree.nodes[leaf].leaf.since_attempt = 0
@@ -246,143 +225,3 @@ cdef void end_of_grace(Tree* tree, int32_t leaf) noexcept nogil:
         attempt_cut(tree, leaf)
     elif tree.nodes[leaf].leaf.version == tree.schema.version:
         attempt_split(tree, leaf, True)
-
-
-cdef const Table* table_of(const Statistics* stats, int32_t feature) noexcept nogil:
-    cdef const Table* table = stats.tables
-    while table.feature != feature:
-        table += 1
-    return table
-
-
-cdef double branch_weight(const Node* node, int32_t branch, int32_t label) noexcept nogil:
-    """The weight of one class that the leaf's new test would have sent down one branch."""
-    cdef const Statistics* stats = node.leaf.statistics
-    cdef const Table* table
-    cdef const Moments* m
-    cdef Normal normal
-    cdef f64x4 sides[2]
-    cdef int32_t position = 0
-    cdef double chosen
-    if stats == NULL:
-        chosen = first_branch_share(<const LeafExpert*>node.leaf.parameters, label)
-        return node.leaf.counts[node.leaf.n_classes + label] * (1 - chosen if branch else chosen)
-    if node.kind == THRESHOLD:
-        while stats.numeric[position] != node.feature:
-            position += 1
-        m = moments_of(stats, label, position // 4)
-        normal = normal_of(m, terms_of(stats, position // 4)[0])
-        divide_cell(m, &normal, splat(node.point), &sides[0], &sides[1])
-        return lane(sides[branch], position % 4)
-    table = table_of(stats, node.feature)
-    if node.kind == EACH_CATEGORY:
-        return table.cells[(branch + 1) * <Py_ssize_t>stats.width + label]
-    chosen = table.cells[<Py_ssize_t>node.point * stats.width + label]
-    return chosen if branch == 0 else max(stats.totals[label] - table.cells[label] - chosen, 0.0)
-
-
-cdef bint has_branch(const Node* node, int32_t branch) noexcept nogil:
-    cdef int32_t label
-    if node.kind != EACH_CATEGORY:
-        return True
-    for label in range(node.leaf.n_classes):
-        if branch_weight(node, branch, label) > 0:
-            return True
-    return False
-
-
-cdef int32_t add_leaf(Tree* tree, int32_t parent, int32_t branch, const Parameters* inherited) noexcept nogil:
-    cdef int32_t leaf = node_new(tree, parent, branch)
-    if leaf == NO_NODE:
-        return NO_NODE
-    cdef Node* node = tree.nodes + leaf
-    if inherited != NULL:
-        node.leaf.parameters = parameters_fit(
-            tree.settings, tree.schema, &tree.account, inherited, node.leaf.feature_seed, True
-        )
-    if (inherited != NULL and node.leaf.parameters == NULL) or not fit_counts(tree, node):
-        free_subtree(tree, leaf)
-        return NO_NODE
-    tree.nodes[parent].children[branch] = leaf
-    return leaf
-
-
-cdef bint add_children(Tree* tree, int32_t parent, int32_t n_branches) noexcept nogil:
-    cdef Node* node = tree.nodes + parent
-    cdef Node* child
-    cdef int32_t branch, label
-    node.children = <int32_t*>allocate(&tree.account, n_branches * sizeof(int32_t))
-    if node.children == NULL:
-        return False
-    node.n_children = n_branches
-    for branch in range(n_branches):
-        node.children[branch] = NO_NODE
-    for branch in range(n_branches):
-        if has_branch(node, branch):
-            if add_leaf(tree, parent, branch, node.leaf.parameters) == NO_NODE:
-                return False
-            node = tree.nodes + parent
-            child = tree.nodes + node.children[branch]
-            for label in range(node.leaf.n_classes):
-                child.leaf.counts[label] = branch_weight(node, branch, label)
-                child.weight += child.leaf.counts[label]
-    if tree.settings.watch == WATCH_ALL and node.detector == NULL:
-        node.detector = detector_new(&tree.account, 6)
-        return node.detector != NULL
-    return True
-
-
-cdef void undo_split(Tree* tree, Node* node) noexcept nogil:
-    cdef int32_t branch
-    for branch in range(node.n_children):
-        if node.children[branch] != NO_NODE:
-            free_subtree(tree, node.children[branch])
-    release(&tree.account, node.children, node.n_children * sizeof(int32_t))
-    node.kind, node.children, node.n_children = LEAF, NULL, 0
-
-
-cdef void split_leaf(Tree* tree, int32_t leaf, int32_t tested, double point) noexcept nogil:
-    cdef Node* node = tree.nodes + leaf
-    cdef int32_t n_branches = 2, branch
-    cdef int64_t n_leaves = 0
-    node.feature, node.point = tested // 2, point
-    node.kind = THRESHOLD if tested % 2 == 0 else ONE_CATEGORY if point > 0 else EACH_CATEGORY
-    if node.kind == EACH_CATEGORY:
-        n_branches = tree.schema.categories[node.feature].count
-    for branch in range(n_branches):
-        n_leaves += has_branch(node, branch)
-    if n_leaves < 2 or not has_room_for_leaves(tree, leaf, n_leaves) or not add_children(tree, leaf, n_branches):
-        undo_split(tree, tree.nodes + leaf)
-        return
-    if tree.schema.mixture:
-        finish_cut(tree, leaf)
-    else:
-        find_heaviest(tree, tree.nodes + leaf)
-    tree.nodes[leaf].leaf.version = UNFITTED  # which keeps a row that was routed here off the short cuts
-    if tree.settings.revisit_period == 0:
-        set_statistics(tree, tree.nodes + leaf, NULL)
-    set_parameters(tree, tree.nodes + leaf, NULL)
-    tree.counters.splits += 1
-    if n_branches >= WIDE_SPLIT:
-        tree.wide_split = tested // 2 + 1
-    if not in_alternate(tree, leaf):
-        tree.n_nodes += n_leaves
-
-
-cdef int32_t add_category_branch(Tree* tree, int32_t parent, const Row* row) noexcept nogil:
-    cdef Node* node = tree.nodes + parent
-    cdef int32_t code = row.codes[node.feature], branch, leaf
-    if not has_room_for_leaves(tree, parent, 1):
-        return NO_NODE
-    if code > node.n_children:
-        if not enlarge(&tree.account, &node.children, node.n_children * sizeof(int32_t), code * sizeof(int32_t)):
-            return NO_NODE
-        for branch in range(node.n_children, code):
-            node.children[branch] = NO_NODE
-        if node.n_children < WIDE_SPLIT <= code:
-            tree.wide_split = node.feature + 1
-        node.n_children = code
-    leaf = add_leaf(tree, parent, code - 1, tree.nodes[find_leaf(tree, parent, row)].leaf.parameters)
-    if leaf != NO_NODE and not in_alternate(tree, parent):
-        tree.n_nodes += 1
-    return leaf

@@ -9,7 +9,8 @@ from feat_core._leaves.leaf cimport Context, Leaf
 from feat_core._leaves.models cimport learn_by_short_cut, learn_leaf, score_leaf, takes_short_cut
 from feat_core._leaves.statistics cimport has_room_for_row
 from feat_core._tree.alternates cimport adapt_path, feed_path
-from feat_core._tree.growth cimport add_category_branch, end_of_grace
+from feat_core._tree.branches cimport add_category_branch
+from feat_core._tree.growth cimport end_of_grace
 from feat_core._tree.memory_cap cimport enforce_limit
 from feat_core._tree.nodes cimport LEAF, NO_NODE, Tree, context_of, descend, find_leaf, fit_leaf, next_child
 from feat_core._tree.routing cimport ABREAST, route_ahead
