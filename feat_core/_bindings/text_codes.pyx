@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memset
 
-from feat_core._common.simd cimport unlikely
+from feat_core._common.simd cimport prefetch, unlikely
 
 
 cdef extern from * nogil:
@@ -21,7 +21,8 @@ ctypedef fused offset:
     int64_t
 
 cdef enum:
-    HEAD = 24         # the bytes of a value that are compared as three words, with no branch on its length
+    HEAD_WORDS = 8    # of a value, that can be compared with no branch on its length
+    HEAD = 8 * HEAD_WORDS
     FIRST_BITS = 11
     SLOTS_PER_VALUE = 8  # so few collide that the branch on a collision is foreseen
     N_RECENT = 1024
@@ -30,14 +31,15 @@ cdef enum:
 
 cdef uint8_t KEPT[2 * HEAD]  # read from HEAD - n, it keeps the first n bytes
 memset(KEPT, 0xFF, HEAD)
-cdef uint64_t SALTS[3]  # odd factors that differ between processes; no code depends on them
-SALTS[0], SALTS[1], SALTS[2] = [<uint64_t><int64_t>hash(name) | 1 for name in ("first", "second", "third")]
+cdef uint64_t SALTS[HEAD_WORDS]  # odd factors that differ between processes; no code depends on them
+SALTS = [<uint64_t><int64_t>hash(f"word {k}") | 1 for k in range(HEAD_WORDS)]
 
 
 cdef struct Value:
-    uint64_t first, second, third  # its head
     int64_t length
+    uint64_t head[HEAD_WORDS]  # filled up with zeros
     const uint8_t* text
+    uint64_t mixed             # its hash
 
 
 cdef struct Dictionary:
@@ -45,6 +47,9 @@ cdef struct Dictionary:
     int32_t* slots  # a code plus 1, or 0
     int32_t count
     int bits
+    int n_words     # that the quick loop compares
+    int64_t n_rows  # since that last changed, and how many of them were too long for it
+    int64_t n_too_long
 
 
 cdef inline uint64_t word(const uint8_t* at) noexcept nogil:
@@ -53,17 +58,35 @@ cdef inline uint64_t word(const uint8_t* at) noexcept nogil:
     return found
 
 
-cdef inline uint64_t mixed_head(Value value) noexcept nogil:
-    return value.first * SALTS[0] + value.second * SALTS[1] + (value.third + value.length) * SALTS[2]
+cdef inline uint64_t read_head(const uint8_t* text, int64_t length, int n_words, uint64_t* head) noexcept nogil:
+    """Returns its hash, to which the words after its end add nothing."""
+    cdef uint64_t mixed = 0
+    cdef int k
+    for k in range(n_words):
+        head[k] = word(text + 8 * k) & word(KEPT + HEAD - length + 8 * k)
+        mixed += head[k] * SALTS[k]
+    return mixed
 
 
-cdef inline size_t slot_of(Value value, int bits) noexcept nogil:
-    cdef uint64_t mixed = mixed_head(value)
-    cdef int64_t at = HEAD
-    while at < value.length:
-        mixed = (mixed ^ (mixed >> 29) ^ word(value.text + min(at, value.length - 8))) * 0x9E3779B97F4A7C15ULL
+cdef inline bint same_head(const Value* known, const uint64_t* head, int64_t length, int n_words) noexcept nogil:
+    cdef int k
+    for k in range(n_words):
+        if unlikely(known.head[k] != head[k]):
+            return False
+    return not unlikely(known.length != length)
+
+
+cdef inline Value value_of(const uint8_t* text, int64_t length, int64_t n_readable) noexcept nogil:
+    cdef uint8_t padded[HEAD]
+    cdef const uint8_t* head = text if n_readable >= HEAD else <const uint8_t*>memcpy(padded, text, length)
+    cdef int64_t at = min(length, <int64_t>HEAD)
+    cdef Value value
+    cdef uint64_t mixed = read_head(head, at, HEAD_WORDS, value.head)
+    while at < length:
+        mixed = (mixed ^ (mixed >> 29) ^ word(text + min(at, length - 8))) * 0x9E3779B97F4A7C15ULL
         at += 8
-    return mixed >> (64 - bits)
+    value.text, value.length, value.mixed = text, length, mixed
+    return value
 
 
 cdef bint resize(Dictionary* known, int bits) noexcept nogil:
@@ -78,38 +101,23 @@ cdef bint resize(Dictionary* known, int bits) noexcept nogil:
     if known.slots == NULL:
         return False
     for code in range(known.count):
-        at = slot_of(values[code], bits)
+        at = values[code].mixed >> (64 - bits)
         while known.slots[at]:
             at = (at + 1) & (size - 1)
         known.slots[at] = code + 1
     return True
 
 
-cdef inline bint same_head(const Value* known, Value value) noexcept nogil:
-    return (
-        known.first == value.first and known.second == value.second and known.third == value.third
-        and known.length == value.length
-    )
-
-
-cdef inline Value value_of(const uint8_t* text, int64_t length, const uint8_t* head) noexcept nogil:
-    cdef const uint8_t* kept = KEPT + HEAD - min(length, <int64_t>HEAD)
-    return Value(
-        word(head) & word(kept), word(head + 8) & word(kept + 8), word(head + 16) & word(kept + 16), length, text
-    )
-
-
-cdef int32_t code_of(Dictionary* known, const uint8_t* text, int64_t length) noexcept nogil:
-    cdef uint8_t head[HEAD]
-    memset(head, 0, HEAD)
-    memcpy(head, text, min(length, <int64_t>HEAD))
-    cdef Value value = value_of(text, length, head)
-    cdef size_t at = slot_of(value, known.bits), size = <size_t>1 << known.bits
+cdef int32_t code_of(Dictionary* known, const uint8_t* text, int64_t length, int64_t n_readable) noexcept nogil:
+    """A known value moves to its first slot, so that a rare one does not keep a common one out of the quick loop."""
+    cdef Value value = value_of(text, length, n_readable)
+    cdef size_t first = value.mixed >> (64 - known.bits), at = first, size = <size_t>1 << known.bits
     cdef const Value* other
     while known.slots[at]:
         other = known.values + known.slots[at] - 1
-        if same_head(other, value) and (length <= HEAD or memcmp(other.text, text, length) == 0):
-            return known.slots[at] - 1
+        if other.mixed == value.mixed and other.length == length and memcmp(other.text, text, length) == 0:
+            known.slots[first], known.slots[at] = known.slots[at], known.slots[first]
+            return known.slots[first] - 1
         at = (at + 1) & (size - 1)
     known.values[known.count] = value
     known.count += 1
@@ -119,36 +127,54 @@ cdef int32_t code_of(Dictionary* known, const uint8_t* text, int64_t length) noe
     return known.count - 1
 
 
-cdef inline int64_t code_known(
+cdef inline int64_t code_short(
     const Dictionary* known, const offset* ends, const uint8_t* data, int64_t size, int64_t row, int64_t stop,
-    int32_t* codes,
+    int32_t* codes, int n_words,
 ) noexcept nogil:
-    """Goes on while the values are short and in their first slots. Returns the row at which it stopped.
+    """Goes on while the values fit in `n_words` and are in their first slots. Returns the row at which it stopped.
 
     It calls nothing, so all of it stays in registers: through memory it takes twice as long.
     """
     cdef const Value* values = known.values
     cdef const int32_t* slots = known.slots
-    cdef const Value* other
-    cdef Value value
+    cdef uint64_t head[HEAD_WORDS]
     cdef int bits = known.bits
     cdef uint64_t start = ends[row], end, length, last_start = size - HEAD
     cdef Py_ssize_t code
     while row < stop:
         end = ends[row + 1]
         length = end - start
-        if unlikely(length > HEAD) or unlikely(start > last_start):
+        if unlikely(length > 8 * <uint64_t>n_words) or unlikely(start > last_start):
             break
-        value = value_of(data + start, length, data + start)
-        code = <Py_ssize_t>slots[mixed_head(value) >> (64 - bits)] - 1
-        if unlikely(code < 0):
-            break
-        other = values + code
-        if unlikely(not same_head(other, value)):
+        prefetch(data + start + 1024)
+        code = <Py_ssize_t>slots[read_head(data + start, length, n_words, head) >> (64 - bits)] - 1
+        if unlikely(code < 0) or not same_head(values + code, head, length, n_words):
             break
         codes[row], start = code, end
         row += 1
     return row
+
+
+cdef inline int64_t code_known(
+    const Dictionary* known, const offset* ends, const uint8_t* data, int64_t size, int64_t row, int64_t stop,
+    int32_t* codes,
+) noexcept nogil:
+    if known.n_words == 1:
+        return code_short(known, ends, data, size, row, stop, codes, 1)
+    if known.n_words == 2:
+        return code_short(known, ends, data, size, row, stop, codes, 2)
+    if known.n_words == 3:
+        return code_short(known, ends, data, size, row, stop, codes, 3)
+    if known.n_words <= 5:
+        return code_short(known, ends, data, size, row, stop, codes, 5)
+    return code_short(known, ends, data, size, row, stop, codes, HEAD_WORDS)
+
+
+cdef inline void note_length(Dictionary* known, int64_t length) noexcept nogil:
+    """Another word costs each row about a thirtieth of what a value that is too long costs."""
+    known.n_too_long += 8 * known.n_words < length <= HEAD
+    if 32 * known.n_too_long > known.n_rows + 128:
+        known.n_words, known.n_rows, known.n_too_long = known.n_words + 1, 0, 0
 
 
 cdef inline int64_t next_null(const uint8_t* valid, int64_t bit, int64_t stop) noexcept nogil:
@@ -174,13 +200,15 @@ cdef int code_chunk(
         stop = count if valid == NULL else next_null(valid, first + row, first + count) - first
         while row < stop:
             if size >= HEAD:
-                row = code_known(known, ends, data, size, row, stop, codes)
+                start, row = row, code_known(known, ends, data, size, row, stop, codes)
+                known.n_rows += row - start
                 if row == stop:
                     break
             start, end = ends[row], ends[row + 1]
             if not 0 <= start <= end <= size:
                 return DAMAGED
-            codes[row] = code_of(known, data + start, end - start)
+            note_length(known, end - start)
+            codes[row] = code_of(known, data + start, end - start, size - start)
             if codes[row] == NO_MEMORY:
                 return NO_MEMORY
             row += 1
@@ -195,7 +223,7 @@ def code_arrow(list chunks, bint wide, bint as_text, int32_t[::1] codes):
 
     A chunk is an Arrow array's (validity or None, offsets, data, first row, rows). `wide` offsets have 64 bits.
     """
-    cdef Dictionary known = Dictionary(NULL, NULL, 0, 0)
+    cdef Dictionary known = Dictionary(NULL, NULL, 0, 0, 1, 0, 0)
     cdef const uint8_t[::1] validity, ends, data
     cdef const uint8_t* valid
     cdef int64_t first, count, done = 0

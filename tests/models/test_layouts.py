@@ -76,6 +76,23 @@ def test_nulls_are_found_in_any_slice_of_an_arrow_array(share, rows):
         assert text_categories(pa.array(texts, kind)[rows], "It").decoded().tolist() == texts[rows]
 
 
+@pytest.mark.parametrize("longest", [3, 8, 17, 33, 64, 65, 150])
+@pytest.mark.parametrize("n_values", [5, 3000])
+def test_text_of_any_length_is_numbered_in_the_order_of_first_rows(longest, n_values):
+    random = np.random.default_rng(longest)
+    values = []
+    for length in random.integers(0, longest + 1, n_values):  # alike but for one byte, or for NULs at the end
+        at = random.integers(length + 1)
+        values.append(("a" * at + random.choice(list("ab\0")) + "\0" * length)[:length])
+    texts = sorted(values[:3], key=len) * 200 + [values[i] for i in random.integers(n_values, size=6000)]
+    codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    for kind in (pa.string(), pa.large_string()):
+        parts = [texts[:1], texts[1:2500], texts[2500:]]
+        found = text_categories(pa.chunked_array(parts, kind), "It")
+        assert found.values == list(codes)
+        assert found.codes.tolist() == [codes[text] for text in texts]
+
+
 def test_a_tally_is_in_the_order_of_first_rows():
     codes = np.random.default_rng(2).integers(-1, 12, 200, np.int32)
     assert list(tally(codes, 10).items()) == list(Counter(c for c in codes.tolist() if 0 <= c < 10).items())
