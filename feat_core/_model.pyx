@@ -28,6 +28,7 @@ from feat_core._tree.rebinning cimport assign_slots, next_review, remember_numbe
 # many rows in turn, and stays there instead.
 cdef int64_t SMALL_CHUNK_BYTES = 24 * 1024
 cdef int64_t LARGE_CHUNK_BYTES = 1024 * 1024
+cdef int64_t MOST_CHUNK_BYTES = 4 * 1024 * 1024  # for a tree so large that its leaves would not get a row each
 cdef int64_t ROWS_PER_NODE = 8
 cdef int64_t LEAST_ROUND = 400
 cdef int64_t LEAST_ROWS_TO_SHARE = 8
@@ -199,6 +200,8 @@ cdef int64_t chunk_rows(const Model* model) noexcept nogil:
     if model.settings.n_trees == 1 and learns_by_leaves(&model.settings, &model.schema):
         while n_rows < min(ROWS_PER_NODE * model.trees.n_nodes + LEAST_ROUND, LARGE_CHUNK_BYTES // (2 * each)):
             n_rows *= 2
+        while n_rows < min(model.trees.n_nodes, MOST_CHUNK_BYTES // (2 * each)):
+            n_rows *= 2
     return n_rows
 
 
@@ -288,7 +291,8 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     cdef bint voting = job.to_predict != NULL and (job.wants_probabilities or job.shifts or n_voters > 0)
     cdef bint holding = job.to_learn != NULL and model.settings.correction != NO_CORRECTION
     cdef Crew* crew = model.crew if job.n_rows >= LEAST_ROWS_TO_SHARE else NULL
-    cdef Job for_trees = job[0]
+    cdef const Job* for_trees = job
+    cdef Job only_predicting
     cdef int32_t i
     if voting and not reserve(&model.votes, &model.votes_capacity, n_votes * (n_voters + 1), sizeof(double)):
         return False
@@ -308,25 +312,26 @@ cdef bint model_step(Model* model, const Job* job) noexcept nogil:
     if job.to_learn != NULL and model.mean_weight > 0:
         normalize_weights(model, job.to_learn.weights, job.n_rows)
     if holding:
-        for_trees.to_learn = NULL
+        only_predicting, for_trees = job[0], &only_predicting
+        only_predicting.to_learn = NULL
     if model.schema.logistic and job.to_predict != NULL:
         assign_slots(&model.schema, job.to_predict, job.n_rows, crew)
     if model.schema.logistic and for_trees.to_learn != NULL and job.to_learn != job.to_predict:
         assign_slots(&model.schema, job.to_learn, job.n_rows, crew)
 
     if model.method != NULL:
-        if not run_method(<Method*>model.method, model.trees, &model.books, &for_trees, model.votes, model.choices):
+        if not run_method(<Method*>model.method, model.trees, &model.books, for_trees, model.votes, model.choices):
             return False
     elif model.schema.n_classes == 0:
         for i in range(job.n_rows if job.to_predict != NULL else 0):
             job.predictions[i] = -1
     elif model.schema.mixture:
-        if not run_mixture(&model.experts, model.trees, crew, &for_trees, model.votes if voting else NULL):
+        if not run_mixture(&model.experts, model.trees, crew, for_trees, model.votes if voting else NULL):
             return False
     elif n_trees == 1:
-        model.kernel.run(model.trees, &for_trees, job.predictions, model.votes if voting else NULL)
+        model.kernel.run(model.trees, for_trees, job.predictions, model.votes if voting else NULL)
     else:
-        run_forest(model.trees, n_trees, crew, &for_trees, model.votes, model.choices)
+        run_forest(model.trees, n_trees, crew, for_trees, model.votes, model.choices)
     if job.shifts:
         keep_books(&model.books, &model.schema, model.votes, job)
     if job.to_learn != NULL:

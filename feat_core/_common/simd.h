@@ -171,9 +171,10 @@ FEAT_OP f32x4 float_roots(f32x4 x) {
 }
 
 #define prefetch(address) __builtin_prefetch(address)
+/* Into the second-level cache, for which Intel's processors can have more requests under way. */
 FEAT_OP void prefetch_lines(const void *start, intptr_t n_bytes) {
     for (intptr_t offset = 0; offset < n_bytes; offset += 64) {
-        prefetch((const char *)((uintptr_t)start + offset));
+        __builtin_prefetch((const char *)((uintptr_t)start + offset), 0, 2);
         __asm__ volatile(""); /* GCC drops a function that only prefetches, as having no effect */
     }
 }

@@ -13,7 +13,7 @@ from libc.stdlib cimport free, malloc
 
 from feat_core._common.rows cimport Row, Rows, read_row, rows_from
 from feat_core._common.settings cimport WATCH_NONE
-from feat_core._common.simd cimport prefetch, unlikely
+from feat_core._common.simd cimport prefetch, prefetch_lines, unlikely
 from feat_core._drift.error_adwin cimport Detector
 from feat_core._leaves.bayes_run cimport Course, learn_run, takes_runs
 from feat_core._leaves.category_odds cimport MOST_FACTORS
@@ -182,13 +182,23 @@ cdef inline Py_ssize_t learn_at_leaves(Tree* tree, Round* round, Py_ssize_t coun
     return i
 
 
+cdef inline void prefetch_waiting(
+    const Rows* rows, const Node* node, const Queue* queue, Py_ssize_t n_bytes
+) noexcept nogil:
+    cdef Py_ssize_t k
+    prefetch_leaf(node, n_bytes)
+    for k in range(node.n_waiting):
+        prefetch_lines(rows.numbers + queue.rows[k] * rows.n_numbers, rows.n_numbers * sizeof(double))
+
+
 cdef inline void catch_up_all(Tree* tree, Round* round) noexcept nogil:
     cdef const Queue* queues = round.queues
     cdef Py_ssize_t n_bytes = bytes_to_fetch(tree, queues[0].leaf) if round.n_queues else 0, k
     for k in range(round.n_queues):
         if n_bytes and k + 4 < round.n_queues:
             prefetch(&tree.nodes[queues[k + 4].leaf].leaf)
-            prefetch_leaf(tree.nodes + queues[k + 1].leaf, n_bytes)
+            prefetch(queues + k + 8)
+            prefetch_waiting(&round.course.rows, tree.nodes + queues[k + 1].leaf, queues + k + 1, n_bytes)
         catch_up(tree, round, queues[k].leaf)
 
 
