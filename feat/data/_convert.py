@@ -25,11 +25,22 @@ def as_table(X: Any) -> Table:
         return X
     if isinstance(X, np.ndarray):
         return _array_table(X)
-    named = named_columns(X)
+    is_frame = _library(X) == "pandas" and hasattr(X, "columns")
+    named = (_named(X.columns.tolist(), frame_arrays(X)), len(X)) if is_frame else named_columns(X)
     if named is None:
         raise InputError(f"X must be {_ACCEPTED}, not {type(X).__name__}.")
     cells, n_rows = named
     return Table({name: as_column(column, f"Column {name!r}") for name, column in cells.items()}, n_rows)
+
+
+def frame_arrays(X: Any) -> list[Any]:
+    """A pandas frame's columns, for use at once: a later change to the frame may show in them.
+
+    Every public way out of a frame builds a Series for each column, which is slow.
+    """
+    if hasattr(X, "_iter_column_arrays"):
+        return list(X._iter_column_arrays())
+    return [column.array for _, column in X.items()]
 
 
 def named_columns(X: Any, asked_for: Container[Hashable] = ()) -> tuple[dict[Name, Any], int] | None:

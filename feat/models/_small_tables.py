@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from feat.data._convert import frame_arrays
 from feat_core._bindings.arrow_rows import plain_rows
 
 _MOST_CELLS = 4096
@@ -40,15 +41,12 @@ def _kind(value: object) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
 
 
-def _pandas_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
-    """Every public way out of a frame builds a Series for each column, which costs three times the rest."""
-    if not hasattr(X, "_iter_column_arrays"):
-        return None
+def _pandas_rows(X: Any) -> tuple[Sequence[Any], Sequence[Any]]:
     columns = [
         cells.__arrow_array__().to_pylist()
         if getattr(cells.dtype, "storage", "") == "pyarrow" and cells.dtype.kind in "OU"
         else cells.tolist()
-        for cells in X._iter_column_arrays()
+        for cells in frame_arrays(X)
     ]
     return X.columns.tolist(), list(zip(*columns, strict=True))
 
