@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import fnmatch
+import functools
 import io
 import itertools
 from collections.abc import Iterator
@@ -49,13 +50,14 @@ def _chosen(workbook: Any, calamine: Any, columns: Columns, file: str) -> list[A
     """Those that `member` names, or else the only one that holds the columns of the task."""
     listed = [each for each in workbook.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [each.name for each in listed]
+    read_sheet = functools.partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if (pattern := columns.options.member) is not None:
         chosen = [name for name in names if fold(name) == fold(pattern)] or fnmatch.filter(names, pattern)
         if not chosen:
             raise InputError(f"{file} has no sheet {pattern!r}. {suggestion(pattern, names)}")
-        return list(map(workbook.get_sheet_by_name, chosen))
+        return list(map(read_sheet, chosen))
     visible = [each.name for each in listed if each.visible == calamine.SheetVisibleEnum.Visible]
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, visible) if sheet.height]
+    sheets = [sheet for sheet in map(read_sheet, visible) if sheet.height]
     if not sheets:
         raise InputError(f"{file} is empty.")
     expected = columns.expected_names()
