@@ -23,7 +23,7 @@ test-floors:
 	sed -n '/^dependencies/,/^dev =/p' pyproject.toml | grep -oE '"[^"]+>=[0-9.]+"' \
 		| sed -E 's/"//g; s/\[.*\]//; s/>=/==/' > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable ".[plot,sklearn,dask,excel]" \
-		build Cython fairlearn hypothesis openpyxl pandas polars pytest pytest-xdist setuptools
+		build Cython fairlearn hypothesis openpyxl pandas polars pytest pytest-xdist "setuptools>=77"
 	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --no-deps river
 	PATH="$(CURDIR)/$(FLOORS)/bin:$$PATH" $(FLOORS)/bin/pytest $(WORKERS) \
 		-W ignore -W error::feat.FeatWarning $(ARGS)
