@@ -100,7 +100,7 @@ def test_learned_from_a_file_and_served_from_python(yes, no, options, served, tm
         ("a", "b", {}, ["", " ", "?", pd.NA]),
         ("9", "1", {}, ["", "?", "NA", "null"]),
         ("9", "1", {"missing": [-999, "n.k."]}, [-999, -999.0, "-999", "N.K."]),
-        ("2024-01-06", "2024-03-05", {}, ["", "NA", pd.NaT, np.datetime64("NaT")]),
+        ("2024-01-06", "2024-03-05", {}, ["", "NA", pd.NaT, np.datetime64("NaT", "s")]),
     ],
 )
 def test_what_is_missing_in_the_file_is_missing_when_served(yes, no, options, served, tmp_path):

@@ -21,7 +21,7 @@ AUTUMN = pd.date_range("2024-10-27", periods=4, freq="30min", tz="UTC").tz_conve
 RISING = {
     "zoned": AUTUMN,
     "zoned text": [str(time) for time in AUTUMN],
-    "nanoseconds": np.datetime64("2024-01-01", "ns") + np.arange(4),
+    "nanoseconds": np.datetime64("2024-01-01", "ns") + np.arange(4).astype("m8[ns]"),
     "nanoseconds in text": [f"2024-01-01T00:00:00.00000000{digit}" for digit in range(4)],
     "dates": [dt.date(1969, 12, 31), dt.date(2024, 1, 2), dt.date(2024, 1, 10), None],
     "short text": ["2024-1-9", "2024-1-10 9:00 AM", "2024/01/10 1:00 PM", ""],
