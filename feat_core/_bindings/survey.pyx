@@ -5,6 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free
 
 from feat_core._bindings.columns cimport ROUNDER, Column, Matrix, cell, element, find_matrix, prefetch_next, view_of
+from feat_core._common.floats cimport f32x8, larger8, magnitude8, splat8
 from feat_core._common.simd cimport f64x2, lane, larger2, larger_size, pack2, smaller2, splat2
 
 
@@ -17,6 +18,18 @@ cdef struct Range:
 
 cdef inline f64x2 pair_at(const element* data, Py_ssize_t stride, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     return pack2(cell(data, stride, i), cell(data, stride, j))
+
+
+cdef inline float largest_float(const float* data, Py_ssize_t count) noexcept nogil:
+    """Of a multiple of eight."""
+    cdef f32x8 sizes = splat8(0)
+    cdef float largest = 0
+    cdef Py_ssize_t i
+    for i in range(0, count, 8):
+        sizes = larger8(magnitude8((<const f32x8*>(data + i))[0]), sizes)
+    for i in range(8):
+        largest = max((<float*>&sizes)[i], largest)
+    return largest
 
 
 cdef inline void find_largest(const element* data, Py_ssize_t stride, Py_ssize_t count, Range* found) noexcept nogil:
@@ -32,6 +45,8 @@ cdef inline void find_largest(const element* data, Py_ssize_t stride, Py_ssize_t
                 line = <const f64x2*>(data + k * (n_done // 4) + i)
                 sizes[k] = larger_size(line[0], larger_size(line[1], sizes[k]))
                 sizes[k] = larger_size(line[2], larger_size(line[3], sizes[k]))
+    elif element is float and stride == sizeof(float):
+        sizes[0] = larger2(splat2(largest_float(<const float*>data, n_done)), sizes[0])
     else:
         for i in range(0, n_done, 8):
             for k in range(4):

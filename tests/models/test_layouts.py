@@ -18,6 +18,7 @@ LAYOUTS = {
     "every other row": lambda X: np.repeat(X, 2, axis=0)[::2],
     "backwards": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
     "float32": lambda X: X.astype(np.float32),
+    "float32 by columns": lambda X: np.asfortranarray(X, np.float32),
 }
 
 
@@ -45,7 +46,7 @@ def test_a_matrix_is_learned_as_its_rows_are_one_by_one(layout):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("n_rows", [1, 2, 33, 257, 600])
+@pytest.mark.parametrize("n_rows", [1, 2, 33, 257, 600, 605])
 def test_the_survey_sees_the_last_cell_as_well_as_the_others(layout, n_rows):
     X = np.random.default_rng(n_rows).integers(-5, 9, (n_rows, 5)).astype(float)
     X[-1] = [-70, 80, 0.5, np.inf, -90]
