@@ -7,8 +7,8 @@ from libc.stdint cimport int32_t
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Categories
 from feat_core._common.simd cimport (
-    all_lanes, any_lane, at_least, choose, f64x4, greater, is_known, keep, lane, lane_sum, larger, logarithm, pack,
-    smaller, splat, split_exponent, sums_of_four, unlikely
+    all_lanes, any_lane, at_least, choose, f64x4, greater, is_known, keep, lane, lane_sum, larger, logarithm, mask4,
+    pack, smaller, splat, split_exponent, sums_of_four, unlikely
 )
 from feat_core._leaves.category_odds cimport factors_that_fit
 from feat_core._leaves.scores cimport TIE
@@ -65,13 +65,27 @@ cdef inline f64x4 rough_logarithm(f64x4 x) noexcept nogil:
     return exponent * 0.6931471805599453 + (m - 1.0)
 
 
+cdef inline int32_t lone_leader(const double* scores, Py_ssize_t n_outputs, f64x4 bar) noexcept nogil:
+    """The only class that reaches the bar, or −1. Which one it is cannot be foreseen, so there is no branch."""
+    cdef f64x4 labels = pack(0, 1, 2, 3), n_near = splat(0), leader = splat(0)
+    cdef Py_ssize_t first
+    cdef mask4 near
+    for first in range(0, n_outputs, 4):
+        near = at_least((<const f64x4*>(scores + first))[0], bar)
+        n_near, leader, labels = n_near + keep(near, splat(1)), leader + keep(near, labels), labels + 4.0
+    return <int32_t>lane_sum(leader) if lane_sum(n_near) == 1 else -1
+
+
 cdef inline int32_t finish_scores(
     const Likelihoods* found, Py_ssize_t n_outputs, f64x4 highest, bint wants_all, double* scores
 ) noexcept nogil:
     """Returns the best class. Unless all are wanted, only the classes near the top get their exact score."""
     cdef f64x4 bar = splat(max(lane(highest, 0), lane(highest, 1), lane(highest, 2), lane(highest, 3)) - 0.08)
-    cdef Py_ssize_t best = 0, first, label
+    cdef Py_ssize_t best = -1 if wants_all else lone_leader(scores, n_outputs, bar), first, label
     cdef double to_beat = -INFINITY
+    if best >= 0:
+        return best
+    best = 0
     for first in range(0, n_outputs, 4):
         if wants_all or any_lane(at_least((<f64x4*>(scores + first))[0], bar)):
             (<f64x4*>(scores + first))[0] = found[first // 4].logs + logarithm(found[first // 4].factors)

@@ -5,18 +5,15 @@ A density is in units of the feature's range at the leaf, so the feature's own u
 """
 
 from libc.math cimport sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
+from libc.string cimport memcmp
 
 from feat_core._common.simd cimport (
     any_lane, choose, f64x4, greater, keep, lane_sum, larger, logarithm, mask4, smaller, splat, unlikely
 )
-from feat_core._leaves.statistics cimport Moments, Schedule, Statistics, deviation_squares, moments_of, terms_of
-
-
-cdef struct Span:     # of one block, over all classes
-    f64x4 low         # as a distance from the centre
-    f64x4 inverse     # of the range, or 0 while the feature is constant
-    mask4 two_valued
+from feat_core._leaves.statistics cimport (
+    Moments, Schedule, Span, Statistics, deviation_squares, moments_of, spans_of, terms_of
+)
 
 
 cdef struct Density:  # its logarithm is (a·d + b)·d + c + ln(sharpness) / 2
@@ -87,9 +84,27 @@ cdef inline void sum_constants(Statistics* stats) noexcept nogil:
         stats.biases[output] = lane_sum(total)
 
 
+cdef inline void refresh_classes(Statistics* stats, Py_ssize_t block, bint as_version_1) noexcept nogil:
+    """Refreshes are frequent where labels come in runs. Few classes then learn, and the others keep their densities."""
+    cdef Span span = measure_span(stats, block, stats.shape.n_classes)
+    cdef uint64_t stale = stats.changed
+    cdef f64x4* terms = terms_of(stats, block)
+    cdef Py_ssize_t label
+    cdef Density each
+    if memcmp(&span, spans_of(stats) + block, sizeof(Span)) != 0:
+        stale, spans_of(stats)[block] = UINT64_MAX, span
+    elif stale != UINT64_MAX and not any_lane(greater(span.inverse, splat(0))):
+        return
+    for label in range(stats.shape.n_classes):
+        if stale >> (label & 63) & 1:
+            each = density(moments_of(stats, label, block), &span, as_version_1)
+            terms[1 + 2 * label], terms[2 + 2 * label] = each.a, each.b
+            stats.constants[block * stats.shape.n_outputs + label] = each.c + logarithm(each.sharpness) * 0.5
+
+
 cdef inline void refresh_densities(Statistics* stats, bint as_version_1) noexcept nogil:
     """`as_version_1` gives the densities that models in that format were scored with."""
-    cdef Py_ssize_t n_classes = stats.shape.n_classes, n_outputs = stats.shape.n_outputs, block, label, k
+    cdef Py_ssize_t n_outputs = stats.shape.n_outputs, block, k
     cdef f64x4 ratios[8]
     cdef Density first, each
     cdef f64x4* terms
@@ -104,11 +119,8 @@ cdef inline void refresh_densities(Statistics* stats, bint as_version_1) noexcep
             for k in range(block & -8, block + 1):
                 stats.constants[k] = stats.constants[k] + logarithm(ratios[k % 8]) * 0.5
     for block in range(stats.n_blocks if n_outputs > 1 else 0):
-        span, terms = measure_span(stats, block, n_classes), terms_of(stats, block)
-        for label in range(n_classes):
-            each = density(moments_of(stats, label, block), &span, as_version_1)
-            terms[1 + 2 * label], terms[2 + 2 * label] = each.a, each.b
-            stats.constants[block * n_outputs + label] = each.c + logarithm(each.sharpness) * 0.5
+        refresh_classes(stats, block, as_version_1)
+    stats.changed = UINT64_MAX if as_version_1 else 0
     sum_constants(stats)
 
 

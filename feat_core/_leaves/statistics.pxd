@@ -6,13 +6,14 @@ four numeric features. The statistics describe themselves, so a leaf that has no
 still predict.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from feat_core._common.memory cimport Account
 from feat_core._common.rows cimport Row
 from feat_core._common.schema cimport Schema
 from feat_core._common.simd cimport (
-    all_lanes, choose, f64x2, f64x4, greater, is_known, keep, larger, pack, smaller, splat, splat2, unit_pair, unlikely
+    all_lanes, choose, f64x2, f64x4, greater, is_known, keep, larger, mask4, pack, smaller, splat, splat2, unit_pair,
+    unlikely
 )
 from feat_core._leaves.sparse_groups cimport SparseGroups, cells_of_category, has_group, place_of_group
 
@@ -27,6 +28,12 @@ cdef struct Moments:  # one cell of one block
     f64x4 weight
     f64x4 sum           # of the distances from the centre, so that a large offset costs no precision
     f64x4 squares       # of those distances
+
+
+cdef struct Span:     # of one block, over all classes
+    f64x4 low         # as a distance from the centre
+    f64x4 inverse     # of the range, or 0 while the feature is constant
+    mask4 two_valued
 
 
 cdef struct Table:      # one categorical feature: the weight of each cell, for each code
@@ -73,6 +80,7 @@ cdef struct Statistics:        # what every row reads comes first
     int32_t numeric_known      # the schema's counts at the last fit. Features below them that are
     int32_t categorical_known  # not listed here were removed as poor
     int64_t bytes
+    uint64_t changed           # of many classes: bit k % 64 if class k may have learned since the last refresh
     SparseGroups sparse
 
 
@@ -113,6 +121,11 @@ cdef inline double* lane_of(const void* vector, Py_ssize_t position) noexcept no
 
 cdef inline Moments* moments_of(const Statistics* stats, Py_ssize_t cell, Py_ssize_t block) noexcept nogil:
     return stats.moments + cell * stats.n_blocks + block
+
+
+cdef inline Span* spans_of(const Statistics* stats) noexcept nogil:
+    """Of many classes: each block's, as of the last refresh."""
+    return <Span*>(stats.constants + stats.n_blocks * stats.shape.n_outputs)
 
 
 cdef inline f64x2 divisor_of(const Table* table, const Schema* schema) noexcept nogil:
@@ -215,6 +228,7 @@ cdef inline void statistics_add(Statistics* stats, const Row* row, double weight
     cdef const f64x4* numbers = numbers_for(stats, row, work)
     add_to_pair(stats.totals, row.label, one_of_pair(row.label, weight))
     add_numbers(stats, row.label, numbers, weight)
+    stats.changed |= <uint64_t>1 << (row.label & 63)
     add_categories(stats, row.label, row.codes, weight)
     if stats.shape.n_groups > 0 and row.group_cell >= 0:
         add_group(stats, row, numbers, weight)

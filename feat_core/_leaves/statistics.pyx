@@ -1,5 +1,5 @@
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport UINT32_MAX
+from libc.stdint cimport UINT32_MAX, UINT64_MAX
 from libc.string cimport memcpy
 
 from feat_core._common.memory cimport allocate
@@ -34,6 +34,7 @@ cdef inline int64_t n_leading_doubles(Shape shape) noexcept nogil:
 cdef int64_t statistics_bytes(Shape shape) noexcept nogil:
     cdef int64_t n_cells = shape.n_classes + 2 * shape.n_groups, n_blocks = (shape.n_numeric + 3) // 4
     cdef int64_t per_block = n_cells * sizeof(Moments) + (1 + 3 * shape.n_outputs) * sizeof(f64x4) + 4 * sizeof(int32_t)
+    per_block += sizeof(Span) if shape.n_outputs > 1 else 0
     cdef int64_t n_doubles = n_leading_doubles(shape) + shape.n_codes * table_width(shape) + spare_doubles(shape)
     cdef int64_t in_tables = shape.n_tables * sizeof(Table) + sparse_bytes(shape.sparse_room)
     return HEADER_BYTES + n_blocks * per_block + n_doubles * sizeof(double) + in_tables
@@ -53,11 +54,11 @@ cdef Statistics* statistics_new(Account* account, Shape shape) noexcept nogil:
     stats.terms = <f64x4*>(stats.totals + n_leading_doubles(shape))
     stats.moments = <Moments*>terms_of(stats, n_blocks)
     stats.constants = <f64x4*>moments_of(stats, stats.n_cells, 0)
-    stats.cells = <double*>(stats.constants + n_blocks * shape.n_outputs)
+    stats.cells = <double*>(spans_of(stats) + (n_blocks if shape.n_outputs > 1 else 0))
     stats.tables = <Table*>(stats.cells + shape.n_codes * stats.width + spare_doubles(shape))
     stats.sparse.entries = <Entry*>(stats.tables + shape.n_tables)
     stats.sparse.index = <int32_t*>(stats.sparse.entries + shape.sparse_room)
-    stats.sparse.room = shape.sparse_room
+    stats.sparse.room, stats.changed = shape.sparse_room, UINT64_MAX
     stats.numeric = stats.sparse.index + 2 * <int64_t>shape.sparse_room
     for i in range(stats.n_cells * n_blocks):
         stats.moments[i].low, stats.moments[i].high = splat(INFINITY), splat(-INFINITY)

@@ -31,6 +31,23 @@ def test_columns_of_two_values_follow_laplaces_rule(n_classes):
     np.testing.assert_allclose(model.predict_proba_many(1e6 + 0.25 * X), expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("n_classes", [3, 70])
+def test_a_class_that_has_stopped_coming_follows_the_range_of_the_others(n_classes):
+    X, y, w = sample(n_classes, 9, 2)
+    X[:, :4], X[-1, :4], y = 0, 1, np.sort(y)
+    model = one_leaf(classes=range(n_classes))
+    model.learn_many(X, y, w)
+    expected = BernoulliNB().fit(X, y, w).predict_proba(X)
+    np.testing.assert_allclose(model.predict_proba_many(X), expected, atol=1e-9)
+
+    X[-2, 4], X[-3, 8] = 2, 5000  # no longer two values, and a range that lifts the least variance
+    in_runs, shuffled = one_leaf(classes=range(n_classes)), one_leaf(classes=range(n_classes))
+    order = np.r_[len(y) - 3 : len(y), np.random.default_rng(0).permutation(len(y) - 3)]
+    in_runs.learn_many(X, y, w)
+    shuffled.learn_many(X[order], y[order], w[order])
+    np.testing.assert_allclose(in_runs.predict_proba_many(X), shuffled.predict_proba_many(X), atol=1e-5)
+
+
 @pytest.mark.parametrize("scale", [1, 1e6, 1e11])
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_hundreds_of_categorical_columns_at_any_weight(n_classes, scale):
