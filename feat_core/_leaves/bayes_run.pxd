@@ -49,6 +49,10 @@ cdef inline bint takes_runs(const Statistics* stats) noexcept nogil:
     return stats.shape.n_tables <= factors_that_fit(stats.totals[0] + stats.totals[1] + 2 * LONGEST_RUN)
 
 
+cdef inline Py_ssize_t until_refresh(const Statistics* stats) noexcept nogil:
+    return stats.schedule.refresh_row - stats.schedule.n_rows
+
+
 cdef inline Lesson lesson_at(const Run* run, Py_ssize_t k, bint has_groups) noexcept nogil:
     cdef bint in_group = has_groups and run.group_cells[k] >= 0
     return Lesson(
@@ -149,7 +153,7 @@ cdef inline Py_ssize_t measure_run(
 ) noexcept nogil:
     """The first row of a class brings the refresh forward."""
     cdef Py_ssize_t k
-    count = max(min(count, <Py_ssize_t>LONGEST_RUN, stats.schedule.refresh_row - stats.schedule.n_rows), 1)
+    count = max(min(count, <Py_ssize_t>LONGEST_RUN, until_refresh(stats)), 1)
     for k in range(0 if stats.totals[0] > 0 and stats.totals[1] > 0 else count):
         if not stats.totals[labels[at[k]]] > 0:
             stats.schedule.refresh_row = 0

@@ -15,7 +15,7 @@ from feat_core._common.rows cimport Row, Rows, read_row, rows_from
 from feat_core._common.settings cimport WATCH_NONE
 from feat_core._common.simd cimport prefetch, prefetch_lines, unlikely
 from feat_core._drift.error_adwin cimport Detector
-from feat_core._leaves.bayes_run cimport Course, learn_run, takes_runs
+from feat_core._leaves.bayes_run cimport Course, learn_run, takes_runs, until_refresh
 from feat_core._leaves.category_odds cimport MOST_FACTORS
 from feat_core._leaves.leaf cimport Context, Leaf
 from feat_core._leaves.models cimport BAYES_PAIR, FAIR_BAYES_PAIR, short_cut_for
@@ -78,7 +78,7 @@ cdef int32_t learn_alone(Tree* tree, Round* round, int32_t current, Py_ssize_t i
 
 
 cdef void learn_without_run(Tree* tree, Round* round, int32_t current, Py_ssize_t i) noexcept nogil:
-    """At an up-to-date leaf that is very heavy, or has lost its statistics."""
+    """At an up-to-date leaf that is very heavy, has lost its statistics, or would have a run of one."""
     cdef Leaf* leaf = &tree.nodes[current].leaf
     cdef Row row
     if not is_usual_pair(leaf.statistics):
@@ -101,7 +101,7 @@ cdef void catch_up(Tree* tree, Round* round, int32_t current) noexcept nogil:
     for k in range(count if round.watches else 0):
         round.watchers[at[k]] = watcher
     while done < count:
-        if unlikely(not takes_runs(node.leaf.statistics)):
+        if unlikely(not takes_runs(node.leaf.statistics)) or min(count - done, until_refresh(node.leaf.statistics)) < 2:
             learn_without_run(tree, round, current, at[done])
             done += 1
         elif round.has_groups:
