@@ -25,8 +25,7 @@ def as_table(X: Any) -> Table:
         return X
     if isinstance(X, np.ndarray):
         return _array_table(X)
-    is_frame = _library(X) == "pandas" and hasattr(X, "columns")
-    named = (_named(X.columns.tolist(), frame_arrays(X)), len(X)) if is_frame else named_columns(X)
+    named = named_columns(X, at_once=True)
     if named is None:
         raise InputError(f"X must be {_ACCEPTED}, not {type(X).__name__}.")
     cells, n_rows = named
@@ -43,15 +42,19 @@ def frame_arrays(X: Any) -> list[Any]:
     return [column.array for _, column in X.items()]
 
 
-def named_columns(X: Any, asked_for: Container[Hashable] = ()) -> tuple[dict[Name, Any], int] | None:
+def named_columns(
+    X: Any, asked_for: Container[Hashable] = (), *, at_once: bool = False
+) -> tuple[dict[Name, Any], int] | None:
     """The columns of `X`, still unconverted, and its number of rows. None if `X` is no table.
 
     A pandas index is a column only if its folded name is `asked_for`, also once it is in an Arrow table.
+    A caller that reads the columns `at_once` gets a frame's as `frame_arrays` gives them.
     """
     if isinstance(X, Table):
         return X.columns, len(X)
     if _library(X) == "pandas" and hasattr(X, "columns"):
-        columns = _named(X.columns.tolist(), [column for _, column in X.items()])
+        cells = frame_arrays(X) if at_once else [column for _, column in X.items()]
+        columns = _named(X.columns.tolist(), cells)
         for level, name in enumerate(X.index.names if asked_for else ()):
             if isinstance(name, str) and fold(name) in asked_for:
                 columns.setdefault(name, X.index.get_level_values(level))
