@@ -197,10 +197,11 @@ cdef bint take_failure(Model* model) noexcept nogil:
 cdef int64_t chunk_rows(const Model* model) noexcept nogil:
     cdef int64_t room = SMALL_CHUNK_BYTES if model.settings.n_trees == 1 else LARGE_CHUNK_BYTES
     cdef int64_t each = row_bytes(&model.schema), n_rows = max(room // each & -32, 16)
+    cdef int64_t for_runs, one_a_node
     if model.settings.n_trees == 1 and learns_by_leaves(&model.settings, &model.schema):
-        while n_rows < min(ROWS_PER_NODE * model.trees.n_nodes + LEAST_ROUND, LARGE_CHUNK_BYTES // (2 * each)):
-            n_rows *= 2
-        while n_rows < min(model.trees.n_nodes, MOST_CHUNK_BYTES // (2 * each)):
+        for_runs = min(ROWS_PER_NODE * model.trees.n_nodes + LEAST_ROUND, LARGE_CHUNK_BYTES // (2 * each))
+        one_a_node = min(model.trees.n_nodes, MOST_CHUNK_BYTES // (2 * each))
+        while n_rows < max(for_runs, one_a_node):
             n_rows *= 2
     return n_rows
 

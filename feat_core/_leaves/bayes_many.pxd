@@ -81,11 +81,11 @@ cdef inline int32_t finish_scores(
 ) noexcept nogil:
     """Returns the best class. Unless all are wanted, only the classes near the top get their exact score."""
     cdef f64x4 bar = splat(max(lane(highest, 0), lane(highest, 1), lane(highest, 2), lane(highest, 3)) - 0.08)
-    cdef Py_ssize_t best = -1 if wants_all else lone_leader(scores, n_outputs, bar), first, label
+    cdef int32_t leader = -1 if wants_all else lone_leader(scores, n_outputs, bar)
+    if leader >= 0:
+        return leader
+    cdef Py_ssize_t best = 0, first, label
     cdef double to_beat = -INFINITY
-    if best >= 0:
-        return best
-    best = 0
     for first in range(0, n_outputs, 4):
         if wants_all or any_lane(at_least((<f64x4*>(scores + first))[0], bar)):
             (<f64x4*>(scores + first))[0] = found[first // 4].logs + logarithm(found[first // 4].factors)
